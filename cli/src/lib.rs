@@ -1,0 +1,1 @@
+//! The myriad command line, for any game.

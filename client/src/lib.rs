@@ -1,0 +1,1 @@
+//! Myriad's client SDK: prediction, reconciliation and interpolation.

@@ -1,0 +1,1 @@
+//! Myriad's membership, join service, health and metrics.

@@ -1,0 +1,1 @@
+//! The Game trait, levels and movement for Myriad.

@@ -1,0 +1,1 @@
+//! Myriad's sample game.

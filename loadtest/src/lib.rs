@@ -1,0 +1,1 @@
+//! Bots, the simulator and benchmarks for Myriad.

@@ -1,0 +1,1 @@
+//! The Myriad role that owns players and runs game code.

@@ -1,0 +1,1 @@
+//! The Myriad role that fans snapshots out to clients.

@@ -1,0 +1,1 @@
+//! A spatial database with history, for game servers.

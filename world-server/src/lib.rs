@@ -1,0 +1,1 @@
+//! The Myriad role that owns cells and their history.
