@@ -1,1 +1,3 @@
 //! The Game trait, levels and movement for Myriad.
+
+pub mod level;
