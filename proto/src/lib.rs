@@ -19,6 +19,7 @@ pub mod packet;
 mod pose;
 mod position;
 mod time;
+pub mod token;
 
 pub use glam;
 pub use grid::{Grid, GridError};
