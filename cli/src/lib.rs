@@ -1,1 +1,54 @@
-//! The myriad command line, for any game.
+//! The `myriad` command line, for any game.
+//!
+//! It parses flags and the configuration, and starts the other crates' drivers. It knows no game
+//! and no wire format.
+//!
+//! ```no_run
+//! fn main() -> std::process::ExitCode {
+//!     myriad_cli::main()
+//! }
+//! ```
+
+mod commands;
+mod failure;
+mod report_file;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use tracing_subscriber::filter::LevelFilter;
+
+use crate::commands::Command;
+
+/// One shooter world for up to a million players.
+#[derive(Parser)]
+#[command(name = "myriad", version)]
+struct Cli {
+    /// How much to log, on standard error: off, error, warn, info, debug or trace.
+    #[arg(long, global = true, default_value = "info", value_name = "LEVEL")]
+    #[arg(help_heading = "Logging")]
+    log: LevelFilter,
+    #[command(subcommand)]
+    command: Command,
+}
+
+/// Runs the command that the process's arguments name.
+///
+/// The status is 0 on success, 1 when a run fails or misses its objectives, and 2 for bad usage or
+/// bad input.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    // A studio's own subscriber, if it has installed one, stays.
+    let _ = tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_max_level(cli.log)
+        .with_target(false)
+        .try_init();
+    match cli.command.run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => {
+            eprintln!("error: {failure}");
+            failure.status()
+        }
+    }
+}

@@ -1,1 +1,5 @@
 //! Bots, the simulator and benchmarks for Myriad.
+
+mod flags;
+
+pub use flags::parse_seconds;

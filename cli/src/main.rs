@@ -1,0 +1,5 @@
+//! The `myriad` binary: every command, with the sample game.
+
+fn main() -> std::process::ExitCode {
+    myriad_cli::main()
+}
