@@ -1,1 +1,21 @@
-//! Myriad's membership, join service, health and metrics.
+//! Who is up and who owns which cell; the join service; health and metrics endpoints.
+//!
+//! It knows no game and reads no configuration file. The cores need no feature; the drivers, in
+//! `http`, need the feature of that name.
+//!
+//! ```
+//! use myriad_fleet::Ownership;
+//! use myriad_proto::{CellId, Grid, ServerId};
+//!
+//! let grid = Grid::new([0.0, 0.0], 1000.0, 2, 2)?;
+//! let ownership = Ownership::spread(&grid, &[ServerId(0), ServerId(1)])?;
+//! assert_eq!(ownership.owner_of(CellId(3)).unwrap().server, ServerId(1));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#[cfg(feature = "http")]
+pub mod http;
+pub mod join;
+mod topology;
+
+pub use topology::{Owner, Ownership, OwnershipError, Topology, WorldServerAddresses};

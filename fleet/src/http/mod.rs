@@ -1,0 +1,11 @@
+//! The drivers, all of which speak HTTP. They run on the caller's tokio runtime.
+
+pub mod admin;
+mod client;
+pub mod heartbeats;
+pub mod join_server;
+mod listener;
+
+pub use client::{HttpClient, HttpError};
+pub use join_server::JoinClient;
+pub use listener::ListenError;

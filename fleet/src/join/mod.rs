@@ -1,0 +1,187 @@
+//! The join service's core: it hears from player servers and grants seats on them.
+//!
+//! Every [`Heartbeat`] lists all the players that its server holds, so the service keeps nothing
+//! that the next heartbeats will not tell it again. Any number of instances may run, and restart.
+
+mod heartbeat;
+mod server;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use myriad_proto::packet::Secret;
+use myriad_proto::token::{Claims, ClaimsError, Grant, Seat, Signer};
+use myriad_proto::{EntityId, Epoch, ServerId, WorldTime};
+
+pub use heartbeat::{
+    HEARTBEAT_INTERVAL, Heartbeat, HeartbeatError, HeartbeatKey, MAX_HEARTBEAT_BYTES,
+    MAX_PLAYERS_PER_SERVER, SILENCE_LIMIT,
+};
+use server::Server;
+
+/// How long a token lasts unless the configuration says otherwise.
+pub const DEFAULT_TOKEN_LIFETIME: Duration = Duration::from_secs(30);
+
+/// The studio's request to let someone in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct JoinRequest {
+    /// The studio's id for the player.
+    pub player: EntityId,
+    /// Player or spectator.
+    pub seat: Seat,
+    /// The studio's data, which the token carries to its game code.
+    pub claims: String,
+}
+
+impl JoinRequest {
+    /// For a player with no claims.
+    pub fn new(player: EntityId) -> Self {
+        Self {
+            player,
+            seat: Seat::Player,
+            claims: String::new(),
+        }
+    }
+}
+
+/// Why no seat was granted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum JoinRefusal {
+    /// The request is past a limit.
+    #[error(transparent)]
+    Claims(#[from] ClaimsError),
+    /// No recent heartbeat.
+    #[error("no player server is up")]
+    NoServer,
+    /// No free seat.
+    #[error("every player server is full")]
+    Full,
+}
+
+impl JoinRefusal {
+    /// Its label in metrics and in the HTTP answer.
+    pub const fn label(self) -> &'static str {
+        match self {
+            Self::Claims(_) => "bad_request",
+            Self::NoServer => "no_server",
+            Self::Full => "full",
+        }
+    }
+}
+
+/// The live player servers, taken together.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Occupancy {
+    /// How many are up.
+    pub servers: usize,
+    /// Seats that are held, or promised by a token.
+    pub taken: usize,
+    /// All seats.
+    pub capacity: usize,
+}
+
+/// Chooses a player server for each player, and signs the token.
+#[derive(Debug)]
+pub struct JoinService {
+    signer: Signer,
+    token_lifetime: Duration,
+    seed: u64,
+    last_epoch: Epoch,
+    servers: BTreeMap<ServerId, Server>,
+}
+
+impl JoinService {
+    /// `seed` must be random: it keeps this instance's tokens apart from every other's.
+    pub fn new(cluster: &Secret, token_lifetime: Duration, seed: u64) -> Self {
+        Self {
+            signer: Signer::new(cluster),
+            token_lifetime,
+            seed,
+            last_epoch: Epoch(0),
+            servers: BTreeMap::new(),
+        }
+    }
+
+    /// Takes a player server's word for its state.
+    pub fn handle_heartbeat(
+        &mut self,
+        now: WorldTime,
+        heartbeat: Heartbeat,
+    ) -> Result<(), HeartbeatError> {
+        let offset = now.since(heartbeat.sent).max(heartbeat.sent.since(now));
+        if offset > SILENCE_LIMIT {
+            return Err(HeartbeatError::Stale(offset));
+        }
+        match self.servers.get_mut(&heartbeat.server) {
+            Some(server) => server.handle_heartbeat(now, heartbeat)?,
+            None => {
+                self.servers
+                    .insert(heartbeat.server, Server::new(now, heartbeat));
+            }
+        }
+        Ok(())
+    }
+
+    /// Grants a seat: where the player already has one, or else on the emptiest server.
+    pub fn join(&mut self, now: WorldTime, request: &JoinRequest) -> Result<Grant, JoinRefusal> {
+        let id = self.choose(now, request.player)?;
+        let server = self.servers.get_mut(&id).expect("it was chosen from these");
+        // World time orders the epochs of different instances, and of one across a restart.
+        let epoch = Epoch(now.0.max(self.last_epoch.0 + 1));
+        let claims = Claims {
+            player: request.player,
+            epoch,
+            seat: request.seat,
+            server: id,
+            boot: server.latest().boot,
+            expires: now + self.token_lifetime,
+            nonce: (u128::from(self.seed) << 64 | u128::from(epoch.0)).to_le_bytes(),
+            studio: request.claims.clone().into_bytes(),
+        };
+        let token = self.signer.sign(&claims)?;
+        self.last_epoch = epoch;
+        server.promise(request.player, claims.expires);
+        Ok(Grant {
+            token,
+            login: server.latest().login,
+            certificate_hash: server.latest().certificate_hash,
+        })
+    }
+
+    /// How many servers are up, and how full they are.
+    pub fn occupancy(&self, now: WorldTime) -> Occupancy {
+        let mut total = Occupancy::default();
+        for server in self.live(now) {
+            total.servers += 1;
+            total.taken += server.taken();
+            total.capacity += server.capacity();
+        }
+        total
+    }
+
+    fn live(&self, now: WorldTime) -> impl Iterator<Item = &Server> {
+        self.servers.values().filter(move |s| s.is_live(now))
+    }
+
+    fn choose(&self, now: WorldTime, player: EntityId) -> Result<ServerId, JoinRefusal> {
+        let share_taken =
+            |a: &&Server, b: &&Server| (a.taken() * b.capacity()).cmp(&(b.taken() * a.capacity()));
+        // A promise is newer than any avatar that an unreachable server was left holding.
+        let chosen = (self.live(now).find(|server| server.has_promised(player)))
+            .or_else(|| self.live(now).find(|server| server.holds(player)))
+            .or_else(|| {
+                let with_room = self.live(now).filter(|s| s.taken() < s.capacity());
+                with_room.min_by(share_taken)
+            });
+        match chosen {
+            Some(server) => Ok(server.latest().server),
+            None if self.live(now).next().is_some() => Err(JoinRefusal::Full),
+            None => Err(JoinRefusal::NoServer),
+        }
+    }
+}
