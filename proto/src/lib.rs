@@ -18,6 +18,8 @@ pub mod limits;
 pub mod packet;
 mod pose;
 mod position;
+pub mod rig;
+pub mod shape;
 mod time;
 pub mod token;
 
@@ -26,4 +28,6 @@ pub use grid::{Grid, GridError};
 pub use ids::{CellId, ConnectionId, EntityId, Epoch, EventKey, InputNumber, ServerId};
 pub use pose::{Aim, Pose};
 pub use position::Position;
+pub use rig::{Hitbox, Rig, RigError, RigHit, Stance};
+pub use shape::{Layers, Ray, Shape, ShapeError, Solid};
 pub use time::{Fraction, Moment, Tick, TickRate, TickRateError, WorldTime};

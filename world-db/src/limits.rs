@@ -1,0 +1,35 @@
+//! The database's limits. A request beyond one is refused with [`Error::Limit`](crate::Error).
+
+use std::time::Duration;
+
+pub use myriad_proto::limits::MAX_EVENT_BYTES;
+pub use myriad_proto::shape::{MAX_DISTANCE_METRES, MAX_REACH_METRES};
+
+/// The most rays in one query.
+pub const MAX_RAYS: usize = 1024;
+/// The most ids in a filter's ignore list.
+pub const MAX_IGNORED: usize = 256;
+/// The most entities in one answer.
+pub const MAX_RESULTS: usize = 65_536;
+/// The largest payload of an object.
+pub const MAX_OBJECT_BYTES: usize = 65_536;
+/// The largest payload of an effect.
+pub const MAX_EFFECT_BYTES: usize = 32;
+/// The most players and actors that one store holds, those still in its history included.
+pub const MAX_PLAYERS: usize = 1 << 20;
+/// The most objects that one store holds, replaced versions still in its history included.
+pub const MAX_OBJECTS: usize = 1 << 23;
+/// The most cells that one object may touch.
+pub const MAX_OBJECT_CELLS: usize = 64;
+/// The most players and actors that one area event reaches.
+pub const MAX_AREA_TARGETS: usize = 4096;
+/// The most calls that one client has in flight.
+pub const MAX_CALLS: usize = 16_384;
+/// The most subscriptions of one client.
+pub const MAX_SUBSCRIPTIONS: usize = 1024;
+/// The most events that one player's ledger remembers.
+pub const MAX_LEDGER_EVENTS: usize = 512;
+/// The longest history.
+pub const MAX_HISTORY: Duration = Duration::from_secs(10);
+/// The longest that a call may be given to finish.
+pub const MAX_TIMEOUT: Duration = Duration::from_secs(30);

@@ -1,0 +1,107 @@
+//! Objects: doors, walls, loot.
+
+use myriad_proto::{EntityId, Layers, Pose, Position, Solid, WorldTime};
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+use crate::limits::MAX_OBJECT_BYTES;
+use crate::query::check_position;
+
+/// Passive data with a place and a shape.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Object {
+    /// Where it is and how it is turned. `stance` is the game's to use.
+    pub pose: Pose,
+    /// Its shape, which turns with the pose's yaw and pitch.
+    pub solid: Solid,
+    /// Which queries see it.
+    pub layers: Layers,
+    /// The game's own data.
+    pub payload: Vec<u8>,
+    /// When it vanishes by itself.
+    pub expires: Option<WorldTime>,
+}
+
+impl Object {
+    /// An object in the default layer, with no payload and no expiry.
+    pub fn new(position: Position, solid: Solid) -> Self {
+        Self {
+            pose: Pose {
+                position,
+                ..Pose::default()
+            },
+            solid,
+            layers: Layers::DEFAULT,
+            payload: Vec::new(),
+            expires: None,
+        }
+    }
+
+    /// In `layers`.
+    #[must_use]
+    pub fn on(self, layers: Layers) -> Self {
+        Self { layers, ..self }
+    }
+
+    /// Carrying `payload`.
+    #[must_use]
+    pub fn with_payload(self, payload: impl Into<Vec<u8>>) -> Self {
+        let payload = payload.into();
+        Self { payload, ..self }
+    }
+
+    /// Vanishing at `time`.
+    #[must_use]
+    pub fn expiring(self, time: WorldTime) -> Self {
+        let expires = Some(time);
+        Self { expires, ..self }
+    }
+
+    /// Checks every number and limit.
+    pub fn validate(&self) -> Result<(), Error> {
+        check_position(self.pose.position)?;
+        self.solid.validate()?;
+        Error::check_limit("payload bytes", self.payload.len(), MAX_OBJECT_BYTES)
+    }
+}
+
+/// Names one write of an object. It rises with each, and never repeats, even after a delete.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Version(pub u64);
+
+/// An object as stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    /// Its id.
+    pub id: EntityId,
+    /// The write that made it so.
+    pub version: Version,
+    /// The object.
+    pub object: Object,
+}
+
+/// What must be true for a write to happen. Otherwise it fails with [`Error::Conflict`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Condition {
+    /// Nothing.
+    #[default]
+    Always,
+    /// The object does not exist.
+    Absent,
+    /// The object exists and has not been written since this version: compare-and-set.
+    Version(Version),
+}
+
+impl Condition {
+    /// Checks it against an object's `current` version.
+    pub fn check(self, current: Option<Version>) -> Result<(), Error> {
+        let holds = match self {
+            Self::Always => true,
+            Self::Absent => current.is_none(),
+            Self::Version(version) => current == Some(version),
+        };
+        holds.then_some(()).ok_or(Error::Conflict { current })
+    }
+}
