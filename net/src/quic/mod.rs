@@ -1,0 +1,64 @@
+//! QUIC set-up: logins from clients, links between servers, and messages on a stream.
+//!
+//! Endpoints must be made inside a tokio runtime. Neither kind needs a certificate authority: a
+//! client pins the hash that its join token names, and servers share the cluster's secret.
+
+mod cluster;
+mod login;
+mod messages;
+mod pinned;
+
+use std::io;
+use std::net::SocketAddr;
+
+pub use cluster::{cluster_client, cluster_server, connect_cluster};
+pub use login::{CertificateHash, connect_login, export_secret, login_client, login_server};
+pub use messages::{MessageError, MessageReader, frame_message, write_message};
+pub use quinn;
+
+/// Why an endpoint or a connection could not be made.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum QuicError {
+    /// The kernel refused the socket.
+    #[error(
+        "cannot bind QUIC to {address}: {cause}; choose a free port on an address of this host"
+    )]
+    Bind {
+        /// What was asked for.
+        address: SocketAddr,
+        /// What the kernel said.
+        cause: io::Error,
+    },
+    /// The endpoint cannot reach such an address.
+    #[error("cannot connect: {0}")]
+    Connect(#[from] quinn::ConnectError),
+    /// The peer did not answer, refused, or is not who it should be.
+    #[error("cannot connect: {0}")]
+    Handshake(#[from] quinn::ConnectionError),
+}
+
+/// No name is checked, but TLS wants one.
+const SERVER_NAME: &str = "myriad";
+
+fn bind(
+    address: SocketAddr,
+    server: Option<quinn::ServerConfig>,
+) -> Result<quinn::Endpoint, QuicError> {
+    match server {
+        Some(config) => quinn::Endpoint::server(config, address),
+        None => quinn::Endpoint::client(address),
+    }
+    .map_err(|cause| QuicError::Bind { address, cause })
+}
+
+/// A local address from which `remote` can be reached. It leaves loopback only if `remote` does.
+pub fn local_address_for(remote: SocketAddr) -> SocketAddr {
+    use std::net::{Ipv4Addr, Ipv6Addr};
+    match (remote, remote.ip().is_loopback()) {
+        (SocketAddr::V4(_), true) => (Ipv4Addr::LOCALHOST, 0).into(),
+        (SocketAddr::V4(_), false) => (Ipv4Addr::UNSPECIFIED, 0).into(),
+        (SocketAddr::V6(_), true) => (Ipv6Addr::LOCALHOST, 0).into(),
+        (SocketAddr::V6(_), false) => (Ipv6Addr::UNSPECIFIED, 0).into(),
+    }
+}

@@ -1,0 +1,16 @@
+//! The conventions of Linux system calls.
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd};
+
+/// Turns a system call's negative result into its error.
+pub(crate) fn check(result: impl TryInto<usize>) -> io::Result<usize> {
+    result.try_into().map_err(|_| io::Error::last_os_error())
+}
+
+/// `setsockopt`, for the options that socket2 lacks.
+pub(crate) fn set_option<T>(socket: impl AsFd, level: i32, name: i32, value: &T) -> io::Result<()> {
+    let (fd, size) = (socket.as_fd().as_raw_fd(), size_of::<T>() as u32);
+    // SAFETY: the kernel only reads, and `value` is `size` bytes long.
+    check(unsafe { libc::setsockopt(fd, level, name, (&raw const *value).cast(), size) }).map(drop)
+}

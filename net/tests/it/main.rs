@@ -1,0 +1,5 @@
+//! The public API, on real sockets.
+
+mod quic;
+#[cfg(target_os = "linux")]
+mod sockets;

@@ -1,0 +1,84 @@
+use std::net::SocketAddr;
+
+use myriad_net::quic::quinn::{Connection, Endpoint};
+use myriad_net::quic::{self, MessageError, MessageReader};
+use myriad_proto::packet::Secret;
+
+fn loopback() -> SocketAddr {
+    "127.0.0.1:0".parse().unwrap()
+}
+
+async fn accept(server: &Endpoint) -> Option<Connection> {
+    server.accept().await?.await.ok()
+}
+
+/// The client's end and the server's.
+async fn login() -> (Connection, Connection) {
+    let (server, hash) = quic::login_server(loopback()).unwrap();
+    let address = server.local_addr().unwrap();
+    let client = quic::login_client(address).unwrap();
+    let (near, far) = tokio::join!(quic::connect_login(&client, address, hash), accept(&server));
+    (near.unwrap(), far.unwrap())
+}
+
+#[tokio::test]
+async fn both_ends_export_one_secret_that_no_other_login_shares() {
+    let ((near, far), (other, _)) = (login().await, login().await);
+    assert_eq!(quic::export_secret(&near).0, quic::export_secret(&far).0);
+    assert_ne!(quic::export_secret(&near).0, quic::export_secret(&other).0);
+}
+
+#[tokio::test]
+async fn a_server_with_another_certificate_is_refused() {
+    let (server, mut hash) = quic::login_server(loopback()).unwrap();
+    hash[31] ^= 1;
+    let address = server.local_addr().unwrap();
+    let client = quic::login_client(address).unwrap();
+    let (near, far) = tokio::join!(quic::connect_login(&client, address, hash), accept(&server));
+    assert!(near.is_err() && far.is_none());
+}
+
+#[tokio::test]
+async fn servers_link_only_when_they_share_the_secret() {
+    let server = quic::cluster_server(loopback(), &Secret([1; 32])).unwrap();
+    let address = server.local_addr().unwrap();
+    for (byte, links) in [(1, true), (2, false)] {
+        let client = quic::cluster_client(address, &Secret([byte; 32])).unwrap();
+        let (near, far) = tokio::join!(quic::connect_cluster(&client, address), accept(&server));
+        assert_eq!((near.is_ok(), far.is_some()), (links, links));
+    }
+}
+
+#[tokio::test]
+async fn messages_arrive_whole_up_to_the_limit_and_a_longer_one_is_refused() {
+    let (near, far) = login().await;
+    let sizes = [0, 1, 5000, 100_000, 100_001];
+    let (mut stream, _) = near.open_bi().await.unwrap();
+    tokio::spawn(async move {
+        for size in sizes {
+            let _ = quic::write_message(&mut stream, &vec![size as u8; size]).await;
+        }
+    });
+    let mut reader = MessageReader::new(far.accept_bi().await.unwrap().1, 100_000);
+    for &size in &sizes[..4] {
+        assert_eq!(
+            reader.next().await.unwrap().unwrap(),
+            vec![size as u8; size]
+        );
+    }
+    let refusal = reader.next().await.unwrap_err();
+    assert!(matches!(
+        refusal,
+        MessageError::TooLong { bytes: 100_001, .. }
+    ));
+}
+
+#[tokio::test]
+async fn a_stream_that_ends_inside_a_message_is_an_error() {
+    let (near, far) = login().await;
+    let (mut stream, _) = near.open_bi().await.unwrap();
+    stream.write_all(&[9, 0, 0, 0, 1]).await.unwrap();
+    stream.finish().unwrap();
+    let mut reader = MessageReader::new(far.accept_bi().await.unwrap().1, 100);
+    assert!(matches!(reader.next().await, Err(MessageError::Truncated)));
+}
