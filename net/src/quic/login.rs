@@ -5,14 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use myriad_proto::packet::Secret;
+use myriad_proto::token::CertificateHash;
 use quinn::{Connection, Endpoint, TransportConfig};
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
 
 use super::pinned::{self, Pinned};
 use super::{QuicError, SERVER_NAME};
-
-/// The SHA-256 of a login certificate's DER bytes.
-pub type CertificateHash = [u8; 32];
 
 const PROTOCOL: &[u8] = b"myriad-login/1";
 
@@ -50,7 +48,7 @@ pub fn login_server(address: SocketAddr) -> Result<(Endpoint, CertificateHash), 
         .with_no_client_auth()
         .with_single_cert(vec![certificate], key.into())
         .expect("the key is the certificate's own");
-    Ok((listen(address, tls)?, hash))
+    Ok((listen(address, tls)?, CertificateHash(hash)))
 }
 
 /// P-256 signs several times as fast as rcgen's default, and every TLS library can check it.
@@ -82,7 +80,7 @@ pub fn login_client(server: SocketAddr) -> Result<Endpoint, QuicError> {
 pub async fn connect_login(
     endpoint: &Endpoint,
     server: SocketAddr,
-    hash: CertificateHash,
+    CertificateHash(hash): CertificateHash,
 ) -> Result<Connection, QuicError> {
     let is_raw_key = false;
     let tls = pinned::client_builder(Pinned { hash, is_raw_key }).with_no_client_auth();
@@ -121,7 +119,7 @@ mod tests {
         tokio::spawn(async move { server.accept().await.unwrap().await });
 
         let client = login_client(address).unwrap();
-        let refusal = connect_login(&client, address, pinned::sha256(&real)).await;
+        let refusal = connect_login(&client, address, CertificateHash(pinned::sha256(&real))).await;
         let refusal = refusal.unwrap_err().to_string();
         assert!(refusal.contains("BadSignature"), "{refusal}");
     }

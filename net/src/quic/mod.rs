@@ -12,7 +12,7 @@ use std::io;
 use std::net::SocketAddr;
 
 pub use cluster::{cluster_client, cluster_server, connect_cluster};
-pub use login::{CertificateHash, connect_login, export_secret, login_client, login_server};
+pub use login::{connect_login, export_secret, login_client, login_server};
 pub use messages::{MessageError, MessageReader, frame_message, write_message};
 pub use quinn;
 

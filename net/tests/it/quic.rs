@@ -31,7 +31,7 @@ async fn both_ends_export_one_secret_that_no_other_login_shares() {
 #[tokio::test]
 async fn a_server_with_another_certificate_is_refused() {
     let (server, mut hash) = quic::login_server(loopback()).unwrap();
-    hash[31] ^= 1;
+    hash.0[31] ^= 1;
     let address = server.local_addr().unwrap();
     let client = quic::login_client(address).unwrap();
     let (near, far) = tokio::join!(quic::connect_login(&client, address, hash), accept(&server));
