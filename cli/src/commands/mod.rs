@@ -1,6 +1,7 @@
 //! The commands, one a module.
 
 mod bench;
+mod level;
 
 use crate::failure::Failure;
 
@@ -9,12 +10,16 @@ pub(crate) enum Command {
     /// Measure one part beside its baseline.
     #[command(subcommand)]
     Bench(bench::Command),
+    /// Check a level file, or cast rays at it.
+    #[command(subcommand)]
+    Level(level::Command),
 }
 
 impl Command {
     pub(crate) fn run(self) -> Result<(), Failure> {
         match self {
             Self::Bench(command) => command.run(),
+            Self::Level(command) => command.run(),
         }
     }
 }

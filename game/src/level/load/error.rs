@@ -11,8 +11,8 @@ use crate::level::MeshError;
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {fault}", path.display())]
 pub struct LoadError {
-    pub(super) path: PathBuf,
-    pub(super) fault: LoadFault,
+    path: PathBuf,
+    fault: LoadFault,
 }
 
 impl LoadError {
@@ -80,6 +80,24 @@ pub enum LoadFault {
     /// Its triangles make no mesh.
     #[error(transparent)]
     Mesh(#[from] MeshError),
+    /// No spawn points were given, and none could be found.
+    #[error("it has no walkable ground; check the level's `scale` and `up`, or give `spawns`")]
+    NoWalkableGround,
+    /// A player who started at this point would fall for ever.
+    #[error(
+        "the spawn point {0:?} has no ground under it; spawns are in the world's metres, Y up, \
+         after `up`, `scale` and `offset`"
+    )]
+    SpawnOverNothing([f64; 3]),
+}
+
+impl LoadFault {
+    pub(super) fn in_file(self, path: &Path) -> LoadError {
+        LoadError {
+            path: path.to_owned(),
+            fault: self,
+        }
+    }
 }
 
 /// Formats a [`LoadFault::Malformed`].

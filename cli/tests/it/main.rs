@@ -1,0 +1,3 @@
+//! The `myriad` binary, run as a user runs it.
+
+mod level;

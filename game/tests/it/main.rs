@@ -1,0 +1,3 @@
+//! Tests of the public API.
+
+mod level_files;
