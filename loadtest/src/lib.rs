@@ -1,5 +1,23 @@
 //! Bots, the simulator and benchmarks for Myriad.
+//!
+//! It drives the public SDK and the production cores, and knows no one game.
+//!
+//! ```
+//! use myriad_loadtest::Load;
+//!
+//! let mut load = Load::default();
+//! load.cells = Some("2x2".parse()?);
+//! let world = load.world_plan(Default::default()).build()?;
+//! assert_eq!(world.grid.cell_mm(), 1_000_000);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod flags;
+mod load;
+mod report;
+mod world;
 
 pub use flags::parse_seconds;
+pub use load::{Load, MAX_PLAYERS};
+pub use report::{Objectives, Report};
+pub use world::{Cells, World, WorldError, WorldPlan};
