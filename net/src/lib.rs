@@ -23,9 +23,15 @@
 #![allow(unsafe_code, reason = "this crate is the boundary to the kernel")]
 
 mod clock;
+#[cfg(target_os = "linux")]
+mod interface;
 pub mod quic;
 #[cfg(target_os = "linux")]
 mod sys;
+#[cfg(target_os = "linux")]
+pub mod testbed;
+#[cfg(target_os = "linux")]
+pub mod thread;
 #[cfg(target_os = "linux")]
 pub mod udp;
 

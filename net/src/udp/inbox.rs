@@ -6,7 +6,7 @@ use std::os::fd::AsRawFd;
 use std::ptr::NonNull;
 use std::time::Duration;
 
-use super::{Peer, Waker, socket};
+use super::{Peer, Waker, socket, xdp};
 
 /// The most packets that one [`Inbox::receive`] takes from one source.
 pub const MAX_BATCH: usize = 64;
@@ -25,6 +25,7 @@ unsafe impl Send for Arrival {}
 #[derive(Debug)]
 pub struct Inbox {
     socket: socket::Receiver,
+    pub(super) xdp: Option<xdp::Receiver>,
     arrivals: Vec<Arrival>,
     waker: Waker,
 }
@@ -33,6 +34,7 @@ impl Inbox {
     pub(super) fn new(socket: UdpSocket) -> io::Result<Self> {
         Ok(Self {
             socket: socket::Receiver::new(socket),
+            xdp: None,
             arrivals: Vec::with_capacity(2 * MAX_BATCH),
             waker: Waker::new()?,
         })
@@ -45,13 +47,23 @@ impl Inbox {
 
     /// Sleeps until a packet is waiting, the waker is used, or `timeout` has passed.
     pub fn wait(&mut self, timeout: Duration) {
-        self.waker.sleep([self.socket.as_raw_fd(), -1], timeout);
+        let xdp = self.xdp.as_ref().map_or(-1, AsRawFd::as_raw_fd);
+        self.waker.sleep([self.socket.as_raw_fd(), xdp], timeout);
+    }
+
+    /// How many packets the kernel has dropped because this inbox was full.
+    pub fn overflows(&self) -> u64 {
+        self.socket.overflows() + self.xdp.as_ref().map_or(0, xdp::Receiver::overflows)
     }
 
     /// Takes the packets that are waiting, without blocking. One that is too long arrives cut to a
     /// size above [`MAX_PACKET_BYTES`](myriad_proto::limits::MAX_PACKET_BYTES), for its reader to refuse.
     pub fn receive(&mut self) -> Batch<'_> {
         self.arrivals.clear();
+        if let Some(xdp) = &mut self.xdp {
+            xdp.receive(&mut self.arrivals);
+        }
+        // Under XDP, the socket serves what the program passed to the kernel.
         self.socket.receive(&mut self.arrivals);
         Batch(self.arrivals.iter())
     }

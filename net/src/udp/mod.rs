@@ -7,8 +7,9 @@
 mod inbox;
 mod outbox;
 mod peer;
-mod socket;
+pub(crate) mod socket;
 mod waker;
+pub(crate) mod xdp;
 
 use std::io;
 use std::net::SocketAddr;
@@ -18,6 +19,7 @@ pub use outbox::{Outbox, SendCounters};
 pub use peer::Peer;
 pub use socket::worker_of;
 pub use waker::Waker;
+pub use xdp::{Filter, FilterCounters, XdpError, XdpOptions, receive_queues};
 
 /// The most workers on one port.
 pub const MAX_WORKERS: usize = 256;
@@ -28,8 +30,34 @@ pub const MAX_WORKERS: usize = 256;
 pub struct Options {
     /// Port 0 takes a free one. `[::]` serves IPv4 too.
     pub address: SocketAddr,
-    /// How many queues to make. A packet goes to the one that [`worker_of`] names.
+    /// How many queues to make. On sockets, a packet goes to the one that [`worker_of`] names. Under
+    /// XDP the card chooses, and this must equal [`receive_queues`].
     pub workers: usize,
+    /// Serves the port through AF_XDP, or fails. Only packets of connections that have been
+    /// [admitted](Filter::admit) then arrive from that interface.
+    pub xdp: Option<XdpOptions>,
+}
+
+/// How a listener's packets cross the kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Io {
+    /// Plain sockets.
+    Sockets,
+    /// AF_XDP, with one copy each way.
+    XdpCopy,
+    /// AF_XDP, with the card reading and writing the server's own memory.
+    XdpZeroCopy,
+}
+
+impl Io {
+    /// `sockets` or `xdp`, as on the command line.
+    pub const fn label(self) -> &'static str {
+        match self {
+            Self::Sockets => "sockets",
+            Self::XdpCopy | Self::XdpZeroCopy => "xdp",
+        }
+    }
 }
 
 impl Options {
@@ -38,6 +66,7 @@ impl Options {
         Self {
             address,
             workers: 1,
+            xdp: None,
         }
     }
 }
@@ -50,6 +79,10 @@ pub struct Listener {
     pub address: SocketAddr,
     /// One for each worker thread.
     pub queues: Vec<Queue>,
+    /// The path really in use.
+    pub io: Io,
+    /// Under XDP, the program's controls. It stays attached until this and every queue are dropped.
+    pub filter: Option<Filter>,
 }
 
 /// One worker's share of a port.
@@ -77,6 +110,9 @@ pub enum BindError {
         /// What the kernel said.
         cause: io::Error,
     },
+    /// XDP was asked for, and cannot be had.
+    #[error(transparent)]
+    Xdp(#[from] XdpError),
 }
 
 /// Binds a port.
@@ -84,10 +120,13 @@ pub fn bind(options: &Options) -> Result<Listener, BindError> {
     if !(1..=MAX_WORKERS).contains(&options.workers) {
         return Err(BindError::Workers(options.workers));
     }
-    bind_sockets(options.address, options.workers).map_err(|cause| BindError::Socket {
-        address: options.address,
-        cause,
-    })
+    let address = options.address;
+    let mut listener = bind_sockets(address, options.workers)
+        .map_err(|cause| BindError::Socket { address, cause })?;
+    if let Some(xdp) = &options.xdp {
+        xdp::attach(xdp, &mut listener)?;
+    }
+    Ok(listener)
 }
 
 fn bind_sockets(address: SocketAddr, workers: usize) -> io::Result<Listener> {
@@ -100,5 +139,10 @@ fn bind_sockets(address: SocketAddr, workers: usize) -> io::Result<Listener> {
         })
     };
     let queues = sockets.into_iter().map(queue).collect::<io::Result<_>>()?;
-    Ok(Listener { address, queues })
+    Ok(Listener {
+        address,
+        queues,
+        io: Io::Sockets,
+        filter: None,
+    })
 }

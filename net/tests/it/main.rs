@@ -3,3 +3,5 @@
 mod quic;
 #[cfg(target_os = "linux")]
 mod sockets;
+#[cfg(all(target_os = "linux", feature = "xdp"))]
+mod veth;

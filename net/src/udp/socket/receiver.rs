@@ -7,7 +7,7 @@ use std::ptr::{NonNull, null_mut};
 use myriad_proto::limits::MAX_PACKET_BYTES;
 
 use super::envelope::Envelopes;
-use crate::sys::check;
+use crate::sys::{check, option};
 use crate::udp::MAX_BATCH;
 use crate::udp::inbox::Arrival;
 
@@ -31,6 +31,12 @@ impl Receiver {
             envelopes: Envelopes::new(),
             used: MAX_BATCH,
         }
+    }
+
+    pub(crate) fn overflows(&self) -> u64 {
+        const DROPS: usize = libc::SK_MEMINFO_DROPS as usize;
+        option::<{ DROPS + 1 }, u32>(&self.socket, libc::SOL_SOCKET, libc::SO_MEMINFO)
+            .map_or(0, |counts| counts[DROPS].into())
     }
 
     pub(crate) fn receive(&mut self, arrivals: &mut Vec<Arrival>) {
