@@ -30,9 +30,10 @@ struct Layout {
 /// Every ray, or the first fault. Blank rows and `#` comments are not rays.
 pub(super) fn parse(bytes: &[u8]) -> Result<Vec<Ray>> {
     let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    ensure!(!text.trim().is_empty(), "the file is empty");
     let layout = Layout::of(&text);
     let rows = rows(&text, layout.delimiter).skip(layout.skipped);
-    rows.filter(|row| row.iter().any(|cell| !cell.is_empty()) && !row[0].starts_with('#'))
+    rows.filter(|row| row.iter().any(|cell| !cell.is_empty()) && !is_comment(row))
         .map(|row| {
             let ray = layout.ray(&row);
             ray.with_context(|| format!("line {}", line_of(&row, &text)))
@@ -52,6 +53,16 @@ fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = StringRecord> {
         .flatten()
 }
 
+/// A full row is data even if it starts with `#`, as a spreadsheet's `#N/A` does.
+fn is_comment(row: &StringRecord) -> bool {
+    row[0].starts_with('#') && row.len() < COLUMNS.len()
+}
+
+fn looks_like_a_ray(row: &StringRecord) -> bool {
+    let numbers = row.iter().filter(|cell| cell.parse::<f64>().is_ok());
+    numbers.count() >= COLUMNS.len()
+}
+
 /// The reader places a row before the line ends and blank lines that lead up to it.
 fn line_of(row: &StringRecord, text: &str) -> usize {
     let from = row
@@ -67,18 +78,10 @@ impl Layout {
     fn of(text: &str) -> Self {
         let delimiters = [b',', b';', b'\t'];
         let by_header = delimiters.into_iter().find_map(|delimiter| {
-            let mut top = rows(text, delimiter).take(HEADER_ROWS).enumerate();
-            top.find_map(|(index, row)| {
-                let columns = named_columns(&row)?;
-                let is_ray = |row: StringRecord| {
-                    row.iter()
-                        .take(6)
-                        .filter(|c| c.parse::<f64>().is_ok())
-                        .count()
-                        == 6
-                };
-                let below_rays = rows(text, delimiter).take(index).any(is_ray);
-                (!below_rays).then_some(Self {
+            let top = rows(text, delimiter).take(HEADER_ROWS);
+            let mut above_rays = top.take_while(|row| !looks_like_a_ray(row)).enumerate();
+            above_rays.find_map(|(index, row)| {
+                named_columns(&row).map(|columns| Self {
                     delimiter,
                     skipped: index + 1,
                     columns,
@@ -179,6 +182,8 @@ mod tests {
                 "0,0,0,1,0,0\r\n\r\n0,two,0,1,0,0\r\n",
                 "line 3: oy is `two`",
             ),
+            ("0,0,0,1,0,0\n#N/A,0,0,1,0,0", "line 2: ox is `#N/A`"),
+            ("\n", "the file is empty"),
             ("0,0,0,1,0,NaN", "line 1: dz is `NaN`"),
             ("0,0,0,1,0,0\n0,0,0,1,0\n", "line 2: dz is missing"),
             ("1,2,3,0,-0,0", "line 1: the direction is 0,0,0"),
