@@ -7,6 +7,7 @@ use std::os::fd::AsRawFd;
 
 use socket2::{Domain, Socket, Type};
 
+use crate::netlink;
 use crate::sys::check;
 
 const ETHTOOL_GDRVINFO: u32 = 0x03;
@@ -15,6 +16,14 @@ const ETHTOOL_GCHANNELS: u32 = 0x3c;
 
 /// Larger than the structure of any ethtool command used here.
 type EthtoolWords = [u32; 64];
+
+/// The best that a driver offers.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum XdpFeatures {
+    None,
+    Native,
+    ZeroCopy,
+}
 
 #[derive(Debug)]
 pub(crate) struct Interface {
@@ -37,6 +46,30 @@ impl Interface {
         let bytes: Vec<u8> = info[1..9].iter().flat_map(|w| w.to_ne_bytes()).collect();
         let name = CStr::from_bytes_until_nul(&bytes).map_err(io::Error::other)?;
         Ok(name.to_string_lossy().into_owned())
+    }
+
+    pub(crate) fn xdp_features(&self) -> io::Result<XdpFeatures> {
+        const GET_DEVICE: u8 = 1;
+        const INDEX: u16 = 1;
+        const FEATURES: u16 = 3;
+        const REDIRECT: u64 = 2;
+        const ZERO_COPY: u64 = 8;
+        let bits = netlink::ask(
+            "netdev",
+            GET_DEVICE,
+            (INDEX, &self.index.to_ne_bytes()),
+            FEATURES,
+        )?;
+        Ok(
+            match bits
+                .first_chunk()
+                .map_or(0, |bits| u64::from_ne_bytes(*bits))
+            {
+                bits if bits & ZERO_COPY != 0 => XdpFeatures::ZeroCopy,
+                bits if bits & REDIRECT != 0 => XdpFeatures::Native,
+                _ => XdpFeatures::None,
+            },
+        )
     }
 
     /// A driver that cannot say has one.

@@ -24,7 +24,11 @@
 
 mod clock;
 #[cfg(target_os = "linux")]
+pub mod doctor;
+#[cfg(target_os = "linux")]
 mod interface;
+#[cfg(target_os = "linux")]
+mod netlink;
 pub mod quic;
 #[cfg(target_os = "linux")]
 mod sys;

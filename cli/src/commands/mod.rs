@@ -1,6 +1,7 @@
 //! The commands, one a module.
 
 mod bench;
+mod doctor;
 mod level;
 
 use crate::failure::Failure;
@@ -10,6 +11,8 @@ pub(crate) enum Command {
     /// Measure one part beside its baseline.
     #[command(subcommand)]
     Bench(bench::Command),
+    /// Check this host for a player server, and print each remedy.
+    Doctor(doctor::Args),
     /// Check a level file, or cast rays at it.
     #[command(subcommand)]
     Level(level::Command),
@@ -19,6 +22,7 @@ impl Command {
     pub(crate) fn run(self) -> Result<(), Failure> {
         match self {
             Self::Bench(command) => command.run(),
+            Self::Doctor(args) => doctor::run(args),
             Self::Level(command) => command.run(),
         }
     }

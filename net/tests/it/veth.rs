@@ -334,3 +334,24 @@ fn the_program_detaches_when_its_process_is_killed_and_a_restart_attaches_again(
     let client = scene.client(scene.link.server.v4);
     round_trip(&mut scene.listen(1).queues[0], &client, &packet(KNOWN, 30));
 }
+
+#[test]
+#[ignore = "needs root"]
+fn the_doctor_sees_what_an_interface_has() {
+    let scene = Scene::new(3);
+    let findings = |name| {
+        let checks = scene
+            .testbed
+            .servers
+            .run(|| myriad_net::doctor::examine(Some(name)));
+        format!("{:?}", checks.unwrap())
+    };
+    let veth = findings(&scene.link.server.interface);
+    for expected in ["(veth) has native XDP", "3 for receiving", "1500 bytes"] {
+        assert!(
+            veth.contains(expected) && !veth.contains("BlocksXdp"),
+            "{veth}"
+        );
+    }
+    assert!(findings("lo").contains("no native XDP"));
+}

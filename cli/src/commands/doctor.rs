@@ -1,0 +1,37 @@
+//! `myriad doctor`: whether this host is fit for a player server.
+
+use myriad_net::doctor::{Grade, examine};
+
+use crate::failure::Failure;
+
+#[derive(clap::Args, Debug)]
+pub(crate) struct Args {
+    /// The interface that players' packets arrive on [default: the default route's]
+    #[arg(long, value_name = "NAME")]
+    interface: Option<String>,
+    /// Fail if anything rules XDP out.
+    #[arg(long)]
+    xdp: bool,
+}
+
+pub(crate) fn run(args: Args) -> Result<(), Failure> {
+    let checks = examine(args.interface.as_deref());
+    for check in &checks {
+        let grade = match check.grade {
+            Grade::Good => "ok",
+            Grade::Advice => "advice",
+            Grade::BlocksXdp => "no XDP",
+        };
+        println!("{grade:<8}{:<13}{}", check.subject, check.finding);
+        if let Some(remedy) = &check.remedy {
+            println!("{:<21}remedy: {remedy}", "");
+        }
+    }
+    if args.xdp && checks.iter().any(|check| check.grade == Grade::BlocksXdp) {
+        return Err(anyhow::anyhow!(
+            "XDP cannot be used until the lines marked `no XDP` are remedied"
+        )
+        .into());
+    }
+    Ok(())
+}
