@@ -65,6 +65,7 @@ pub struct Receipt {
     pub(crate) link: u64,
     pub(crate) call: u64,
     pub(crate) part: u32,
+    pub(crate) target: EntityId,
 }
 
 /// What became of a delivery.

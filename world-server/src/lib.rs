@@ -1,1 +1,20 @@
-//! The Myriad role that owns cells and their history.
+//! The Myriad role that owns cells: it keeps their history, answers queries, routes events and
+//! encodes snapshots. It runs no game code, and knows a game only by its schema and rig.
+//!
+//! ```
+//! use myriad_proto::{CellId, Epoch, Grid, ServerId, TickRate, WorldTime};
+//! use myriad_world_server::{WorldConfig, WorldServer};
+//!
+//! let grid = Grid::new([0.0, 0.0], 1000.0, 1, 1)?;
+//! let now = WorldTime::from_millis(5000);
+//! let mut server = WorldServer::new(WorldConfig::new(ServerId(0), grid, TickRate::default()), now)?;
+//! server.assign(now, CellId(0), Epoch(1))?;
+//! server.advance(server.next_deadline());
+//! assert_eq!(server.counters().frames, 1);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod server;
+
+pub use myriad_world_db::{LinkId, NodeConfig as WorldConfig};
+pub use server::WorldServer;

@@ -1,0 +1,63 @@
+//! Puts answers in their one order, and joins those of several cells into that of one store.
+
+use std::cmp::Ordering;
+
+use crate::limits::MAX_RESULTS;
+use crate::{Answer, Error, Hit, Question};
+
+#[inline]
+pub(crate) fn hit_order(a: &Hit, b: &Hit) -> Ordering {
+    a.distance.total_cmp(&b.distance).then(a.id.cmp(&b.id))
+}
+
+/// Sorts a list, and cuts or refuses one that is too long.
+pub(crate) fn tidy(question: &Question, mut answer: Answer) -> Result<Answer, Error> {
+    let results = match &mut answer {
+        Answer::Hits(hits) => {
+            hits.sort_unstable_by(hit_order);
+            hits.len()
+        }
+        Answer::Entities(found) => {
+            // The bits of a distance, which is never negative, sort as the number does.
+            found.sort_unstable_by_key(|nearby| (nearby.distance.to_bits(), nearby.id));
+            if let Question::Nearest { count, .. } = question {
+                found.truncate(*count);
+            }
+            found.len()
+        }
+        _ => 0,
+    };
+    Error::check_limit("results", results, MAX_RESULTS).map(|()| answer)
+}
+
+/// Joins two cells' answers. An object that reaches into both is in both, and is kept once.
+pub(crate) fn merge(question: &Question, a: Answer, b: Answer) -> Result<Answer, Error> {
+    let nearer = |a: Option<Hit>, b| a.into_iter().chain(b).min_by(hit_order);
+    let merged = match (a, b) {
+        (Answer::Hit(a), Answer::Hit(b)) => Answer::Hit(nearer(a, b)),
+        (Answer::EachHit(a), Answer::EachHit(b)) => {
+            Answer::EachHit(a.into_iter().zip(b).map(|(a, b)| nearer(a, b)).collect())
+        }
+        (Answer::Hits(a), Answer::Hits(b)) => Answer::Hits(union(a, b, |hit| hit.id)),
+        (Answer::Entities(a), Answer::Entities(b)) => {
+            Answer::Entities(union(a, b, |nearby| nearby.id))
+        }
+        (Answer::Track(a), Answer::Track(b)) => Answer::Track(union(a, b, |(time, _)| *time)),
+        (Answer::Entity(a), Answer::Entity(b)) => Answer::Entity(a.or(b)),
+        _ => {
+            return Err(Error::Invalid(
+                "cells gave answers of different kinds".into(),
+            ));
+        }
+    };
+    tidy(question, merged)
+}
+
+fn union<T, K: Ord>(mut a: Vec<T>, b: Vec<T>, key: impl Fn(&T) -> K) -> Vec<T> {
+    if !b.is_empty() {
+        a.extend(b);
+        a.sort_by_key(&key);
+        a.dedup_by_key(|item| key(item));
+    }
+    a
+}

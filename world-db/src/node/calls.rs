@@ -1,0 +1,225 @@
+//! How a node serves calls: queries, writes and events.
+
+use std::time::Duration;
+
+use myriad_proto::{EntityId, Tick, WorldTime};
+
+use super::cell::Parked;
+use super::links::{Caller, Peer};
+use super::registry::{Outgoing, Write};
+use super::{LinkId, Node};
+use crate::limits::{MAX_CALLS, MAX_EVENT_BYTES, MAX_TIMEOUT};
+use crate::store::{Present, last_tick};
+use crate::wire::{Call, Down, Letter, Mail, Reply};
+use crate::{Answer, Delivery, Error, Event, Outcome, Query, Receipt, Request, When};
+
+/// A query about a moment up to this far ahead waits for it, which covers clocks that disagree.
+const MAX_WAIT: Duration = Duration::from_millis(100);
+
+impl Node {
+    pub(super) fn serve(&mut self, now: WorldTime, link: LinkId, peer: Peer, call: Call) {
+        let caller = Caller {
+            link,
+            call: call.call,
+            part: call.part,
+        };
+        let cell = self.owned(call.cell, call.cell_epoch);
+        let reply = match cell.filter(|_| self.links.has_room(link) && now <= call.deadline()) {
+            Some(cell) => self.dispatch(now, cell, caller, peer, call),
+            None => Some(Reply::Again),
+        };
+        if let Some(reply) = reply {
+            self.counters.calls_deferred += u64::from(matches!(reply, Reply::Again));
+            self.links.reply(caller, reply);
+        }
+    }
+
+    /// Returns the reply, unless it comes later.
+    fn dispatch(
+        &mut self,
+        now: WorldTime,
+        cell: usize,
+        caller: Caller,
+        peer: Peer,
+        call: Call,
+    ) -> Option<Reply> {
+        let deadline = call.deadline().min(now + 2 * MAX_TIMEOUT);
+        let done = |result| Some(Reply::Done(result));
+        if let Err(error) = call.request.validate() {
+            return done(Err(error));
+        }
+        let (id, object, condition) = match call.request.into_owned() {
+            Request::Query(query) => return self.query(now, cell, caller, call.present, query),
+            Request::Get(id) => {
+                let record = self.cells[cell].registry.get(now, id);
+                return done(Ok(Answer::Object(record.cloned())));
+            }
+            Request::Event { target, event } => {
+                let delivery = |target_epoch| Delivery {
+                    target,
+                    target_epoch,
+                    event: event.clone(),
+                    blast: call.blast,
+                    origin: peer.origin,
+                    sent: call.sent,
+                    deadline,
+                    receipt: Receipt::default(),
+                };
+                return self.deliver(cell, caller, target, &event, delivery);
+            }
+            Request::AreaEvent { .. } => {
+                return done(Err(Error::Invalid("routers split area events".into())));
+            }
+            Request::Put {
+                id,
+                object,
+                condition,
+            } => (id, Some(object), condition),
+            Request::Delete { id, condition } => (id, None, condition),
+        };
+        let write = Write {
+            key: (peer.session, call.call),
+            deadline,
+            caller,
+            id,
+            object,
+            condition,
+        };
+        self.write(now, cell, write)
+    }
+
+    fn query(
+        &mut self,
+        now: WorldTime,
+        cell: usize,
+        caller: Caller,
+        tick: Tick,
+        query: Query,
+    ) -> Option<Reply> {
+        let (cell, rate, present) = (
+            &mut self.cells[cell],
+            self.config.rate,
+            Present { tick, now },
+        );
+        let needs = match query.when {
+            When::Now => rate.time_of(tick),
+            When::Time(time) => time,
+            When::Moment(moment) => rate.time_of(last_tick(moment)),
+        };
+        if needs <= cell.store.clock() || needs > now + MAX_WAIT {
+            self.counters.queries += 1;
+            return Some(Reply::Done(cell.store.query_in(present, &query)));
+        }
+        if cell.parked.len() >= MAX_CALLS {
+            return Some(Reply::Again);
+        }
+        cell.parked.push(Parked {
+            needs,
+            caller,
+            present,
+            query,
+        });
+        None
+    }
+
+    fn deliver(
+        &mut self,
+        cell: usize,
+        caller: Caller,
+        target: EntityId,
+        event: &Event,
+        delivery: impl FnOnce(myriad_proto::Epoch) -> Delivery,
+    ) -> Option<Reply> {
+        let (store, key) = (&self.cells[cell].store, event.key);
+        if (store.owner_of(key.caller)).is_some_and(|owner| owner.epoch > key.epoch) {
+            return Some(Reply::Done(Err(Error::StaleEpoch(key.caller))));
+        }
+        let Some(owner) = store.owner_of(target) else {
+            return Some(Reply::Done(Err(Error::NoSuchTarget(target))));
+        };
+        if !self.links.has_room(LinkId(owner.link)) {
+            return Some(Reply::Again);
+        }
+        let receipt = Receipt {
+            server: self.config.id,
+            link: caller.link.0,
+            call: caller.call,
+            part: caller.part,
+            target,
+        };
+        let delivery = Delivery {
+            receipt,
+            ..delivery(owner.epoch)
+        };
+        self.counters.events += 1;
+        self.links
+            .send(LinkId(owner.link), &Down::Deliver(delivery));
+        None
+    }
+
+    pub(super) fn return_outcome(&mut self, receipt: Receipt, outcome: Outcome) {
+        let caller = Caller {
+            link: LinkId(receipt.link),
+            call: receipt.call,
+            part: receipt.part,
+        };
+        let reply = match outcome {
+            Outcome::Applied(reply) if reply.len() > MAX_EVENT_BYTES => Reply::Lost,
+            Outcome::Applied(reply) => Reply::Done(Ok(Answer::Outcome(reply))),
+            Outcome::NoSuchTarget => Reply::Done(Err(Error::NoSuchTarget(receipt.target))),
+            Outcome::Deferred => Reply::Again,
+        };
+        self.links.reply(caller, reply);
+    }
+
+    fn write(&mut self, now: WorldTime, cell: usize, write: Write) -> Option<Reply> {
+        let (registry, rate) = (&mut self.cells[cell].registry, self.config.rate);
+        if !registry.has_room() {
+            return Some(Reply::Again);
+        }
+        // That frame stays open for the frame delay, in which every cell hears of the write.
+        let effective = rate.time_of(Tick(rate.tick_at(now).0 + 1));
+        let mut out = Outgoing::default();
+        let written = registry.write(now, effective, write, &mut out);
+        self.counters.writes += u64::from(written.is_ok());
+        self.post(now, out);
+        written.err().map(|error| Reply::Done(Err(error)))
+    }
+
+    /// Sends what a registry has for other cells, directly where they are this node's.
+    pub(super) fn post(&mut self, now: WorldTime, mut out: Outgoing) {
+        while let Some((link, mail)) = out.mail.pop() {
+            if self.index_of(mail.to).is_some() {
+                self.read_mail(now, link, mail, &mut out);
+            } else if let Some(carrier) = self.links.carrier(link) {
+                self.links.send(carrier, &Down::Mail(mail));
+            }
+        }
+        for (caller, answer) in out.answers {
+            self.links.reply(caller, Reply::Done(Ok(answer)));
+        }
+    }
+
+    pub(super) fn read_mail(
+        &mut self,
+        now: WorldTime,
+        link: LinkId,
+        mail: Mail,
+        out: &mut Outgoing,
+    ) {
+        let Some(index) = self.index_of(mail.to) else {
+            return;
+        };
+        let cell = &mut self.cells[index];
+        match mail.letter {
+            Letter::Place(placement) => {
+                let letter = Letter::Placed(placement.id, placement.version);
+                if cell.place(now, &self.config.grid, *placement) {
+                    let (from, to) = (mail.to, mail.from);
+                    out.mail.push((link, Mail { from, to, letter }));
+                }
+            }
+            Letter::Placed(id, version) => cell.registry.placed(now, mail.from, (id, version), out),
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! The node's open links and what waits to be sent on them.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use myriad_proto::ServerId;
+
+use crate::store::Tenure;
+use crate::wire::{self, BACKLOG_BYTES, Down, Reply};
+
+/// One stream from a router to a node. A node never gives out the same one twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LinkId(pub(crate) u64);
+
+/// Where the reply to one part of a call goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Caller {
+    pub(super) link: LinkId,
+    pub(super) call: u64,
+    pub(super) part: u32,
+}
+
+/// What a router said in its greeting.
+#[derive(Clone, Copy)]
+pub(super) struct Peer {
+    pub(super) origin: ServerId,
+    pub(super) session: u64,
+    pub(super) publishes: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Seat {
+    /// Its cell's place in the node's list.
+    pub(super) index: u32,
+    pub(super) tenure: Tenure,
+}
+
+#[derive(Default)]
+pub(super) struct Link {
+    pub(super) peer: Option<Peer>,
+    pub(super) refused: bool,
+    pub(super) seats: Vec<Option<Seat>>,
+    outbox: Vec<u8>,
+}
+
+#[derive(Default)]
+pub(super) struct Links {
+    pub(super) open: BTreeMap<LinkId, Link>,
+    ready: VecDeque<LinkId>,
+    opened: u64,
+}
+
+impl Links {
+    pub(super) fn open(&mut self) -> LinkId {
+        self.opened += 1;
+        self.open.insert(LinkId(self.opened), Link::default());
+        LinkId(self.opened)
+    }
+
+    pub(super) fn has_room(&self, link: LinkId) -> bool {
+        let link = self.open.get(&link);
+        link.is_some_and(|link| link.outbox.len() < BACKLOG_BYTES)
+    }
+
+    /// `preferred` if it can carry mail, and otherwise the next link that can.
+    pub(super) fn carrier(&self, preferred: LinkId) -> Option<LinkId> {
+        let mut round = self.open.range(preferred..).chain(&self.open);
+        let found = round.find(|(id, link)| link.peer.is_some() && self.has_room(**id));
+        found.map(|(id, _)| *id)
+    }
+
+    pub(super) fn send(&mut self, id: LinkId, record: &Down) {
+        if let Some(link) = self.open.get_mut(&id) {
+            if link.outbox.is_empty() {
+                self.ready.push_back(id);
+            }
+            wire::write(record, &mut link.outbox);
+        }
+    }
+
+    pub(super) fn reply(&mut self, Caller { link, call, part }: Caller, reply: Reply) {
+        let reply = if self.has_room(link) {
+            reply
+        } else {
+            Reply::Lost
+        };
+        self.send(link, &Down::Reply { call, part, reply });
+    }
+
+    pub(super) fn poll_transmit(&mut self) -> Option<(LinkId, Vec<u8>)> {
+        loop {
+            let id = self.ready.pop_front()?;
+            if let Some(link) = self.open.get_mut(&id) {
+                return Some((id, std::mem::take(&mut link.outbox)));
+            }
+        }
+    }
+}

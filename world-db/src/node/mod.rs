@@ -1,0 +1,224 @@
+//! One server's share of a cluster: some cells, and links from routers.
+
+mod calls;
+mod cell;
+mod config;
+mod links;
+mod receive;
+mod registry;
+
+use std::time::Duration;
+
+use myriad_proto::{CellId, Epoch, Tick, WorldTime};
+use rustc_hash::FxHashMap;
+use slab::Slab;
+
+use cell::Cell;
+pub use config::{NodeConfig, NodeCounters, NodeLoad, default_frame_delay};
+pub use links::LinkId;
+use links::Links;
+use registry::Outgoing;
+
+use crate::store::Role;
+use crate::wire::{Down, Malformed, Reply};
+use crate::{ClosedFrame, Error, Store, StoreConfig};
+
+/// How long a closed link's players stay, so that they do not blink while it reconnects.
+const RECONNECT_GRACE: Duration = Duration::from_millis(500);
+/// After a stall, frames older than this are stored but not handed on to be published.
+const MAX_CATCH_UP: Duration = Duration::from_millis(100);
+
+/// The server side of the database, with no I/O. It takes [`Router`](crate::Router)s' batches.
+pub struct Node {
+    config: NodeConfig,
+    store_config: StoreConfig,
+    cells: Slab<Cell>,
+    indices: FxHashMap<CellId, usize>,
+    links: Links,
+    /// The tick that closes next, and when.
+    upcoming: (Tick, WorldTime),
+    counters: NodeCounters,
+}
+
+impl Node {
+    /// A node that owns no cell yet.
+    pub fn new(config: NodeConfig, now: WorldTime) -> Result<Self, Error> {
+        let store_config = StoreConfig {
+            rate: config.rate,
+            history: config.history,
+            ..StoreConfig::default()
+        };
+        store_config.validate()?;
+        let brief = config.frame_delay <= Duration::from_secs(1);
+        Error::require(brief, "the frame delay must be at most 1 s")?;
+        let mut node = Self {
+            config,
+            store_config,
+            cells: Slab::new(),
+            indices: FxHashMap::default(),
+            links: Links::default(),
+            upcoming: Default::default(),
+            counters: NodeCounters::default(),
+        };
+        node.expect_after(node.newest_due(now));
+        Ok(node)
+    }
+
+    /// What it was made with.
+    pub fn config(&self) -> &NodeConfig {
+        &self.config
+    }
+
+    /// Its totals.
+    pub fn counters(&self) -> NodeCounters {
+        self.counters
+    }
+
+    /// What it holds. This walks every cell's newest frame.
+    pub fn load(&self) -> NodeLoad {
+        let mut load = NodeLoad {
+            cells: self.cells.len(),
+            links: self.links.open.len(),
+            ..NodeLoad::default()
+        };
+        for (_, cell) in &self.cells {
+            load.players += cell.frame().map_or(0, |frame| frame.players().count());
+            load.objects += cell.store.object_count();
+            load.history_bytes += cell.store.history_bytes();
+        }
+        load
+    }
+
+    /// Makes it the owner of `cell`, whose history starts now. An epoch lower than the one that it
+    /// has for the cell is refused.
+    pub fn assign(&mut self, now: WorldTime, cell: CellId, epoch: Epoch) -> Result<(), Error> {
+        let exists = (cell.0 as usize) < self.config.grid.cells().len();
+        Error::require(exists, "the grid has no such cell")?;
+        if let Some(index) = self.index_of(cell) {
+            let owned = &mut self.cells[index];
+            Error::require(epoch >= owned.epoch, "the cell has a higher epoch")?;
+            owned.epoch = epoch;
+            return Ok(());
+        }
+        let newest = self.newest_due(now).min(Tick(self.upcoming.0.0 - 1));
+        let start = self.config.rate.time_of(newest);
+        let mut store = Store::new(self.store_config.clone(), start)?;
+        store.advance(start);
+        let index = (self.cells).insert(Cell::new(cell, epoch, self.config.grid, store));
+        self.indices.insert(cell, index);
+        Ok(())
+    }
+
+    /// Gives up `cell`, with all that is in it.
+    pub fn release(&mut self, cell: CellId) {
+        let Some(index) = self.indices.remove(&cell) else {
+            return;
+        };
+        for parked in self.cells.remove(index).parked {
+            self.links.reply(parked.caller, Reply::Again);
+        }
+        let mut unseated = Vec::new();
+        for (id, link) in &mut self.links.open {
+            let seats = link.seats.iter_mut();
+            let lost = seats.filter_map(|seat| seat.take_if(|seat| seat.index as usize == index));
+            unseated.extend((lost.count() > 0).then_some(*id));
+        }
+        for link in unseated {
+            self.links.send(link, &Down::Unseated);
+        }
+    }
+
+    /// Starts a link. Its first batch must be the first that its router sent after `link_up`.
+    pub fn open_link(&mut self) -> LinkId {
+        self.links.open()
+    }
+
+    /// Ends a link. Its players vanish half a second later, unless another link takes them on.
+    pub fn close_link(&mut self, now: WorldTime, link: LinkId) {
+        let tick = self.config.rate.tick_at(now + RECONNECT_GRACE);
+        let closed = self.links.open.remove(&link);
+        for seat in closed.into_iter().flat_map(|link| link.seats).flatten() {
+            let store = &mut self.cells[seat.index as usize].store;
+            store.schedule(seat.tenure, tick, Role::Absent);
+        }
+    }
+
+    /// Takes one batch. After an error the link is closed.
+    pub fn handle_message(
+        &mut self,
+        now: WorldTime,
+        link: LinkId,
+        batch: &[u8],
+    ) -> Result<(), Malformed> {
+        self.counters.batches += 1;
+        self.read_batch(now, link, batch).inspect_err(|_| {
+            self.counters.links_refused += 1;
+            self.close_link(now, link);
+        })
+    }
+
+    /// The next batch to send.
+    pub fn poll_transmit(&mut self) -> Option<(LinkId, Vec<u8>)> {
+        self.links.poll_transmit()
+    }
+
+    /// When [`Node::advance`] next has work.
+    pub fn next_deadline(&self) -> WorldTime {
+        self.upcoming.1
+    }
+
+    /// Closes the frames that are due, and shows each to `publish`. After a stall, ticks are
+    /// skipped, and the next frame's object changes cover them.
+    pub fn advance(&mut self, now: WorldTime, mut publish: impl FnMut(ClosedFrame<'_>)) {
+        if now < self.upcoming.1 {
+            return;
+        }
+        let first = self.upcoming.0.max(self.newest_due(now - MAX_CATCH_UP));
+        let last = self.newest_due(now);
+        for time in (first.0..=last.0).map(|tick| self.config.rate.time_of(Tick(tick))) {
+            for (_, cell) in &mut self.cells {
+                cell.store.advance(time);
+                cell.frame().map(&mut publish);
+                cell.effects.clear();
+                self.counters.frames += 1;
+                self.counters.poses_guessed += cell.store.take_guessed_poses();
+            }
+        }
+        self.expect_after(last);
+        let mut out = Outgoing::default();
+        for (_, cell) in &mut self.cells {
+            cell.wake_parked(&mut self.links, &mut self.counters);
+            cell.registry.advance(now, &mut out);
+            cell.forget_placements(now);
+        }
+        self.post(now, out);
+    }
+
+    /// The newest frame of a cell that it owns. Effects are shown only as their frame closes.
+    pub fn frame(&self, cell: CellId) -> Option<ClosedFrame<'_>> {
+        let cell = &self.cells[self.index_of(cell)?];
+        ClosedFrame::newest(&cell.store, cell.id, cell.epoch, &[])
+    }
+
+    fn newest_due(&self, now: WorldTime) -> Tick {
+        self.config.rate.tick_at(now - self.config.frame_delay)
+    }
+
+    fn expect_after(&mut self, closed: Tick) {
+        let tick = Tick(closed.0 + 1);
+        self.upcoming = (
+            tick,
+            self.config.rate.time_of(tick) + self.config.frame_delay,
+        );
+    }
+
+    fn index_of(&self, cell: CellId) -> Option<usize> {
+        self.indices.get(&cell).copied()
+    }
+
+    /// A caller that knows of a higher epoch knows that this node has been replaced.
+    fn owned(&self, cell: CellId, epoch: Epoch) -> Option<usize> {
+        self.index_of(cell)
+            .filter(|&index| self.cells[index].epoch >= epoch)
+    }
+}

@@ -1,0 +1,211 @@
+//! How a node reads a batch.
+
+use std::sync::Arc;
+
+use myriad_proto::{CellId, EntityId, Epoch, Tick, WorldTime};
+
+use super::links::{Peer, Seat};
+use super::registry::Outgoing;
+use super::{LinkId, Node};
+use crate::limits::MAX_PLAYERS;
+use crate::store::{Owner, Role};
+use crate::wire::{self, Down, Malformed, State, Up};
+use crate::{Effect, GameData};
+
+/// The most effects in one frame of one cell.
+const MAX_EFFECTS: usize = 16_384;
+/// The most seats on one link: a player has one in each cell that it is near.
+const MAX_SEATS: usize = 4 * MAX_PLAYERS;
+/// How far ahead a change of role may be planned.
+const MAX_PLAN: std::time::Duration = std::time::Duration::from_secs(5);
+
+impl Node {
+    pub(super) fn read_batch(
+        &mut self,
+        now: WorldTime,
+        link: LinkId,
+        mut batch: &[u8],
+    ) -> Result<(), Malformed> {
+        let batch = &mut batch;
+        while !batch.is_empty() {
+            let Some(open) = self.links.open.get(&link).filter(|open| !open.refused) else {
+                return Ok(());
+            };
+            let Some(peer) = open.peer else {
+                self.greet(link, Up::read(batch)?)?;
+                continue;
+            };
+            let width = self.store_config.game.schema.bytes();
+            while let Some(state) = State::read(batch, width) {
+                let seat = open.seats.get(state.seat as usize).copied().flatten();
+                let stored = seat.is_some_and(|seat| {
+                    let store = &mut self.cells[seat.index as usize].store;
+                    store.record(seat.tenure, state.time, state.pose, state.fields)
+                });
+                self.counters.states += u64::from(stored);
+                self.counters.states_refused += u64::from(!stored);
+            }
+            if !batch.is_empty() {
+                self.read_record(now, link, peer, Up::read(batch)?)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn read_record(
+        &mut self,
+        now: WorldTime,
+        link: LinkId,
+        peer: Peer,
+        record: Up,
+    ) -> Result<(), Malformed> {
+        match record {
+            Up::Call(call) => self.serve(now, link, peer, call),
+            Up::Seat {
+                seat,
+                cell,
+                cell_epoch,
+                id,
+                epoch,
+            } if peer.publishes && (seat as usize) < MAX_SEATS => {
+                self.seat(link, seat as usize, (cell, cell_epoch), (id, epoch));
+            }
+            Up::Handover { seat, tick, home } => {
+                let role = if home { Role::Home } else { Role::Margin };
+                self.change_role(now, link, seat, tick, role);
+            }
+            Up::Leave { seat, tick } => self.change_role(now, link, seat, tick, Role::Absent),
+            Up::Outcome(receipt, outcome) => self.return_outcome(receipt, outcome),
+            Up::Effect(effect) => self.add_effect(effect),
+            Up::Mail(mail) => {
+                let mut out = Outgoing::default();
+                self.read_mail(now, link, mail, &mut out);
+                self.post(now, out);
+            }
+            Up::Hello { .. } | Up::Seat { .. } => return Err(Malformed),
+        }
+        Ok(())
+    }
+
+    fn greet(&mut self, link: LinkId, hello: Up) -> Result<(), Malformed> {
+        let Up::Hello {
+            version,
+            origin,
+            session,
+            grid,
+            rate,
+            game,
+        } = hello
+        else {
+            return Err(Malformed);
+        };
+        let publishes = game.is_some();
+        let verdict = if version != wire::VERSION {
+            Err(format!(
+                "it speaks version {}, not {version}",
+                wire::VERSION
+            ))
+        } else if grid != self.config.grid {
+            Err("it has another grid; give every server the same configuration".to_owned())
+        } else if rate != self.config.rate {
+            Err(format!(
+                "it ticks at {} Hz, not {}",
+                self.config.rate.hz(),
+                rate.hz()
+            ))
+        } else {
+            game.map_or(Ok(()), |game| self.adopt(game.into_owned()))
+        };
+        let open = self.links.open.get_mut(&link).ok_or(Malformed)?;
+        match verdict {
+            Ok(()) => {
+                open.peer = Some(Peer {
+                    origin,
+                    session,
+                    publishes,
+                });
+                if !publishes {
+                    let game = GameData::clone(&self.store_config.game);
+                    self.links.send(link, &Down::Game(game));
+                }
+            }
+            Err(reason) => {
+                open.refused = true;
+                self.counters.links_refused += 1;
+                self.links.send(link, &Down::Refused(reason));
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes on a game, unless players of another one are being published here.
+    fn adopt(&mut self, game: GameData) -> Result<(), String> {
+        if game == *self.store_config.game {
+            return Ok(());
+        }
+        game.validate().map_err(|error| error.to_string())?;
+        let peers = self.links.open.iter();
+        let peers: Vec<_> = peers
+            .filter_map(|(id, link)| Some((*id, link.peer?)))
+            .collect();
+        if peers.iter().any(|(_, peer)| peer.publishes) {
+            return Err("it serves a game with other shallow fields or hitboxes".to_owned());
+        }
+        for (reader, _) in peers {
+            self.links.send(reader, &Down::Game(game.clone()));
+        }
+        self.store_config.game = Arc::new(game);
+        for (_, cell) in &mut self.cells {
+            cell.store.change_game(self.store_config.game.clone());
+        }
+        Ok(())
+    }
+
+    fn seat(
+        &mut self,
+        link: LinkId,
+        number: usize,
+        (cell, cell_epoch): (CellId, Epoch),
+        (id, epoch): (EntityId, Epoch),
+    ) {
+        let index = self.owned(cell, cell_epoch);
+        if index.is_none() {
+            self.links.send(link, &Down::Unseated);
+        }
+        let seat = index.and_then(|index| {
+            let owner = Owner {
+                epoch,
+                link: link.0,
+            };
+            Some(Seat {
+                tenure: self.cells[index].store.admit(id, owner).ok()?,
+                index: index as u32,
+            })
+        });
+        if let Some(open) = self.links.open.get_mut(&link) {
+            if open.seats.len() <= number {
+                open.seats.resize(number + 1, None);
+            }
+            open.seats[number] = seat;
+        }
+    }
+
+    fn change_role(&mut self, now: WorldTime, link: LinkId, seat: u32, tick: Tick, role: Role) {
+        let open = self.links.open.get(&link);
+        if let Some(seat) = open.and_then(|open| *open.seats.get(seat as usize)?) {
+            let tick = tick.min(self.config.rate.tick_at(now + MAX_PLAN));
+            let store = &mut self.cells[seat.index as usize].store;
+            store.schedule(seat.tenure, tick, role);
+        }
+    }
+
+    fn add_effect(&mut self, effect: Effect) {
+        let index = self.index_of(self.config.grid.cell_of(effect.position));
+        match index.map(|index| &mut self.cells[index].effects) {
+            Some(effects) if effects.len() < MAX_EFFECTS && effect.validate().is_ok() => {
+                effects.push(effect);
+            }
+            _ => self.counters.effects_dropped += 1,
+        }
+    }
+}

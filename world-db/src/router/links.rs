@@ -1,0 +1,163 @@
+//! Who owns each cell, and the batch being built for each world server.
+
+use std::borrow::Cow;
+use std::collections::VecDeque;
+
+use myriad_proto::{CellId, Epoch, ServerId, WorldTime};
+use rustc_hash::FxHashMap;
+
+use super::RouterConfig;
+use crate::wire::{self, BACKLOG_BYTES, Up};
+
+/// The most emptied batches that are kept for reuse.
+const MAX_SPARE_BATCHES: usize = 256;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Route {
+    /// The owner's place among the links.
+    pub(super) link: u32,
+    pub(super) epoch: Epoch,
+}
+
+#[derive(Default)]
+pub(super) struct Link {
+    pub(super) server: ServerId,
+    pub(super) up: bool,
+    pub(super) paused: bool,
+    pub(super) refusal: Option<String>,
+    /// Counts the times it has gone down. Seat numbers last as long as it stays the same.
+    pub(super) connection: u32,
+    /// Rises when the world server may have missed who sits where.
+    pub(super) seating: u32,
+    pub(super) reseat_at: Option<WorldTime>,
+    pub(super) batch: Vec<u8>,
+    wanted: bool,
+    queued: bool,
+    pub(super) free_seats: Vec<u32>,
+    seats: u32,
+}
+
+impl Link {
+    #[inline]
+    pub(super) fn has_room(&self) -> bool {
+        self.up && self.batch.len() < BACKLOG_BYTES
+    }
+
+    pub(super) fn take_seat(&mut self) -> u32 {
+        self.free_seats.pop().unwrap_or_else(|| {
+            self.seats += 1;
+            self.seats - 1
+        })
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Links {
+    pub(super) all: Vec<Link>,
+    pub(super) routes: Vec<Option<Route>>,
+    indices: FxHashMap<ServerId, u32>,
+    ready: VecDeque<u32>,
+    pub(super) wanted: VecDeque<ServerId>,
+    spare: Vec<Vec<u8>>,
+}
+
+impl Links {
+    pub(super) fn new(cells: usize) -> Self {
+        Self {
+            routes: vec![None; cells],
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn index_of(&mut self, server: ServerId) -> u32 {
+        *self.indices.entry(server).or_insert_with(|| {
+            self.all.push(Link {
+                server,
+                ..Link::default()
+            });
+            self.all.len() as u32 - 1
+        })
+    }
+
+    /// The way to a cell, if its link is up. If not, the link is asked for.
+    pub(super) fn route(&mut self, cell: CellId) -> Option<Route> {
+        let route = (*self.routes.get(cell.0 as usize)?)?;
+        let link = &mut self.all[route.link as usize];
+        if !link.up && !std::mem::replace(&mut link.wanted, true) {
+            self.wanted.push_back(link.server);
+        }
+        link.up.then_some(route)
+    }
+
+    /// The way to a cell, if its link can take more.
+    pub(super) fn clear_route(&mut self, cell: CellId) -> Option<Route> {
+        let route = self.route(cell);
+        route.filter(|route| self.all[route.link as usize].has_room())
+    }
+
+    pub(super) fn open(&mut self, index: u32, config: &RouterConfig) {
+        let link = &mut self.all[index as usize];
+        (link.up, link.wanted, link.refusal) = (true, true, None);
+        let hello = Up::Hello {
+            version: wire::VERSION,
+            origin: config.origin,
+            session: config.session,
+            grid: config.grid,
+            rate: config.rate,
+            game: config.game.as_deref().map(Cow::Borrowed),
+        };
+        self.send(index, &hello);
+    }
+
+    pub(super) fn close(&mut self, index: u32) {
+        let link = &mut self.all[index as usize];
+        *link = Link {
+            server: link.server,
+            connection: link.connection.wrapping_add(1),
+            wanted: link.wanted,
+            queued: link.queued,
+            ..Link::default()
+        };
+    }
+
+    /// Adds a record that can wait for the tick's batch.
+    pub(super) fn add(&mut self, index: u32, record: &Up) {
+        record.write(&mut self.all[index as usize].batch);
+    }
+
+    /// Adds a record, and has the batch go out at the next poll.
+    pub(super) fn send(&mut self, index: u32, record: &Up) {
+        self.add(index, record);
+        self.flush(index);
+    }
+
+    pub(super) fn flush(&mut self, index: u32) {
+        let link = &mut self.all[index as usize];
+        if !link.batch.is_empty() && !link.paused && !std::mem::replace(&mut link.queued, true) {
+            self.ready.push_back(index);
+        }
+    }
+
+    pub(super) fn has_ready(&self) -> bool {
+        !self.ready.is_empty()
+    }
+
+    pub(super) fn poll_transmit(&mut self) -> Option<(ServerId, Vec<u8>)> {
+        loop {
+            let link = &mut self.all[self.ready.pop_front()? as usize];
+            link.queued = false;
+            if !link.batch.is_empty() && !link.paused {
+                let fresh = self.spare.pop();
+                let fresh = fresh.unwrap_or_else(|| Vec::with_capacity(link.batch.len()));
+                return Some((link.server, std::mem::replace(&mut link.batch, fresh)));
+            }
+        }
+    }
+
+    pub(super) fn recycle(&mut self, mut batch: Vec<u8>) {
+        if self.spare.len() < MAX_SPARE_BATCHES && batch.capacity() <= BACKLOG_BYTES / 8 {
+            batch.clear();
+            self.spare.push(batch);
+        }
+    }
+}

@@ -1,0 +1,287 @@
+//! Which cells hear of a player, and which one is its home.
+//!
+//! Every cell within the margin gets the player's states, and goes on getting them for a while
+//! after it has left. A change of home names a tick that no cell has closed yet, so both cells
+//! change on the same frame, however differently their batches are delayed.
+
+use std::time::Duration;
+
+use myriad_proto::{CellId, EntityId, Epoch, Pose, Position, Tick, WorldTime};
+use smallvec::SmallVec;
+
+use super::Router;
+use super::links::{Links, Route};
+use crate::Error;
+use crate::store::check_state;
+use crate::sweep::Area;
+use crate::wire::{State, Up};
+
+/// How far ahead the handover of a player that walks over a border is set.
+const HANDOVER_NOTICE: Duration = Duration::from_millis(50);
+/// How long a cell keeps getting states from beyond its margin: the widest blend that is exact.
+const LINGER_TICKS: u32 = 34;
+const NEVER: WorldTime = WorldTime(u64::MAX);
+
+/// A router's notes on one player or actor. Keep it with the player, use it with one router only,
+/// and end it with [`Router::withdraw`].
+#[derive(Debug)]
+pub struct Presence {
+    id: EntityId,
+    epoch: Epoch,
+    /// While the player stays in here, before `review_at`, in this generation, nothing changes.
+    settled: Area,
+    review_at: WorldTime,
+    generation: u64,
+    /// No stamp is earlier, so that a jump is in no frame before its handover.
+    floor: WorldTime,
+    home: Option<Home>,
+    seats: SmallVec<[Seat; 1]>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Home {
+    cell: CellId,
+    since: Tick,
+    /// The home until then.
+    before: CellId,
+}
+
+#[derive(Debug)]
+struct Seat {
+    cell: CellId,
+    until: WorldTime,
+    bound: Option<Binding>,
+}
+
+/// A seat as a world server knows it.
+#[derive(Clone, Copy, Debug)]
+struct Binding {
+    link: u32,
+    number: u32,
+    connection: u32,
+    seating: u32,
+    cell_epoch: Epoch,
+}
+
+impl Presence {
+    /// For a player that has not been published yet.
+    pub fn new(id: EntityId, epoch: Epoch) -> Self {
+        Self {
+            id,
+            epoch,
+            settled: Area::NOWHERE,
+            review_at: NEVER,
+            generation: 0,
+            floor: WorldTime(0),
+            home: None,
+            seats: SmallVec::new(),
+        }
+    }
+
+    /// The cell that publishes it, or is about to.
+    pub fn home(&self) -> Option<CellId> {
+        self.home.map(|home| home.cell)
+    }
+}
+
+impl Seat {
+    fn leave(&mut self, links: &mut Links, tick: Tick) {
+        let Some(bound) = self.bound.take() else {
+            return;
+        };
+        let (link, seat) = (&mut links.all[bound.link as usize], bound.number);
+        if link.connection == bound.connection {
+            link.free_seats.push(seat);
+            links.add(bound.link, &Up::Leave { seat, tick });
+        }
+    }
+
+    /// Makes sure that the cell's owner knows this seat, and says whether it had to be told.
+    fn bind(&mut self, links: &mut Links, id: EntityId, epoch: Epoch) -> bool {
+        let route = links.route(self.cell);
+        let lasts = |bound: &Binding| {
+            route.is_some_and(|route| route.link == bound.link)
+                && links.all[bound.link as usize].connection == bound.connection
+        };
+        let kept = self.bound.filter(lasts);
+        if kept.is_none() {
+            self.leave(links, Tick(0));
+        }
+        let Some(Route {
+            link,
+            epoch: cell_epoch,
+        }) = route
+        else {
+            return false;
+        };
+        let open = &mut links.all[link as usize];
+        if kept.is_some_and(|kept| (kept.seating, kept.cell_epoch) == (open.seating, cell_epoch)) {
+            return false;
+        }
+        let number = kept.map_or_else(|| open.take_seat(), |kept| kept.number);
+        self.bound = Some(Binding {
+            link,
+            number,
+            connection: open.connection,
+            seating: open.seating,
+            cell_epoch,
+        });
+        let seat = Up::Seat {
+            seat: number,
+            cell: self.cell,
+            cell_epoch,
+            id,
+            epoch,
+        };
+        links.add(link, &seat);
+        true
+    }
+}
+
+impl Router {
+    /// Queues a player's state at `time` for its cells. Stamps should rise, and lie near `now`.
+    #[inline]
+    pub fn publish(
+        &mut self,
+        now: WorldTime,
+        presence: &mut Presence,
+        time: WorldTime,
+        pose: Pose,
+        fields: &[u8],
+    ) -> Result<(), Error> {
+        let Some(game) = &self.config.game else {
+            return Err(Error::Invalid(
+                "only a client with a game can publish".into(),
+            ));
+        };
+        check_state(game, pose, fields)?;
+        if !presence.settled.contains(pose.position)
+            || presence.generation != self.generation
+            || now >= presence.review_at
+        {
+            self.review(now, presence, time, pose.position);
+        }
+        let time = time.max(presence.floor);
+        for seat in &presence.seats {
+            let open = seat
+                .bound
+                .map(|bound| (bound.number, &mut self.links.all[bound.link as usize]));
+            match open.filter(|(_, link)| link.has_room()) {
+                Some((seat, link)) => {
+                    let state = State {
+                        seat,
+                        time,
+                        pose,
+                        fields,
+                    };
+                    state.write(&mut link.batch);
+                    self.counters.states += 1;
+                }
+                None => self.counters.states_dropped += 1,
+            }
+        }
+        self.flush_with_tick(now);
+        Ok(())
+    }
+
+    /// Takes a player out of the world, from the next tick on.
+    pub fn withdraw(&mut self, now: WorldTime, mut presence: Presence) {
+        let tick = Tick(self.config.rate.tick_at(now).0 + 1);
+        for seat in &mut presence.seats {
+            seat.leave(&mut self.links, tick);
+        }
+        self.flush_with_tick(now);
+    }
+
+    #[cold]
+    fn review(&mut self, now: WorldTime, presence: &mut Presence, time: WorldTime, at: Position) {
+        let (grid, rate) = (self.config.grid, self.config.rate);
+        let margin = (self.config.margin_metres * 1000.0) as i32;
+        let corner = |by: i32| Position::new(at.x + by, 0, at.z + by);
+        let area_at = |by: i32| Area::of(&grid, grid.cell_of(corner(by))).shifted(-by);
+        presence.settled = area_at(0)
+            .intersection(area_at(-margin))
+            .intersection(area_at(margin));
+        presence.generation = self.generation;
+
+        let previous = presence.home;
+        let home = self.choose_home(now.max(time), presence, at, margin);
+        let moved = previous.is_some_and(|old| (old.cell, old.since) != (home.cell, home.since));
+        presence.home = Some(home);
+
+        for cell in grid.cells_touching(corner(-margin), corner(margin)) {
+            if presence.seats.iter().all(|seat| seat.cell != cell) {
+                let (until, bound) = (NEVER, None);
+                presence.seats.push(Seat { cell, until, bound });
+            }
+        }
+        let parting = now.max(time) + HANDOVER_NOTICE + rate.period() * LINGER_TICKS;
+        presence.review_at = NEVER;
+        presence.seats.retain(|seat| {
+            let near = Area::of(&grid, seat.cell).grown(margin).contains(at);
+            seat.until = if near { NEVER } else { seat.until.min(parting) };
+            if seat.until <= now {
+                seat.leave(&mut self.links, rate.tick_at(now));
+                return false;
+            }
+            presence.review_at = presence.review_at.min(seat.until);
+            let told = seat.bind(&mut self.links, presence.id, presence.epoch);
+            if let Some(bound) = seat.bound.filter(|_| told || moved) {
+                let handover = Up::Handover {
+                    seat: bound.number,
+                    tick: home.since,
+                    home: seat.cell == home.cell,
+                };
+                self.links.add(bound.link, &handover);
+                if moved {
+                    self.links.flush(bound.link);
+                }
+            }
+            true
+        });
+    }
+
+    fn choose_home(
+        &mut self,
+        time: WorldTime,
+        presence: &mut Presence,
+        at: Position,
+        margin: i32,
+    ) -> Home {
+        let (grid, rate) = (&self.config.grid, self.config.rate);
+        let cell = grid.cell_of(at);
+        let Some(home) = presence.home else {
+            let (since, before) = (Tick(0), cell);
+            return Home {
+                cell,
+                since,
+                before,
+            };
+        };
+        let tick_from =
+            |time: WorldTime| Tick(rate.tick_at(WorldTime(time.0.saturating_sub(1))).0 + 1);
+        let soonest = tick_from(time);
+        let pending = home.since > soonest;
+        let beyond = |cell| !Area::of(grid, cell).grown(margin).contains(at);
+        let jumped = beyond(home.cell) || (pending && beyond(home.before));
+        if !jumped && (cell == home.cell || pending) {
+            if pending {
+                presence.settled = Area::NOWHERE;
+            }
+            return home;
+        }
+        self.counters.handovers += u64::from(cell != home.cell);
+        let since = if jumped {
+            presence.floor = WorldTime(rate.time_of(Tick(soonest.0 - 1)).0 + 1);
+            soonest
+        } else {
+            tick_from(time + HANDOVER_NOTICE)
+        };
+        let before = if pending { home.before } else { home.cell };
+        Home {
+            cell,
+            since,
+            before,
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! Objects and their past versions. One that does not change costs nothing from tick to tick.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use myriad_proto::{EntityId, Fraction, Layers, Pose, Position, WorldTime};
+use rustc_hash::FxHashMap;
+use slab::Slab;
+
+use super::ObjectChange;
+use super::object_index::{Bounds, ObjectIndex};
+use crate::limits::MAX_OBJECTS;
+use crate::sweep::{Sweep, millimetres};
+use crate::{Error, Record};
+
+const NEVER: WorldTime = WorldTime(u64::MAX);
+
+/// Which version of each object is meant.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Age {
+    /// The last one written, unless it has expired by this time.
+    Latest(WorldTime),
+    At(WorldTime),
+}
+
+/// One version of an object, and the time for which it held.
+pub(super) struct Stay {
+    pub(super) record: Arc<Record>,
+    /// Whether this store publishes it. Others that it reaches into only answer queries.
+    pub(super) home: bool,
+    from: WorldTime,
+    replaced: WorldTime,
+    /// Whether it moved steadily to the next version's pose.
+    glides: bool,
+    older: Option<u32>,
+    newer: Option<u32>,
+}
+
+impl Stay {
+    fn end(&self) -> WorldTime {
+        self.replaced
+            .min(self.record.object.expires.unwrap_or(NEVER))
+    }
+
+    #[inline]
+    fn holds(&self, age: Age) -> bool {
+        match age {
+            Age::Latest(now) => self.replaced == NEVER && now < self.end(),
+            Age::At(time) => self.from <= time && time < self.end(),
+        }
+    }
+
+    fn bounds(&self, destination: Position) -> Bounds {
+        let object = &self.record.object;
+        let travel = millimetres(object.pose.position).distance(millimetres(destination));
+        Bounds {
+            center: object.pose.position.blend(destination, Fraction(2048)),
+            reach_mm: (object.solid.reach() * 1000.0 + travel as f32 / 2.0) * 1.001,
+            layers: object.layers,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Objects {
+    stays: Slab<Stay>,
+    newest: FxHashMap<EntityId, u32>,
+    index: ObjectIndex,
+    /// Stays that have an end, by that end.
+    endings: BTreeSet<(WorldTime, u32)>,
+    /// When an object may look different from the frame before.
+    news: BTreeSet<(WorldTime, EntityId)>,
+}
+
+impl Objects {
+    pub(super) fn len(&self) -> usize {
+        self.newest.len()
+    }
+
+    pub(super) fn check_room(&self) -> Result<(), Error> {
+        Error::check_limit("objects", self.stays.len() + 1, MAX_OBJECTS)
+    }
+
+    /// When the object was last written or deleted.
+    pub(super) fn written(&self, id: EntityId) -> Option<WorldTime> {
+        let stay = &self.stays[*self.newest.get(&id)? as usize];
+        let deleted = (stay.replaced != NEVER).then_some(stay.replaced);
+        Some(deleted.unwrap_or(stay.from))
+    }
+
+    /// Makes `record` hold from `time`. With `glide`, the version before travels to meet it.
+    pub(super) fn insert(&mut self, time: WorldTime, record: Arc<Record>, home: bool, glide: bool) {
+        let (id, pose) = (record.id, record.object.pose);
+        let time = time.max(self.written(id).unwrap_or(time));
+        let continues = self.find(id, Age::Latest(time)).is_some();
+        self.remove(time, id);
+        let older = self.newest.get(&id).copied();
+        let stay = Stay {
+            record,
+            home,
+            from: time,
+            replaced: NEVER,
+            glides: false,
+            older,
+            newer: None,
+        };
+        let (end, bounds) = (stay.end(), stay.bounds(pose.position));
+        let key = self.stays.insert(stay) as u32;
+        self.index.insert(key as usize, bounds);
+        self.newest.insert(id, key);
+        self.news.insert((time, id));
+        if end != NEVER {
+            self.endings.insert((end, key));
+            self.news.insert((end, id));
+        }
+        if let Some(older) = older.map(|older| older as usize) {
+            let stay = &mut self.stays[older];
+            stay.newer = Some(key);
+            let adjoins = continues && stay.replaced == time;
+            if glide && adjoins && stay.record.object.pose.warp == pose.warp {
+                stay.glides = true;
+                self.index.remove(older);
+                self.index.insert(older, stay.bounds(pose.position));
+            }
+        }
+    }
+
+    /// Ends the object's latest version at `time`.
+    pub(super) fn remove(&mut self, time: WorldTime, id: EntityId) {
+        let Some(&key) = self.newest.get(&id) else {
+            return;
+        };
+        let stay = &mut self.stays[key as usize];
+        if stay.replaced != NEVER {
+            return;
+        }
+        self.endings.remove(&(stay.end(), key));
+        if stay.end() > time {
+            self.news.remove(&(stay.end(), id));
+        }
+        stay.replaced = time;
+        if stay.from >= time {
+            return self.discard(key);
+        }
+        self.endings.insert((stay.end(), key));
+        self.news.insert((time, id));
+    }
+
+    fn discard(&mut self, key: u32) {
+        let stay = self.stays.remove(key as usize);
+        self.index.remove(key as usize);
+        if let Some(older) = stay.older {
+            let older = &mut self.stays[older as usize];
+            (older.newer, older.glides) = (stay.newer, false);
+        }
+        match (stay.newer, stay.older) {
+            (Some(newer), older) => self.stays[newer as usize].older = older,
+            (None, Some(older)) => _ = self.newest.insert(stay.record.id, older),
+            (None, None) => _ = self.newest.remove(&stay.record.id),
+        }
+    }
+
+    /// Forgets the versions that ended before `time`.
+    pub(super) fn forget(&mut self, time: WorldTime) {
+        while let Some(&(_, key)) = self.endings.first().filter(|(end, _)| *end < time) {
+            self.endings.pop_first();
+            self.discard(key);
+        }
+    }
+
+    /// How the home objects differ at `time` from at `before`, by id.
+    pub(super) fn take_changes(&mut self, before: WorldTime, time: WorldTime) -> Vec<ObjectChange> {
+        let mut ids = Vec::new();
+        while let Some(&(_, id)) = self.news.first().filter(|(at, _)| *at <= time) {
+            self.news.pop_first();
+            ids.push(id);
+        }
+        ids.sort_unstable();
+        ids.dedup();
+        let change = |id| {
+            let [before, after] = [before, time].map(|time| {
+                let stay = self.find(id, Age::At(time))?.0;
+                stay.home.then(|| stay.record.clone())
+            });
+            (before != after).then_some(ObjectChange { id, before, after })
+        };
+        ids.into_iter().filter_map(change).collect()
+    }
+
+    pub(super) fn find(&self, id: EntityId, age: Age) -> Option<(&Stay, Pose)> {
+        let stay_at = |key: u32| &self.stays[key as usize];
+        let newest = self.newest.get(&id).copied().map(stay_at);
+        let depth = if let Age::Latest(_) = age {
+            1
+        } else {
+            usize::MAX
+        };
+        let stay = std::iter::successors(newest, |stay| stay.older.map(stay_at))
+            .take(depth)
+            .find(|stay| stay.holds(age))?;
+        Some((stay, self.pose(stay, age)))
+    }
+
+    #[inline]
+    pub(super) fn search<'a>(
+        &'a self,
+        sweep: Sweep,
+        layers: Layers,
+        age: Age,
+        mut visit: impl FnMut(&'a Stay, Pose),
+    ) {
+        self.index.search(sweep, layers, |key| {
+            let stay = &self.stays[key];
+            if stay.holds(age) {
+                visit(stay, self.pose(stay, age));
+            }
+        });
+    }
+
+    /// A glide can span kilometres, so its position is blended more finely than a `Fraction` is.
+    fn pose(&self, stay: &Stay, age: Age) -> Pose {
+        let start = stay.record.object.pose;
+        let (Age::At(time), true, Some(newer)) = (age, stay.glides, stay.newer) else {
+            return start;
+        };
+        let end = self.stays[newer as usize].record.object.pose;
+        let share = (time.0 - stay.from.0) as f64 / (stay.replaced.0 - stay.from.0) as f64;
+        let at = millimetres(start.position).lerp(millimetres(end.position), share);
+        let at = at.round().as_ivec3();
+        Pose {
+            position: Position::new(at.x, at.y, at.z),
+            ..start.blend(end, Fraction::between(stay.from, stay.replaced, time))
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! The world server's core: a database node whose closed frames go to the feed.
+
+use myriad_proto::{CellId, Epoch, WorldTime};
+use myriad_world_db::{Error, LinkId, Malformed, Node, NodeCounters, NodeLoad};
+
+use crate::WorldConfig;
+
+/// A world server with no socket, clock or thread.
+pub struct WorldServer {
+    node: Node,
+}
+
+impl WorldServer {
+    /// A server that owns no cell yet.
+    pub fn new(config: WorldConfig, now: WorldTime) -> Result<Self, Error> {
+        let node = Node::new(config, now)?;
+        Ok(Self { node })
+    }
+
+    /// Makes it the owner of `cell`, unless it knows of a higher epoch.
+    pub fn assign(&mut self, now: WorldTime, cell: CellId, epoch: Epoch) -> Result<(), Error> {
+        self.node.assign(now, cell, epoch)
+    }
+
+    /// Gives up `cell`, with all that is in it.
+    pub fn release(&mut self, cell: CellId) {
+        self.node.release(cell);
+    }
+
+    /// Starts a reliable, ordered link from one [`Router`](myriad_world_db::Router).
+    pub fn open_link(&mut self) -> LinkId {
+        self.node.open_link()
+    }
+
+    /// Ends a link. Its players vanish half a second later, unless another link takes them on.
+    pub fn close_link(&mut self, now: WorldTime, link: LinkId) {
+        self.node.close_link(now, link);
+    }
+
+    /// Takes one batch from a router. After an error the link is closed.
+    pub fn handle_message(
+        &mut self,
+        now: WorldTime,
+        link: LinkId,
+        batch: &[u8],
+    ) -> Result<(), Malformed> {
+        self.node.handle_message(now, link, batch)
+    }
+
+    /// The next batch for a router.
+    pub fn poll_transmit(&mut self) -> Option<(LinkId, Vec<u8>)> {
+        self.node.poll_transmit()
+    }
+
+    /// Closes and publishes the frames that are due.
+    pub fn advance(&mut self, now: WorldTime) {
+        self.node.advance(now, |_frame| {});
+    }
+
+    /// When [`WorldServer::advance`] next has work.
+    pub fn next_deadline(&self) -> WorldTime {
+        self.node.next_deadline()
+    }
+
+    /// The database's totals.
+    pub fn counters(&self) -> NodeCounters {
+        self.node.counters()
+    }
+
+    /// What the database holds.
+    pub fn load(&self) -> NodeLoad {
+        self.node.load()
+    }
+
+    /// The database, to read its newest frames.
+    pub fn node(&self) -> &Node {
+        &self.node
+    }
+}
