@@ -11,6 +11,7 @@
 //! # Ok::<(), myriad_proto::GridError>(())
 //! ```
 
+mod columns;
 mod facet;
 mod generate;
 mod layout;

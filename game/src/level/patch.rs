@@ -5,6 +5,7 @@ use myriad_proto::Position;
 use parry3d::bounding_volume::Aabb;
 use parry3d::partitioning::{Bvh, BvhBuildStrategy};
 
+use super::columns::{Columns, box_of};
 use super::{Facet, Mesh, random};
 
 /// How much every box in the tree is widened, in metres. It covers rounding to millimetres, and to
@@ -17,7 +18,8 @@ pub(super) struct Patch {
     mesh: Mesh,
     /// Each triangle's corners in millimetres.
     rounded: Vec<[IVec3; 3]>,
-    /// Boxes in metres from `centre`, for the triangles that have an area.
+    columns: Columns,
+    /// Boxes in metres from `centre`.
     pub(super) tree: Bvh,
     pub(super) centre: DVec3,
 }
@@ -40,9 +42,11 @@ impl Patch {
         });
         // Halves round up, not away from zero, so that a moved mesh rounds as the original did.
         let round = |corner: DVec3| (corner * 1000.0 + 0.5).floor().as_ivec3();
+        let rounded: Vec<_> = mesh.corners().map(|corners| corners.map(round)).collect();
         Self {
             tree: Bvh::from_iter(BvhBuildStrategy::Binned, boxes.enumerate()),
-            rounded: mesh.corners().map(|corners| corners.map(round)).collect(),
+            columns: Columns::new(&rounded),
+            rounded,
             centre,
             mesh,
         }
@@ -79,16 +83,25 @@ impl Patch {
         high: IVec3,
         visit: &mut impl FnMut(Facet),
     ) {
-        let metres = |corner: IVec3| (corner.as_dvec3() * 0.001 - self.centre).as_vec3();
-        let bounds = Aabb::new(metres(low), metres(high));
-        for triangle in self.tree.intersect_aabb(&bounds) {
-            let [a, b, c] = self.rounded[triangle as usize];
-            if a.min(b).min(c).cmple(high).all() && a.max(b).max(c).cmpge(low).all() {
-                let corners = [a, b, c].map(|corner| corner.wrapping_sub(origin).as_dvec3());
+        let mut consider = |triangle: u32| {
+            let corners = self.rounded[triangle as usize];
+            let (from, to) = box_of(corners);
+            if (from.cmple(high) & to.cmpge(low)).all() {
+                let corners = corners.map(|corner| corner.wrapping_sub(origin).as_dvec3());
                 if let Some(facet) = Facet::new(first + u64::from(triangle), corners) {
                     visit(facet);
                 }
             }
+        };
+        if !self.columns.visit(low, high, &mut consider) {
+            self.visit_tree(low, high, &mut consider);
         }
+    }
+
+    #[inline(never)]
+    fn visit_tree(&self, low: IVec3, high: IVec3, visit: &mut dyn FnMut(u32)) {
+        let metres = |corner: IVec3| (corner.as_dvec3() * 0.001 - self.centre).as_vec3();
+        let bounds = Aabb::new(metres(low), metres(high));
+        self.tree.intersect_aabb(&bounds).for_each(visit);
     }
 }

@@ -1,8 +1,11 @@
 //! Finds the playable ground of a mesh from its shape alone, since winding cannot be trusted.
 //!
 //! Upright rays on a lattice find every spot where a player could stand. Spots that a walk or a
-//! jump joins form a region. Arenas are large and walled; roofs are open, and sealed pockets are
-//! small. So each region scores its area, weighted by how enclosed it is, and the best are kept.
+//! jump joins form a region. Arenas are large, walled and detailed. Roofs are open, sealed pockets
+//! are small, and the inside of a solid base is plain. So each region scores its area, weighted by
+//! how enclosed it is, times the number of triangles in its floor, and the best are kept.
+
+use std::collections::BTreeSet;
 
 use glam::{DVec2, DVec3, Vec3Swizzles};
 use myriad_proto::Position;
@@ -27,7 +30,7 @@ const CLIMB: f64 = 1.0;
 /// On a coarse lattice, a spot counts if a player can walk this many metres from it in a line.
 const ROAM: u32 = 24;
 /// What a spot in the open weighs, where one that is walled all round weighs 1.
-const OPEN_WEIGHT: f64 = 0.02;
+const OPEN_WEIGHT: f64 = 0.15;
 /// One spot in this many is tested for walls.
 const WALL_SAMPLING: usize = 7;
 /// Level directions that follow no axis, so that they miss the seams of most buildings.
@@ -52,6 +55,8 @@ pub(super) struct Survey {
 struct Lattice {
     columns: usize,
     spots: Vec<DVec3>,
+    /// The triangle under each spot.
+    floors: Vec<u32>,
     /// Where each point's spots start, and lastly where they end.
     starts: Vec<usize>,
 }
@@ -108,17 +113,18 @@ fn core_of(level: &Level) -> (DVec3, DVec3) {
     let mesh = level.patches[0].mesh();
     let every = mesh.triangles().len().div_ceil(MAX_POINTS as usize);
     let corners: Vec<_> = mesh.corners().step_by(every).flatten().collect();
-    let (mut low, mut high) = level.bounds;
-    for axis in 0..3 {
+    let [x, y, z] = [0, 1, 2].map(|axis| {
         let mut values: Vec<_> = corners.iter().map(|corner| corner[axis]).collect();
         values.sort_unstable_by(f64::total_cmp);
         let outliers = values.len() / 50;
-        let (first, last) = (values[outliers], values[values.len() - 1 - outliers]);
-        let margin = (last - first) / 4.0 + HEADROOM;
-        low[axis] = low[axis].max(first - margin);
-        high[axis] = high[axis].min(last + margin);
-    }
-    (low, high)
+        (values[outliers], values[values.len() - 1 - outliers])
+    });
+    let (low, high) = (DVec3::new(x.0, y.0, z.0), DVec3::new(x.1, y.1, z.1));
+    let margin = (high - low).max_element() / 2.0;
+    (
+        level.bounds.0.max(low - margin),
+        level.bounds.1.min(high + margin),
+    )
 }
 
 /// The gentle ground that a player reaches by going `way` (X and Z) from `from`.
@@ -142,7 +148,7 @@ fn can_roam(level: &Level, spot: DVec3) -> bool {
     })
 }
 
-/// From near zero for a spot in the open to 1 for a spot with walls all round, within `bounds`.
+/// From [`OPEN_WEIGHT`] for a spot in the open to 1 for a spot with walls all round, within `bounds`.
 fn enclosure(level: &Level, spot: DVec3, (low, high): (DVec3, DVec3)) -> f64 {
     let eye = spot + DVec3::Y * (HEADROOM - 0.1);
     let walled = COMPASS.into_iter().filter(|&[x, z]| {
@@ -166,6 +172,7 @@ impl Lattice {
         let mut lattice = Self {
             columns,
             spots: Vec::new(),
+            floors: Vec::new(),
             starts: vec![0],
         };
         for point in 0..columns * rows {
@@ -190,6 +197,7 @@ impl Lattice {
             at.y -= surface.distance;
             if surface.distance >= HEADROOM && is_gentle(surface.normal) {
                 self.spots.push(at);
+                self.floors.push(surface.triangle);
             }
             at.y -= 0.001;
         }
@@ -215,7 +223,7 @@ impl Lattice {
         links
     }
 
-    /// The spots, away from edges, of the regions that score at least half of the best.
+    /// The spots, away from edges, of the regions that score at least a third of the best.
     fn best_regions(&self, level: &Level, bounds: (DVec3, DVec3)) -> Vec<DVec3> {
         let count = self.spots.len();
         let mut parents: Vec<_> = (0..count).collect();
@@ -226,13 +234,20 @@ impl Lattice {
             neighbours[a] += 1;
             neighbours[b] += 1;
         }
-        let mut scores = vec![0.0; count];
+        let mut areas = vec![0.0; count];
         for spot in (0..count).step_by(WALL_SAMPLING) {
-            scores[root(&mut parents, spot)] += enclosure(level, self.spots[spot], bounds);
+            areas[root(&mut parents, spot)] += enclosure(level, self.spots[spot], bounds);
+        }
+        let floors: BTreeSet<_> = (0..count)
+            .map(|spot| (root(&mut parents, spot), self.floors[spot]))
+            .collect();
+        let mut scores = vec![0.0; count];
+        for (region, _) in floors {
+            scores[region] += areas[region];
         }
         let best = scores.iter().copied().fold(0.0, f64::max);
         (0..count)
-            .filter(|&spot| neighbours[spot] >= 4 && scores[root(&mut parents, spot)] >= best / 2.0)
+            .filter(|&spot| neighbours[spot] >= 4 && scores[root(&mut parents, spot)] >= best / 3.0)
             .map(|spot| self.spots[spot])
             .collect()
     }

@@ -4,7 +4,7 @@
 //! above. Walls push the capsule level, and the highest ground sets its height. Stairs, slopes and
 //! rubble all follow from that one rule, with no trial moves up and down.
 
-use glam::{DVec2, DVec3, Vec3Swizzles};
+use glam::{DVec3, Vec3Swizzles};
 
 use super::mover::{Mover, SKIN, SLACK};
 use super::push::{MAX_PUSHES, Planes};
@@ -61,7 +61,7 @@ impl Mover<'_> {
             centre: (self.base.y - slope, self.base.y + slope),
             ceiling: self.base.y + step.max(slope),
         };
-        let lowest = reach.centre.0.min(reach.touch.0 + self.radius);
+        let lowest = reach.centre.0.min(reach.touch.0);
         nearby.gather(Capsule {
             base: self.base.with_y(lowest),
             length: reach.ceiling + self.length - lowest,
@@ -107,7 +107,6 @@ impl Mover<'_> {
     ) -> Option<Stride> {
         let mut walls = Planes::default();
         for _ in 0..=MAX_PUSHES {
-            let at = base.xz();
             let wall_at = |base| {
                 let is_wall = |facet: &Facet| !self.is_underfoot(facet, base, reach);
                 nearby.deepest(&self.hull(base), SLACK, is_wall)
@@ -115,7 +114,7 @@ impl Mover<'_> {
             let wall = match wall_at(base) {
                 Some(wall) => wall,
                 None => {
-                    let support = self.support(nearby, at, reach);
+                    let support = self.support(nearby, base, reach);
                     let settled = base.with_y(support.map_or(base.y, |support| support.centre));
                     let moved = (settled.y - base.y).abs() > SLACK / 4.0;
                     base = settled;
@@ -174,20 +173,22 @@ impl Mover<'_> {
         rest.centre - rest.touch >= self.walkable * self.radius
     }
 
-    /// The highest ground in `reach` under a foot over `at`.
+    /// The highest ground under the foot at `base`, unless all of it is a drop away.
     #[inline]
-    fn support(&self, nearby: &Nearby<'_>, at: DVec2, reach: Reach) -> Option<Support> {
+    fn support(&self, nearby: &Nearby<'_>, base: DVec3, reach: Reach) -> Option<Support> {
+        let lowest = reach.centre.0.min(base.y);
+        let mut in_reach = false;
         let mut highest = f64::MIN;
         let mut firm = (f64::MIN, f64::MIN);
         nearby.for_each(|facet| {
             if facet.bottom() > reach.ceiling {
                 return;
             }
-            let Some(rest) = facet.rest(at, self.radius) else {
+            let Some(rest) = facet.rest(base.xz(), self.radius) else {
                 return;
             };
-            let above_a_drop = rest.touch >= reach.touch.0 || rest.centre >= reach.centre.0;
-            if above_a_drop && self.can_mount(facet, rest, reach) {
+            if self.can_mount(facet, rest, reach) {
+                in_reach |= rest.touch >= reach.touch.0 || rest.centre >= lowest;
                 highest = highest.max(rest.centre);
                 let is_firm = facet.normal.y >= self.walkable || self.is_gentle(rest);
                 if is_firm && (rest.centre, rest.touch) > firm {
@@ -196,7 +197,7 @@ impl Mover<'_> {
             }
         });
         let footing = (firm.0 >= highest - LEVEL_WITH).then_some(firm.1);
-        (highest > f64::MIN).then_some(Support {
+        in_reach.then_some(Support {
             centre: highest,
             footing,
         })

@@ -1,0 +1,96 @@
+//! Measures a movement step, a ray and a spawn.
+//!
+//! `cargo run --release -p myriad-game --example step_cost [LEVEL]`
+
+use std::hint::black_box;
+use std::time::{Duration, Instant};
+
+use myriad_game::level::{Level, LevelOptions, Mesh};
+use myriad_game::movement::{self, Body, Controls, Surroundings, Tuning};
+use myriad_proto::{Aim, Grid};
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+const PLAYERS: usize = 4096;
+const ROUNDS: usize = 200;
+const DT: Duration = Duration::from_millis(10);
+/// In the cold run, the first two levels of cache are flushed before each batch of this many steps.
+const BATCH: usize = 64;
+const FLUSH_BYTES: usize = 2 << 20;
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let start = Instant::now();
+    let level = match std::env::args().nth(1) {
+        Some(path) => Level::from_mesh(Mesh::load(path, &LevelOptions::default())?, Vec::new()),
+        None => Level::generate(1, &Grid::new([0.0, 0.0], 1000.0, 10, 10)?),
+    };
+    println!(
+        "{} triangles in {:.0?}",
+        level.triangle_count(),
+        start.elapsed()
+    );
+    let start = Instant::now();
+    println!(
+        "{} spawn spots in {:.0?}",
+        level.spawn_count(),
+        start.elapsed()
+    );
+
+    let start = Instant::now();
+    let mut bodies: Vec<_> = (0..PLAYERS as u64)
+        .map(|n| Body::at(level.spawn(n)))
+        .collect();
+    println!("spawn: {:?}", start.elapsed() / PLAYERS as u32);
+    println!("step, warm: {:?}", time_steps(&level, &mut bodies, 0));
+    println!(
+        "step, cold: {:?}",
+        time_steps(&level, &mut bodies, FLUSH_BYTES)
+    );
+
+    let start = Instant::now();
+    for (turn, body) in bodies.iter().enumerate() {
+        let direction = Aim::from_degrees(turn as f32, 0.0).direction();
+        black_box(level.raycast(body.eye(&Tuning::DEFAULT), direction, 1000.0));
+    }
+    println!(
+        "level ray, up to 1 km: {:?}",
+        start.elapsed() / PLAYERS as u32
+    );
+    Ok(())
+}
+
+/// The mean step of players who always run, turn about once a second and jump every four.
+fn time_steps(level: &Level, bodies: &mut [Body], flush_bytes: usize) -> Duration {
+    let random = &mut ChaCha8Rng::seed_from_u64(1);
+    let surroundings = Surroundings::new(level);
+    let mut controls = vec![Controls::default(); bodies.len()];
+    let mut ballast = vec![0u8; flush_bytes];
+    let mut spent = Duration::ZERO;
+    for round in 0..ROUNDS {
+        for controls in &mut controls {
+            controls.forward = Controls::FULL;
+            controls.jump = random.random_ratio(1, 400);
+            if round == 0 || random.random_ratio(1, 100) {
+                controls.aim.yaw = random.random();
+            }
+        }
+        for (bodies, controls) in bodies.chunks_mut(BATCH).zip(controls.chunks(BATCH)) {
+            black_box(&mut ballast)
+                .iter_mut()
+                .step_by(64)
+                .for_each(|byte| *byte ^= 1);
+            let start = Instant::now();
+            for (body, controls) in bodies.iter_mut().zip(controls) {
+                movement::step(
+                    body,
+                    controls,
+                    DT,
+                    black_box(&Tuning::DEFAULT),
+                    &surroundings,
+                );
+            }
+            spent += start.elapsed();
+        }
+    }
+    spent / (ROUNDS * bodies.len()) as u32
+}
