@@ -24,7 +24,7 @@ const WINDOW_BYTES: u32 = 16 << 10;
 /// Handshakes that may wait to be accepted.
 const MAX_WAITING: usize = 4096;
 
-/// A connection has one stream, which the client opens.
+/// The client opens every stream: one for messages, and one at a time for a download.
 fn transport(streams_from_peer: u32) -> TransportConfig {
     let mut transport = TransportConfig::default();
     transport
@@ -64,7 +64,7 @@ fn self_signed() -> (CertificateDer<'static>, PrivatePkcs8KeyDer<'static>) {
 fn listen(address: SocketAddr, tls: rustls::ServerConfig) -> Result<Endpoint, QuicError> {
     let mut config = pinned::quic_server(tls, PROTOCOL);
     config
-        .transport_config(Arc::new(transport(1)))
+        .transport_config(Arc::new(transport(2)))
         .max_incoming(MAX_WAITING)
         .incoming_buffer_size(WINDOW_BYTES.into());
     super::bind(address, Some(config))
@@ -76,7 +76,7 @@ pub fn login_client(server: SocketAddr) -> Result<Endpoint, QuicError> {
 }
 
 /// Connects to the player server that holds the key of the certificate with this hash. The client
-/// then opens the connection's one bidirectional stream.
+/// then opens a bidirectional stream.
 pub async fn connect_login(
     endpoint: &Endpoint,
     server: SocketAddr,
