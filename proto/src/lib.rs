@@ -20,6 +20,8 @@ mod pose;
 mod position;
 pub mod rig;
 pub mod shape;
+pub mod snapshot;
+pub mod ticket;
 mod time;
 pub mod token;
 

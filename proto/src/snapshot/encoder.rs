@@ -1,0 +1,301 @@
+//! Turns one tile's entities into chunks, tick after tick.
+//!
+//! The entities are dealt into lanes, each small enough that its chunk always fits in a packet.
+//! Each lane has a chain of keyframes of its own, so a crowd is no more fragile than a handful.
+
+use arrayvec::ArrayVec;
+
+use super::chunk::{self, ChunkKind, MAX_CHUNK_BYTES, MAX_HEADER_BYTES};
+use super::entries::{Basis, Entry, FieldBytes, MAX_LANE_ENTITIES, MAX_VELOCITY, Present, State};
+use super::precision::{Precision, Steps};
+use super::{TileId, Tiling};
+use crate::{EntityId, Pose, Tick};
+
+/// The most bytes of fields that one entity may have in a snapshot.
+pub const MAX_ENTITY_BYTES: usize = 900;
+
+/// The most that everything but an entity's fields can take in a chunk.
+const WORST_STATE_BYTES: usize = 52;
+
+/// What a lane's entities may weigh. The rest is for the header and for entities that have left.
+const LANE_BYTES: usize = MAX_CHUNK_BYTES - MAX_HEADER_BYTES - MAX_LANE_ENTITIES * 3 / 8;
+
+/// One entity in one frame.
+#[derive(Clone, Copy, Debug)]
+pub struct Subject<'a> {
+    /// Its id.
+    pub id: EntityId,
+    /// Its pose.
+    pub pose: Pose,
+    /// Its packed fields, at most [`MAX_ENTITY_BYTES`].
+    pub fields: &'a [u8],
+}
+
+impl Subject<'_> {
+    /// The most that it can take in a chunk.
+    const fn weight(&self) -> usize {
+        WORST_STATE_BYTES + (self.fields.len() * 37).div_ceil(32)
+    }
+}
+
+/// One update of one tile.
+#[derive(Clone, Debug, Default)]
+pub struct Encoded {
+    /// Updates since the tile's keyframe. Zero if this is one.
+    pub age: u32,
+    /// The chunks for viewers who have been following the tile.
+    pub live: Vec<u8>,
+    /// If this is a keyframe, the same in chunks that stand alone, for viewers who have not.
+    pub full: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Member {
+    id: EntityId,
+    /// Its index among this update's subjects, unless it has left.
+    subject: Option<u32>,
+    /// Its place and warp in the update before a keyframe, from which its velocity follows.
+    before: Option<(Steps, u8)>,
+}
+
+#[derive(Debug, Default)]
+struct Lane {
+    keyframe: Vec<Entry>,
+    /// The keyframe's entities, then those that have come since.
+    members: Vec<Member>,
+    weight: usize,
+    /// Whether its last chunk named anyone. If so, viewers must be told when it empties.
+    occupied: bool,
+}
+
+/// The state of one tile's stream.
+#[derive(Debug)]
+pub struct TileEncoder {
+    tile: TileId,
+    precision: Precision,
+    interval_ticks: u64,
+    keyframe_ticks: u64,
+    phase: Tick,
+    /// The tick of the last keyframe, and of the next that is scheduled.
+    keyframes: Option<(Tick, Tick)>,
+    lanes: Vec<Lane>,
+    seated: Vec<bool>,
+}
+
+impl TileEncoder {
+    /// A stream whose first update will be a keyframe that stands alone.
+    pub fn new(tiling: &Tiling, tile: TileId) -> Self {
+        Self {
+            tile,
+            precision: Precision::of(tiling, tile),
+            interval_ticks: tiling.interval_ticks(tile.tier).into(),
+            keyframe_ticks: tiling.keyframe_ticks(tile.tier).into(),
+            phase: tiling.phase_of(tile),
+            keyframes: None,
+            lanes: Vec::new(),
+            seated: Vec::new(),
+        }
+    }
+
+    /// The tile's updates fall on the ticks that leave this remainder of its tier's interval.
+    pub const fn turn(&self) -> usize {
+        (self.phase.0 % self.interval_ticks) as usize
+    }
+
+    /// The tick of the newest keyframe.
+    pub fn keyframe_tick(&self) -> Option<Tick> {
+        self.keyframes.map(|(last, _)| last)
+    }
+
+    /// Whether a keyframe is due.
+    #[inline]
+    pub fn wants_keyframe(&self, tick: Tick) -> bool {
+        self.keyframes.is_none_or(|(_, next)| tick >= next)
+    }
+
+    /// Whether it has started and has nobody to tell viewers about, so that an update of no
+    /// subjects can be skipped.
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        self.lanes.is_empty() && self.keyframes.is_some()
+    }
+
+    /// Encodes the tile at `tick`, as a keyframe if asked or if it is the first update. Ticks must
+    /// rise, and fall on the tile's [turn](Self::turn). Sorts `subjects`, whose ids must differ.
+    pub fn encode(
+        &mut self,
+        tick: Tick,
+        keyframe: bool,
+        subjects: &mut [Subject],
+        out: &mut Encoded,
+    ) {
+        subjects.sort_unstable_by_key(|subject| subject.id);
+        self.seat(subjects);
+        let keyframe = keyframe || self.keyframes.is_none();
+        let (last, next) = self.keyframes.unwrap_or((tick, tick));
+        let age = ((tick.0 - last.0) / self.interval_ticks) as u32;
+        let before_keyframe = tick.0 + self.interval_ticks >= next.0;
+        out.age = if keyframe { 0 } else { age };
+        out.live.clear();
+        out.full.clear();
+        for (number, lane) in (0..).zip(&mut self.lanes) {
+            let present = lane.gather(self.precision, subjects, keyframe || before_keyframe);
+            if present.is_empty() && !lane.occupied {
+                continue;
+            }
+            lane.occupied = present.iter().any(Option::is_some);
+            let mut basis = Basis {
+                precision: self.precision,
+                keyframe: &lane.keyframe,
+                age: if lane.keyframe.is_empty() { 0 } else { age },
+                with_velocity: keyframe && self.precision.predicts(),
+            };
+            let kind = [ChunkKind::Delta, ChunkKind::Keyframe][usize::from(keyframe)];
+            write_chunk(&mut out.live, (self.tile, kind, number), &basis, &present);
+            if keyframe {
+                (basis.keyframe, basis.age) = (&[], 0);
+                if lane.occupied {
+                    write_chunk(&mut out.full, (self.tile, kind, number), &basis, &present);
+                }
+                lane.adopt(&present);
+            }
+        }
+        while self.lanes.pop_if(|lane| lane.members.is_empty()).is_some() {}
+        if keyframe {
+            let since = (tick.0 + self.keyframe_ticks - self.phase.0) % self.keyframe_ticks;
+            self.keyframes = Some((tick, Tick(tick.0 - since + self.keyframe_ticks)));
+        }
+    }
+
+    /// Appends the newest keyframe to `out`, in chunks that stand alone.
+    pub fn write_keyframe(&self, out: &mut Vec<u8>) {
+        let basis = Basis {
+            precision: self.precision,
+            keyframe: &[],
+            age: 0,
+            with_velocity: self.precision.predicts(),
+        };
+        for (number, lane) in (0..).zip(&self.lanes) {
+            let entries = lane.keyframe.iter();
+            let present: Lineup = entries
+                .map(|entry| Some((entry.state, &entry.fields[..])))
+                .collect();
+            if !present.is_empty() {
+                let address = (self.tile, ChunkKind::Keyframe, number);
+                write_chunk(out, address, &basis, &present);
+            }
+        }
+    }
+
+    /// Finds each member among the subjects, and gives every other subject a lane.
+    fn seat(&mut self, subjects: &[Subject]) {
+        self.seated.clear();
+        self.seated.resize(subjects.len(), false);
+        for lane in &mut self.lanes {
+            lane.find_members(subjects, &mut self.seated);
+        }
+        let mut open = 0;
+        for (index, subject) in subjects.iter().enumerate() {
+            if self.seated[index] {
+                continue;
+            }
+            assert!(subject.fields.len() <= MAX_ENTITY_BYTES);
+            let is_full = |lane: &Lane| {
+                lane.members.len() == MAX_LANE_ENTITIES
+                    || lane.weight + subject.weight() > LANE_BYTES
+            };
+            while self.lanes.get(open).is_some_and(is_full) {
+                open += 1;
+            }
+            if open == self.lanes.len() {
+                self.lanes.push(Lane::default());
+            }
+            self.lanes[open].weight += subject.weight();
+            self.lanes[open].members.push(Member {
+                id: subject.id,
+                subject: Some(index as u32),
+                before: None,
+            });
+        }
+    }
+}
+
+type Lineup<'a> = ArrayVec<Option<Present<'a>>, MAX_LANE_ENTITIES>;
+
+impl Lane {
+    fn find_members(&mut self, subjects: &[Subject], seated: &mut [bool]) {
+        let (known, mut place, mut weight) = (self.keyframe.len(), 0, 0);
+        self.members.retain_mut(|member| {
+            let found = subjects.binary_search_by_key(&member.id, |subject| subject.id);
+            let found = found
+                .ok()
+                .filter(|&at| !seated[at] && weight + subjects[at].weight() <= LANE_BYTES);
+            if let Some(at) = found {
+                seated[at] = true;
+                weight += subjects[at].weight();
+            }
+            member.subject = found.map(|at| at as u32);
+            place += 1;
+            place <= known || found.is_some()
+        });
+        self.weight = weight;
+    }
+
+    /// Quantises the members. Velocities are kept up only around a keyframe, which alone has them.
+    #[inline]
+    fn gather<'a>(
+        &mut self,
+        precision: Precision,
+        subjects: &[Subject<'a>],
+        track_velocity: bool,
+    ) -> Lineup<'a> {
+        let mut lineup = Lineup::new();
+        for member in &mut self.members {
+            let before = member.before.take();
+            lineup.push(member.subject.map(|index| {
+                let Subject { id, pose, fields } = &subjects[index as usize];
+                let mut state = State {
+                    id: *id,
+                    at: precision.quantise(pose),
+                    velocity: [0; 4],
+                    stance: pose.stance,
+                    warp: pose.warp,
+                };
+                if track_velocity && precision.predicts() {
+                    member.before = Some((state.at, state.warp));
+                    if let Some((from, _)) = before.filter(|before| before.1 == state.warp) {
+                        let moved = precision.difference(state.at, from);
+                        state.velocity =
+                            std::array::from_fn(|i| moved[i].clamp(-MAX_VELOCITY, MAX_VELOCITY));
+                    }
+                }
+                (state, *fields)
+            }));
+        }
+        lineup
+    }
+
+    fn adopt(&mut self, present: &Lineup) {
+        self.members.retain(|member| member.subject.is_some());
+        self.keyframe.clear();
+        let entries = present.iter().flatten().map(|&(state, fields)| Entry {
+            state,
+            fields: FieldBytes::from_slice(fields),
+        });
+        self.keyframe.extend(entries);
+    }
+}
+
+#[inline]
+fn write_chunk(
+    out: &mut Vec<u8>,
+    (tile, kind, lane): (TileId, ChunkKind, u32),
+    basis: &Basis,
+    present: &Lineup,
+) {
+    let start = out.len();
+    let mut bits = chunk::open(out, tile, kind, lane, basis.age);
+    basis.write(&mut bits, present);
+    bits.finish();
+    chunk::close(out, start);
+}

@@ -1,0 +1,151 @@
+//! Messages on the reliable, ordered link from a relay to its source: a world server, or a parent
+//! relay. Subscriptions go up and frames come down.
+
+use serde::{Deserialize, Serialize};
+
+use super::TileId;
+pub use super::publisher::{Interest, Publisher};
+use crate::{CellId, Epoch, Tick};
+
+/// The most changes in one [`Subscriptions`] message.
+pub const MAX_CHANGES: usize = 16_384;
+
+/// The most tiles that one link may subscribe to.
+pub const MAX_SUBSCRIPTIONS: usize = 4_000_000;
+
+/// One link, as numbered by whoever carries its messages.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LinkId(pub u64);
+
+/// Why a message was refused. The link should be closed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum LinkError {
+    /// Not in the format.
+    #[error("malformed message on a snapshot link")]
+    Malformed,
+    /// The two ends cut the world into different tiles.
+    #[error("the link's two ends differ in grid, tick rate or view settings; give both the same")]
+    Tiling,
+    /// Too many subscriptions.
+    #[error("a link has at most {MAX_SUBSCRIPTIONS} subscriptions, {MAX_CHANGES} to a message")]
+    TooMany,
+}
+
+impl From<postcard::Error> for LinkError {
+    fn from(_: postcard::Error) -> Self {
+        Self::Malformed
+    }
+}
+
+/// What a relay sends up.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Subscriptions {
+    /// The sender's [`Tiling::fingerprint`](super::Tiling::fingerprint).
+    pub tiling: u64,
+    /// In order, each tile and whether it is now wanted.
+    pub changes: Vec<(TileId, bool)>,
+}
+
+impl Subscriptions {
+    /// The message.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        postcard::to_stdvec(self).expect("a vector takes any amount")
+    }
+}
+
+/// The start of a message that comes down. [`Record`]s follow it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FrameHeader {
+    /// Whether more messages of this frame follow.
+    pub continued: bool,
+    /// Whose frame it is.
+    pub cell: CellId,
+    /// Its owner's epoch.
+    pub epoch: Epoch,
+    /// Its tick.
+    pub tick: Tick,
+}
+
+/// One tile's part in a frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Record<'a> {
+    /// The tile.
+    pub tile: TileId,
+    /// Updates since its keyframe. Zero if `live` is one, or if the record only brings `full`.
+    pub age: u32,
+    /// Chunks for viewers who have been following the tile.
+    pub live: &'a [u8],
+    /// With an age of zero: how many ticks ago the newest keyframe was made.
+    pub full_ticks_ago: u32,
+    /// With an age of zero: that keyframe, in chunks that stand alone.
+    pub full: &'a [u8],
+}
+
+impl FrameHeader {
+    /// Reads a message's header, and returns its records' bytes with it.
+    pub fn read(message: &[u8]) -> Result<(Self, &[u8]), LinkError> {
+        Ok(postcard::take_from_bytes(message)?)
+    }
+}
+
+impl<'a> Record<'a> {
+    /// Takes one record off the front of `bytes`.
+    #[inline]
+    pub fn read(bytes: &mut &'a [u8]) -> Result<Self, LinkError> {
+        let tier = super::Tier::ALL.get(take_varint(bytes)? as usize);
+        let tile = TileId {
+            tier: *tier.ok_or(LinkError::Malformed)?,
+            x: take_varint(bytes)?,
+            z: take_varint(bytes)?,
+        };
+        let (age, live) = (take_varint(bytes)?, take_bytes(bytes)?);
+        let (full_ticks_ago, full) = match age {
+            0 => (take_varint(bytes)?, take_bytes(bytes)?),
+            _ => (0, &[][..]),
+        };
+        Ok(Self {
+            tile,
+            age,
+            live,
+            full_ticks_ago,
+            full,
+        })
+    }
+
+    #[inline]
+    pub(super) fn write(&self, out: &mut Vec<u8>) {
+        let TileId { tier, x, z } = self.tile;
+        for number in [tier as u32, x, z, self.age, self.live.len() as u32] {
+            put_varint(out, number);
+        }
+        out.extend_from_slice(self.live);
+        if self.age == 0 {
+            put_varint(out, self.full_ticks_ago);
+            put_varint(out, self.full.len() as u32);
+            out.extend_from_slice(self.full);
+        }
+    }
+}
+
+#[inline]
+fn put_varint(out: &mut Vec<u8>, mut number: u32) {
+    while number >= 0x80 {
+        out.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    out.push(number as u8);
+}
+
+#[inline]
+fn take_varint(bytes: &mut &[u8]) -> Result<u32, LinkError> {
+    let number;
+    (number, *bytes) = postcard::take_from_bytes(bytes)?;
+    Ok(number)
+}
+
+#[inline]
+fn take_bytes<'a>(bytes: &mut &'a [u8]) -> Result<&'a [u8], LinkError> {
+    let length = take_varint(bytes)? as usize;
+    bytes.split_off(..length).ok_or(LinkError::Malformed)
+}

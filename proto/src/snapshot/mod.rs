@@ -1,0 +1,26 @@
+//! The snapshot path's formats: how frames become chunks, and how chunks reach clients.
+//!
+//! A [`Tiling`] cuts the world into tiles, once for each [`Tier`]. A world server turns each tile
+//! into chunks with a [`TileEncoder`], and a [`link::Publisher`] sends them to relays. A relay copies
+//! chunks into [`datagram`]s without reading them, and a client reads them with a [`LaneDecoder`].
+
+mod bits;
+mod chunk;
+pub mod datagram;
+mod decoder;
+mod encoder;
+mod entries;
+pub mod link;
+mod precision;
+mod publisher;
+mod scene;
+mod settings;
+mod tiling;
+
+pub use chunk::{Chunk, ChunkKind, MAX_CHUNK_BYTES, chunks};
+pub use decoder::{DecodeError, LaneDecoder, Update};
+pub use encoder::{Encoded, MAX_ENTITY_BYTES, Subject, TileEncoder};
+pub use entries::FieldBytes;
+pub use scene::{Appearance, Effect, write_effects};
+pub use settings::{SettingsError, ViewSettings};
+pub use tiling::{MAX_REACH_TILES, Origin, Tier, TileId, Tiling};

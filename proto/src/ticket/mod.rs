@@ -1,0 +1,120 @@
+//! Tickets: how a player server tells a relay where a viewer stands.
+//!
+//! The player server's [`Issuer`] writes a [`Ticket`] a few times a second. The client reads which
+//! relay it names, and forwards the sealed part, which only relays can open, with a [`Checker`].
+
+mod issuer;
+mod wish;
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+pub use issuer::{Holder, Issuer, RelayEntry, Viewer};
+use ring::aead::{Aad, LessSafeKey, NONCE_LEN, Nonce};
+use serde::{Deserialize, Serialize};
+pub use wish::{SiteId, Wish};
+
+use crate::packet::{Rejection, Secret};
+use crate::{EntityId, Epoch, Position, ServerId, WorldTime};
+
+/// The largest ticket.
+pub const MAX_TICKET_BYTES: usize = 256;
+
+/// How long a relay serves a viewer after its newest ticket was issued.
+pub const LIFETIME: Duration = Duration::from_secs(5);
+
+/// The largest sealed part: the nonce, the claims and the tag.
+const MAX_SEALED_BYTES: usize = 96;
+
+/// What a client reads.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ticket {
+    /// Rises with each ticket.
+    pub issued: WorldTime,
+    /// The relay to use.
+    pub relay: ServerId,
+    /// Where to reach it.
+    pub address: SocketAddr,
+    /// What the connection's keys derive from.
+    pub secret: Secret,
+    /// If there is more than one site, a relay in some of them, to measure the round trip to.
+    pub probes: Vec<(SiteId, SocketAddr)>,
+    /// The [`Claims`], for the relay.
+    pub sealed: Vec<u8>,
+}
+
+impl Ticket {
+    /// Reads what [`Issuer::issue`] wrote.
+    pub fn read(bytes: &[u8]) -> Result<Self, Rejection> {
+        let ticket = postcard::from_bytes(bytes).ok();
+        ticket
+            .filter(|_| bytes.len() <= MAX_TICKET_BYTES)
+            .ok_or(Rejection::Malformed)
+    }
+}
+
+/// What a player server vouches for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Claims {
+    /// Whose view it is.
+    pub player: EntityId,
+    /// The player's epoch.
+    pub epoch: Epoch,
+    /// When this was said. It is also the ticket's number.
+    pub issued: WorldTime,
+    /// The only relay that takes it.
+    pub relay: ServerId,
+    /// Where the viewer stands.
+    pub position: Position,
+    /// Its velocity along X and Z, in decimetres a second.
+    pub velocity: [i16; 2],
+}
+
+/// The keys that player servers and relays share.
+#[derive(Debug)]
+pub struct Checker {
+    root: Secret,
+    key: LessSafeKey,
+}
+
+impl Checker {
+    /// Derives the ticket keys from the cluster's secret.
+    pub fn new(cluster: &Secret) -> Self {
+        let root = cluster.derive(&[b"ticket"]);
+        let key = root.key();
+        Self { root, key }
+    }
+
+    /// Opens a ticket's sealed part. Its relay and its age are the caller's to judge.
+    pub fn open(&self, sealed: &[u8]) -> Result<Claims, Rejection> {
+        let (nonce, rest) = sealed.split_first_chunk().ok_or(Rejection::Malformed)?;
+        let mut buffer = [0; MAX_SEALED_BYTES];
+        let buffer = buffer.get_mut(..rest.len()).ok_or(Rejection::Malformed)?;
+        buffer.copy_from_slice(rest);
+        let claims = self
+            .key
+            .open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::empty(), buffer)
+            .map_err(|_| Rejection::Forged)?;
+        postcard::from_bytes(claims).map_err(|_| Rejection::Malformed)
+    }
+
+    /// The secret that goes with a ticket's sealed part.
+    pub fn secret_of(&self, sealed: &[u8]) -> Secret {
+        self.root.derive(&[b"secret", sealed])
+    }
+
+    /// The nonce is derived from the claims, so issuers need share no counter and keep no state.
+    fn seal(&self, claims: &Claims) -> Vec<u8> {
+        let mut sealed = Vec::with_capacity(MAX_SEALED_BYTES);
+        sealed.resize(NONCE_LEN, 0);
+        let mut sealed = postcard::to_extend(claims, sealed).expect("a vector takes any amount");
+        let (nonce, body) = sealed.split_at_mut(NONCE_LEN);
+        nonce.copy_from_slice(&self.root.derive(&[b"nonce", body]).0[..NONCE_LEN]);
+        let nonce = Nonce::try_assume_unique_for_key(nonce).expect("it has a nonce's length");
+        let tag = self
+            .key
+            .seal_in_place_separate_tag(nonce, Aad::empty(), body);
+        sealed.extend_from_slice(tag.expect("far below AES-GCM's size limit").as_ref());
+        sealed
+    }
+}
