@@ -1,7 +1,8 @@
 //! The join service over HTTP, and its client.
 //!
 //! `POST /v1/join` takes `{"player": 42, "seat": "player", "claims": "..."}` and answers with a
-//! [`Grant`], or with `{"error": "...", "reason": "..."}`.
+//! [`Grant`], or with `{"error": "...", "reason": "..."}`. `GET /v1/player-servers` lists the
+//! [`ServerStatus`] of each player server that is up.
 
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -10,7 +11,7 @@ use std::time::Duration;
 use axum::body::{Body, to_bytes};
 use axum::extract::State;
 use axum::http::{HeaderMap, Method, StatusCode, header};
-use axum::routing::post;
+use axum::routing::{get, post};
 use axum::{Json, Router};
 use myriad_net::world_time;
 use myriad_proto::EntityId;
@@ -18,6 +19,7 @@ use myriad_proto::packet::Secret;
 use myriad_proto::token::{Grant, MAX_PLAYER_ID, MAX_STUDIO_BYTES, Seat};
 use rand::TryRngCore;
 use ring::digest::{Digest, SHA256, digest};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::task::JoinSet;
@@ -26,10 +28,11 @@ use super::listener::Listener;
 use super::{HttpClient, HttpError, ListenError};
 use crate::join::{
     DEFAULT_TOKEN_LIFETIME, HEARTBEAT_INTERVAL, HeartbeatKey, JoinRefusal, JoinRequest,
-    JoinService, MAX_HEARTBEAT_BYTES, Occupancy,
+    JoinService, MAX_HEARTBEAT_BYTES, ServerStatus,
 };
 
 pub(super) const HEARTBEAT_PATH: &str = "/v1/heartbeat";
+const SERVERS_PATH: &str = "/v1/player-servers";
 const JOIN_PATH: &str = "/v1/join";
 
 /// Room for the largest claims with every byte written as a six-character JSON escape.
@@ -87,8 +90,8 @@ impl Handle {
     }
 
     /// The player servers that it hears from.
-    pub fn occupancy(&self) -> Occupancy {
-        self.shared.service().occupancy(world_time())
+    pub fn player_servers(&self) -> Vec<ServerStatus> {
+        self.shared.service().player_servers(world_time())
     }
 }
 
@@ -108,6 +111,7 @@ pub async fn start(options: Options) -> Result<Handle, StartError> {
     });
     let routes = Router::new()
         .route(JOIN_PATH, post(join))
+        .route(SERVERS_PATH, get(player_servers))
         .route(HEARTBEAT_PATH, post(heartbeat))
         .with_state(shared.clone());
     let listener = Listener::serve(options.listen, routes).await?;
@@ -132,14 +136,20 @@ impl Shared {
     }
 
     /// Compares hashes, so that the time taken tells nothing about the key.
-    fn is_studio(&self, headers: &HeaderMap) -> bool {
+    fn authorise(&self, headers: &HeaderMap) -> Result<(), Refusal> {
         let offered = headers
             .get(header::AUTHORIZATION)
             .and_then(|value| value.to_str().ok()?.split_once(' '))
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
             .map(|(_, key)| digest(&SHA256, key.as_bytes()));
-        self.studio_key_hash
-            .is_none_or(|hash| offered.is_some_and(|offered| offered.as_ref() == hash.as_ref()))
+        match (self.studio_key_hash, offered) {
+            (None, _) => Ok(()),
+            (Some(hash), Some(offered)) if offered.as_ref() == hash.as_ref() => Ok(()),
+            _ => {
+                let error = "send the studio's key as `Authorization: Bearer KEY`";
+                Err(refuse(StatusCode::UNAUTHORIZED, "unauthorized", error))
+            }
+        }
     }
 }
 
@@ -193,10 +203,7 @@ async fn join(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Json<Grant>, Refusal> {
-    if !shared.is_studio(&headers) {
-        let error = "send the studio's key as `Authorization: Bearer KEY`";
-        return Err(refuse(StatusCode::UNAUTHORIZED, "unauthorized", error));
-    }
+    shared.authorise(&headers)?;
     let request = read_request(body).await;
     let request = request.map_err(|error| refuse(StatusCode::BAD_REQUEST, "bad_request", error))?;
     let granted = shared.service().join(world_time(), &request);
@@ -211,6 +218,14 @@ async fn join(
     Ok(Json(grant))
 }
 
+async fn player_servers(
+    State(shared): State<Arc<Shared>>,
+    headers: HeaderMap,
+) -> Result<Json<Vec<ServerStatus>>, Refusal> {
+    shared.authorise(&headers)?;
+    Ok(Json(shared.service().player_servers(world_time())))
+}
+
 async fn heartbeat(State(shared): State<Arc<Shared>>, body: Body) -> Result<(), Refusal> {
     let bytes = to_bytes(body, MAX_HEARTBEAT_BYTES).await;
     let bytes = bytes.map_err(|error| refuse(StatusCode::BAD_REQUEST, "heartbeat", error))?;
@@ -221,10 +236,11 @@ async fn heartbeat(State(shared): State<Arc<Shared>>, body: Body) -> Result<(), 
 
 async fn publish_occupancy(shared: Arc<Shared>) {
     loop {
-        let occupancy = shared.service().occupancy(world_time());
-        metrics::gauge!("myriad_join_player_servers").set(occupancy.servers as f64);
-        metrics::gauge!("myriad_join_seats_taken").set(occupancy.taken as f64);
-        metrics::gauge!("myriad_join_seats").set(occupancy.capacity as f64);
+        let servers = shared.service().player_servers(world_time());
+        let total = |of: fn(&ServerStatus) -> usize| servers.iter().map(of).sum::<usize>() as f64;
+        metrics::gauge!("myriad_join_player_servers").set(total(|_| 1));
+        metrics::gauge!("myriad_join_seats_taken").set(total(|server| server.taken));
+        metrics::gauge!("myriad_join_seats").set(total(|server| server.capacity));
         tokio::time::sleep(HEARTBEAT_INTERVAL).await;
     }
 }
@@ -251,9 +267,23 @@ impl JoinClient {
             seat: request.seat,
             claims: request.claims.as_str().into(),
         };
-        let body = serde_json::to_vec(&body).expect("plain data").into();
+        let body = serde_json::to_vec(&body).expect("plain data");
+        self.ask(Method::POST, JOIN_PATH, body).await
+    }
+
+    /// The player servers that are up.
+    pub async fn player_servers(&self) -> Result<Vec<ServerStatus>, HttpError> {
+        self.ask(Method::GET, SERVERS_PATH, Vec::new()).await
+    }
+
+    async fn ask<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: Vec<u8>,
+    ) -> Result<T, HttpError> {
         let key = self.studio_key.as_deref();
-        let answer = self.http.send(Method::POST, JOIN_PATH, key, body).await?;
-        serde_json::from_slice(&answer).map_err(|e| self.http.unanswered(JOIN_PATH, e.into()))
+        let answer = self.http.send(method, path, key, body.into()).await?;
+        serde_json::from_slice(&answer).map_err(|error| self.http.unanswered(path, error.into()))
     }
 }

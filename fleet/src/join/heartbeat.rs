@@ -38,6 +38,10 @@ pub struct Heartbeat {
     pub login: SocketAddr,
     /// What they pin.
     pub certificate_hash: CertificateHash,
+    /// Its endpoint for health and metrics.
+    pub admin: SocketAddr,
+    /// The path that its players' packets really take, such as `sockets` or `xdp`.
+    pub io: String,
     /// The most players that it takes.
     pub capacity: usize,
     /// It is going down, and takes nobody.

@@ -9,11 +9,13 @@ mod server;
 mod tests;
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use myriad_proto::packet::Secret;
 use myriad_proto::token::{Claims, ClaimsError, Grant, Seat, Signer};
 use myriad_proto::{EntityId, Epoch, ServerId, WorldTime};
+use serde::{Deserialize, Serialize};
 
 pub use heartbeat::{
     HEARTBEAT_INTERVAL, Heartbeat, HeartbeatError, HeartbeatKey, MAX_HEARTBEAT_BYTES,
@@ -73,15 +75,21 @@ impl JoinRefusal {
     }
 }
 
-/// The live player servers, taken together.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// A live player server, as the join service sees it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Occupancy {
-    /// How many are up.
-    pub servers: usize,
+pub struct ServerStatus {
+    /// Which server.
+    pub id: ServerId,
+    /// Where clients log in.
+    pub login: SocketAddr,
+    /// Its endpoint for health and metrics.
+    pub admin: SocketAddr,
+    /// The path that its players' packets take.
+    pub io: String,
     /// Seats that are held, or promised by a token.
     pub taken: usize,
-    /// All seats.
+    /// All its seats.
     pub capacity: usize,
 }
 
@@ -153,15 +161,9 @@ impl JoinService {
         })
     }
 
-    /// How many servers are up, and how full they are.
-    pub fn occupancy(&self, now: WorldTime) -> Occupancy {
-        let mut total = Occupancy::default();
-        for server in self.live(now) {
-            total.servers += 1;
-            total.taken += server.taken();
-            total.capacity += server.capacity();
-        }
-        total
+    /// The player servers that are up, in order of id.
+    pub fn player_servers(&self, now: WorldTime) -> Vec<ServerStatus> {
+        self.live(now).map(Server::status).collect()
     }
 
     fn live(&self, now: WorldTime) -> impl Iterator<Item = &Server> {

@@ -3,7 +3,7 @@
 use myriad_proto::{EntityId, WorldTime};
 use rustc_hash::FxHashMap;
 
-use super::{Heartbeat, HeartbeatError, MAX_PLAYERS_PER_SERVER, SILENCE_LIMIT};
+use super::{Heartbeat, HeartbeatError, MAX_PLAYERS_PER_SERVER, SILENCE_LIMIT, ServerStatus};
 
 #[derive(Debug)]
 pub(super) struct Server {
@@ -46,6 +46,17 @@ impl Server {
 
     pub(super) fn latest(&self) -> &Heartbeat {
         &self.latest
+    }
+
+    pub(super) fn status(&self) -> ServerStatus {
+        ServerStatus {
+            id: self.latest.server,
+            login: self.latest.login,
+            admin: self.latest.admin,
+            io: self.latest.io.clone(),
+            taken: self.taken(),
+            capacity: self.capacity(),
+        }
     }
 
     pub(super) fn is_live(&self, now: WorldTime) -> bool {

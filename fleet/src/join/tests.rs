@@ -16,6 +16,8 @@ fn heartbeat(now: WorldTime, server: u16, capacity: usize, players: &[u64]) -> H
         sent: now,
         login: ([127, 0, 0, 1], 4000 + server).into(),
         certificate_hash: CertificateHash([server as u8; 32]),
+        admin: ([127, 0, 0, 1], 5000 + server).into(),
+        io: "sockets".to_owned(),
         capacity,
         stopping: false,
         players: players.iter().copied().map(EntityId).collect(),
@@ -60,12 +62,12 @@ fn a_seat_counts_once_from_its_token_until_the_player_leaves_or_the_token_expire
     service.hear(at(0), 0, 2, &[]);
     assert_eq!([1, 2].map(|p| service.seat(at(0), p)), [Ok(0), Ok(0)]);
     service.hear(at(1), 0, 2, &[1]);
-    assert_eq!(service.occupancy(at(1)).taken, 2);
+    assert_eq!(service.player_servers(at(1))[0].taken, 2);
     assert_eq!(service.seat(at(1), 3), Err(JoinRefusal::Full));
     service.hear(at(2), 0, 2, &[]);
-    assert_eq!(service.occupancy(at(2)).taken, 1);
+    assert_eq!(service.player_servers(at(2))[0].taken, 1);
     service.hear(at(30), 0, 2, &[]);
-    assert_eq!(service.occupancy(at(30)).taken, 0);
+    assert_eq!(service.player_servers(at(30))[0].taken, 0);
 }
 
 #[test]

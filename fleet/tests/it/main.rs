@@ -23,6 +23,8 @@ fn heartbeat() -> Heartbeat {
         sent: world_time(),
         login: "[::1]:4000".parse().unwrap(),
         certificate_hash: CertificateHash([0xab; 32]),
+        admin: "[::1]:4009".parse().unwrap(),
+        io: "xdp".to_owned(),
         capacity: 10,
         stopping: false,
         players: Vec::new(),
@@ -35,7 +37,7 @@ async fn join_server_with_a_player_server(key: Option<&str>) -> (join_server::Ha
     let server = join_server::start(options).await.unwrap();
     let heartbeats = Heartbeats::new(&SECRET, &[server.address()]);
     for _ in 0..500 {
-        if server.occupancy().servers == 1 {
+        if server.player_servers().len() == 1 {
             return (server, heartbeats);
         }
         heartbeats.send(&heartbeat());
@@ -93,7 +95,7 @@ async fn a_bad_request_is_told_its_cause_and_takes_no_seat() {
         let (status, body) = post(server.address(), request).await;
         assert!(status == 400 && body.contains(cause), "{status} {body}");
     }
-    assert_eq!(server.occupancy().taken, 0);
+    assert_eq!(server.player_servers()[0].taken, 0);
 }
 
 #[tokio::test]
@@ -107,6 +109,16 @@ async fn only_the_studios_key_gets_a_grant_and_only_until_the_player_server_stop
     assert_eq!(join(None).await, 401);
     assert_eq!(join(Some("sesam")).await, 401);
     assert_eq!(join(Some("sesame")).await, 200);
+    let list = async |key: Option<&str>| {
+        let client = JoinClient::new(&url, key.map(str::to_owned)).unwrap();
+        client.player_servers().await
+    };
+    assert_eq!(status(list(None).await), 401);
+    let listed = &list(Some("sesame")).await.unwrap()[0];
+    assert_eq!(
+        (listed.id, &*listed.io, listed.taken),
+        (ServerId(3), "xdp", 1)
+    );
     heartbeats.stop(heartbeat()).await;
     assert_eq!(join(Some("sesame")).await, 503);
 }
