@@ -19,6 +19,7 @@ pub mod packet;
 mod pose;
 mod position;
 pub mod rig;
+pub mod session;
 pub mod shape;
 pub mod snapshot;
 pub mod ticket;

@@ -1,0 +1,31 @@
+//! What a client and its player server say to each other.
+//!
+//! [`Uplink`] and [`Downlink`] are the bodies of sealed UDP packets. Login and reliable messages
+//! travel over QUIC, encoded with postcard.
+
+mod downlink;
+mod input_chain;
+mod reliable;
+mod round_trip;
+mod state_delta;
+mod uplink;
+
+pub use downlink::{Downlink, Progress};
+pub use input_chain::{InputChain, InputRecord, MAX_DT, MAX_INPUTS_PER_PACKET, MIN_DT};
+pub use reliable::{
+    ClientMessage, DisconnectReason, GameIdentity, Hello, LevelIdentity, MAX_MESSAGE_BYTES,
+    MAX_RULE_BOOK_BYTES, PROTOCOL, Refusal, RuleBook, RuleBookTooLarge, RuleBookVersion,
+    ServerMessage, Welcome,
+};
+pub use round_trip::RoundTrip;
+pub use state_delta::{StateHistory, apply_state_delta};
+pub use uplink::{InputRange, Status, Uplink, WISH_BYTES};
+
+use crate::InputNumber;
+
+/// The number of a connection's first input: just below the wrap of its wire form, so that every
+/// connection crosses the wrap within seconds.
+pub const FIRST_INPUT: InputNumber = InputNumber((1 << 16) - 150);
+
+/// The most inputs that a client may have unacknowledged: 5 s at 100 Hz.
+pub const MAX_UNACKNOWLEDGED_INPUTS: usize = 512;

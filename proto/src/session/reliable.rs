@@ -1,0 +1,247 @@
+//! Login and reliable messages, which travel over QUIC.
+//!
+//! The client opens one stream, sends [`Hello`], and gets `Result<Welcome, Refusal>`. The same
+//! stream then carries [`ClientMessage`]s and [`ServerMessage`]s. The rule book comes on a stream
+//! of its own, so that it holds up nothing else.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::fields::Schema;
+use crate::snapshot::ViewSettings;
+use crate::token::{Seat, Token, TokenRefusal};
+use crate::{ConnectionId, EntityId, Grid, InputNumber, TickRate, WorldTime};
+
+/// The version of everything in this module.
+pub const PROTOCOL: u16 = 1;
+
+/// The largest game message, in either direction.
+pub const MAX_MESSAGE_BYTES: usize = 16 * 1024;
+
+/// The largest rule book.
+pub const MAX_RULE_BOOK_BYTES: usize = 16 * 1024 * 1024;
+
+/// Tells apart games whose steps differ.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GameIdentity {
+    /// The game's name.
+    pub name: String,
+    /// The version of its step.
+    pub version: u32,
+    /// A hash of the layout of its input and its deep state.
+    pub layout: u64,
+}
+
+impl std::fmt::Display for GameIdentity {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "{:?} version {} (layout {:016x})",
+            self.name, self.version, self.layout
+        )
+    }
+}
+
+/// The level that a server runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LevelIdentity {
+    /// A hash of its geometry.
+    pub digest: u64,
+    /// If it is the generated world, the seed from which a client can make it.
+    pub seed: Option<u64>,
+}
+
+/// The client's first message.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hello {
+    /// The client's [`PROTOCOL`].
+    pub protocol: u16,
+    /// From the join service.
+    pub token: Token,
+    /// The game that the client was built for.
+    pub game: GameIdentity,
+}
+
+/// The answer to a good [`Hello`]: what a client needs to play.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Welcome {
+    /// Who the client is.
+    pub player: EntityId,
+    /// Whether it plays or only views.
+    pub seat: Seat,
+    /// For its UDP packets.
+    pub connection: ConnectionId,
+    /// Where to send them, at the address that it logged in to.
+    pub port: u16,
+    /// The server's clock.
+    pub now: WorldTime,
+    /// How far its inputs may fall behind before the server steps it itself.
+    pub grace: Duration,
+    /// The world's cells.
+    pub grid: Grid,
+    /// The world's tick.
+    pub tick_rate: TickRate,
+    /// The level.
+    pub level: LevelIdentity,
+    /// Tiles and tiers.
+    pub view: ViewSettings,
+    /// The game's shallow fields, as the servers know them.
+    pub shallow: Schema,
+}
+
+/// Why a login is refused.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// Another protocol.
+    #[error("the server speaks protocol {0}, which this client does not")]
+    Protocol(u16),
+    /// Another game.
+    #[error("the server runs another game: {0}")]
+    Game(GameIdentity),
+    /// A bad token.
+    #[error(transparent)]
+    Token(#[from] TokenRefusal),
+    /// No room.
+    #[error("the player server is full")]
+    Full,
+}
+
+/// Why a connection ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[non_exhaustive]
+pub enum DisconnectReason {
+    /// The client asked to leave.
+    #[error("the player left")]
+    Left,
+    /// The other end went silent.
+    #[error("the connection timed out")]
+    TimedOut,
+    /// The same player logged in again.
+    #[error("the player logged in from somewhere else")]
+    Replaced,
+    /// The server has no room for the player.
+    #[error("the player server is full")]
+    Full,
+    /// The server is stopping.
+    #[error("the server is shutting down")]
+    Shutdown,
+    /// The client did not read its reliable messages, or sent them too fast.
+    #[error("too many reliable messages were waiting")]
+    Overrun,
+    /// The other end sent something that is not in the protocol.
+    #[error("the other end broke the protocol")]
+    Protocol,
+    /// The game's code sent the player away.
+    #[error("the game removed the player")]
+    Kicked,
+}
+
+impl DisconnectReason {
+    /// Every reason, in the order of `as usize`.
+    pub const ALL: [Self; 8] = [
+        Self::Left,
+        Self::TimedOut,
+        Self::Replaced,
+        Self::Full,
+        Self::Shutdown,
+        Self::Overrun,
+        Self::Protocol,
+        Self::Kicked,
+    ];
+
+    /// The code with which QUIC closes the connection. Zero, QUIC's default, is no reason.
+    pub const fn code(self) -> u32 {
+        self as u32 + 1
+    }
+
+    /// The reason that a closing code stands for.
+    pub fn from_code(code: u64) -> Option<Self> {
+        Self::ALL
+            .into_iter()
+            .find(|reason| u64::from(reason.code()) == code)
+    }
+
+    /// Its label in metrics.
+    pub const fn label(self) -> &'static str {
+        [
+            "left",
+            "timed_out",
+            "replaced",
+            "full",
+            "shutdown",
+            "overrun",
+            "protocol",
+            "kicked",
+        ][self as usize]
+    }
+}
+
+/// A reliable message from a client.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum ClientMessage {
+    /// The game's own, of at most [`MAX_MESSAGE_BYTES`].
+    Game(Vec<u8>),
+}
+
+/// A reliable message from a player server.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum ServerMessage {
+    /// The game's own, of at most [`MAX_MESSAGE_BYTES`].
+    Game(Vec<u8>),
+    /// The server judged the shot of an input to be a hit.
+    Hit {
+        /// The input that fired.
+        input: InputNumber,
+        /// Who was hit.
+        target: EntityId,
+    },
+    /// The current rule book: sent after login and at each change. A client that lacks it opens a
+    /// stream, finishes its own half, and reads the book to the end of the other.
+    RuleBook(RuleBookVersion),
+}
+
+/// The SHA-256 of a rule book, so the same book has the same version on every server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RuleBookVersion(pub [u8; 32]);
+
+/// Large data that rarely changes, such as names and weapon tables. Clones share the bytes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RuleBook {
+    version: RuleBookVersion,
+    bytes: Arc<[u8]>,
+}
+
+/// A rule book past [`MAX_RULE_BOOK_BYTES`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("a rule book is at most {MAX_RULE_BOOK_BYTES} bytes, not {0}")]
+pub struct RuleBookTooLarge(usize);
+
+impl RuleBook {
+    /// Checks the size and finds the version.
+    pub fn new(bytes: Vec<u8>) -> Result<Self, RuleBookTooLarge> {
+        if bytes.len() > MAX_RULE_BOOK_BYTES {
+            return Err(RuleBookTooLarge(bytes.len()));
+        }
+        let hash = ring::digest::digest(&ring::digest::SHA256, &bytes);
+        let version = RuleBookVersion(hash.as_ref().try_into().expect("SHA-256 has 32 bytes"));
+        Ok(Self {
+            version,
+            bytes: bytes.into(),
+        })
+    }
+
+    /// Its version.
+    pub const fn version(&self) -> RuleBookVersion {
+        self.version
+    }
+
+    /// Its content.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+}
