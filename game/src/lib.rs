@@ -1,4 +1,59 @@
-//! The Game trait, levels and movement for Myriad.
+//! What a studio implements, the [`Game`] trait, and what it gets: a [`Level`], [`movement`], and
+//! a [`World`] to act on.
+//!
+//! Nothing here knows how packets travel or where other players are served.
+//!
+//! ```
+//! use myriad_game::movement::{self, Body, Controls, Tuning};
+//! use myriad_game::{Game, Level, Step};
+//! use myriad_proto::{Pose, Rig, RigError, fields};
+//!
+//! fields! { pub struct Nothing {} }
+//!
+//! /// A game in which people only walk about.
+//! struct Stroll;
+//!
+//! impl Game for Stroll {
+//!     type Input = Controls;
+//!     type State = Body;
+//!     type Shallow = Nothing;
+//!     type Action = ();
+//!     type Update = ();
+//!     const NAME: &str = "stroll";
+//!     const VERSION: u32 = 1;
+//!
+//!     fn rig(&self) -> Result<Rig, RigError> {
+//!         Rig::new([])
+//!     }
+//!     fn spawn(&self, level: &Level, random: u64) -> Body {
+//!         Body::at(level.spawn(random))
+//!     }
+//!     fn step(&self, body: &mut Body, controls: &Controls, step: &mut Step<'_, ()>) {
+//!         movement::step(body, controls, step.dt(), &Tuning::DEFAULT, step.surroundings());
+//!     }
+//!     fn idle(&self, _last: &Controls) -> Controls {
+//!         Controls::default()
+//!     }
+//!     fn pose(&self, body: &Body) -> Pose {
+//!         Pose { position: body.position, ..Pose::default() }
+//!     }
+//!     fn shallow(&self, _body: &Body) -> Nothing {
+//!         Nothing {}
+//!     }
+//! }
+//! ```
 
+mod damage;
+mod game;
+#[doc(hidden)]
+pub mod host;
 pub mod level;
 pub mod movement;
+mod setup;
+mod world;
+
+pub use damage::{Cause, DAMAGE_EVENT, Damage, Injury};
+pub use game::{Actions, Game, MAX_ACTIONS_PER_STEP, Step};
+pub use level::Level;
+pub use setup::{Setup, SetupError};
+pub use world::{ActionError, World};

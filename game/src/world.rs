@@ -1,0 +1,213 @@
+//! The handle through which server-side game code reaches the world.
+
+use std::num::NonZeroU16;
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures_channel::oneshot;
+use myriad_proto::fields::Value;
+use myriad_proto::session::{MAX_MESSAGE_BYTES, ServerMessage};
+use myriad_proto::{EntityId, EventKey, InputNumber, Position, Ray, WorldTime};
+use myriad_world_db::{Answer, Effect, Error, Event, Filter, Hit, Query, Request, When};
+
+use crate::host::{Caller, Command, Shared};
+use crate::{DAMAGE_EVENT, Damage, Game, Injury, Level, Setup};
+
+/// Why server-side game code could not do something.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ActionError {
+    /// The database refused, or did not answer.
+    #[error(transparent)]
+    Database(#[from] Error),
+    /// The player has been dead for too long to do damage.
+    #[error("the player is dead")]
+    Dead,
+}
+
+/// The world, as one action or hook of one player sees it.
+pub struct World<G: Game> {
+    pub(crate) shared: Rc<Shared<G>>,
+    pub(crate) caller: Rc<Caller>,
+    pub(crate) input: InputNumber,
+    pub(crate) seen: When,
+}
+
+impl<G: Game> World<G> {
+    /// Whose action or hook this is.
+    pub fn player(&self) -> EntityId {
+        self.caller.player
+    }
+
+    /// What the studio's backend put in the player's token.
+    pub fn claims(&self) -> &[u8] {
+        &self.caller.claims
+    }
+
+    /// World time.
+    pub fn now(&self) -> WorldTime {
+        self.shared.now.get()
+    }
+
+    /// For an action, the moment on the player's screen, within the rewind cap. For a hook, now.
+    pub const fn seen(&self) -> When {
+        self.seen
+    }
+
+    /// The level.
+    pub fn level(&self) -> &Level {
+        self.shared.setup.level()
+    }
+
+    /// The game, its level and its hitboxes.
+    pub fn setup(&self) -> &Setup<G> {
+        &self.shared.setup
+    }
+
+    /// A random number. In the simulator it follows from the seed.
+    pub fn random(&self) -> u64 {
+        self.shared.random()
+    }
+
+    /// Waits for at least `duration`.
+    pub async fn sleep(&self, duration: Duration) {
+        // The sender is dropped only with the server, which then polls nothing.
+        let _ = self.shared.alarm(self.now() + duration).await;
+    }
+
+    /// Any query, or any read or write of an object.
+    pub async fn call(&self, request: impl Into<Request>) -> Result<Answer, ActionError> {
+        let (reply, answer) = oneshot::channel();
+        self.command(Command::Call(request.into(), reply));
+        Ok(answer.await.unwrap_or(Err(Error::Unknown))?)
+    }
+
+    /// The first entity on `ray` at the moment [seen](World::seen), other than the player itself.
+    /// The level blocks the ray.
+    pub async fn raycast(&self, ray: Ray) -> Result<Option<Hit>, ActionError> {
+        ray.validate().map_err(Error::from)?;
+        let query = Query::raycast(self.setup().clip(ray))
+            .at(self.seen)
+            .ignoring(self.player());
+        Ok(self.call(query).await?.into_hit()?)
+    }
+
+    /// Damages a player, wherever it is served, exactly once. After [`Error::Unknown`] it may
+    /// or may not have been applied.
+    pub async fn damage(&self, target: EntityId, damage: Damage) -> Result<Injury, ActionError> {
+        let event = self.damage_event(damage)?;
+        Ok(injury(
+            self.call(Request::Event { target, event })
+                .await?
+                .into_outcome()?,
+        )?)
+    }
+
+    /// Damages every player with a hitbox within `radius` metres of `center`, and tells what
+    /// became of each. [`Cause::blast`](crate::Cause::blast) lets a victim weaken it.
+    pub async fn damage_area(
+        &self,
+        center: Position,
+        radius: f32,
+        damage: Damage,
+    ) -> Result<Vec<(EntityId, Result<Injury, Error>)>, ActionError> {
+        let event = self.damage_event(damage)?;
+        let request = Request::AreaEvent {
+            center,
+            radius,
+            when: When::Now,
+            filter: Filter::default(),
+            event,
+        };
+        let outcomes = self.call(request).await?.into_outcomes()?;
+        Ok(outcomes
+            .into_iter()
+            .map(|(id, reply)| (id, reply.and_then(injury)))
+            .collect())
+    }
+
+    /// Sends one of the game's own events to a player, exactly once, and returns the reply.
+    pub async fn event(
+        &self,
+        target: EntityId,
+        kind: NonZeroU16,
+        payload: Vec<u8>,
+    ) -> Result<Vec<u8>, ActionError> {
+        let event = self.keyed(kind.get(), payload);
+        Ok(self
+            .call(Request::Event { target, event })
+            .await?
+            .into_outcome()?)
+    }
+
+    /// Changes the player's own state, through [`Game::update`].
+    pub fn update(&self, update: G::Update) {
+        self.command(Command::Update(update));
+    }
+
+    /// Shows something brief to viewers nearby.
+    pub fn effect(&self, effect: Effect) -> Result<(), ActionError> {
+        effect.validate()?;
+        self.command(Command::Effect(effect));
+        Ok(())
+    }
+
+    /// Sends a reliable message of up to 16 KiB to the player's client, if one is connected.
+    pub fn send(&self, message: Vec<u8>) -> Result<(), ActionError> {
+        Error::check_limit("message bytes", message.len(), MAX_MESSAGE_BYTES)?;
+        self.command(Command::Send(ServerMessage::Game(message)));
+        Ok(())
+    }
+
+    /// Tells the player's client that this action's shot hit `target`, for its hit marker.
+    pub fn confirm_hit(&self, target: EntityId) {
+        self.command(Command::Send(ServerMessage::Hit {
+            input: self.input,
+            target,
+        }));
+    }
+
+    /// Removes the player from the world and disconnects its client.
+    pub fn kick(&self) {
+        self.command(Command::Kick);
+    }
+
+    fn command(&self, command: Command<G>) {
+        self.shared
+            .commands
+            .borrow_mut()
+            .push_back((self.caller.clone(), command));
+    }
+
+    fn damage_event(&self, damage: Damage) -> Result<Event, ActionError> {
+        if self
+            .caller
+            .harmless_from
+            .get()
+            .is_some_and(|time| self.now() >= time)
+        {
+            return Err(ActionError::Dead);
+        }
+        let mut payload = vec![0; Damage::BYTES];
+        damage.pack(&mut payload);
+        Ok(self.keyed(DAMAGE_EVENT, payload))
+    }
+
+    fn keyed(&self, kind: u16, payload: Vec<u8>) -> Event {
+        let call = self
+            .caller
+            .calls
+            .replace(self.caller.calls.get().wrapping_add(1));
+        let key = EventKey {
+            caller: self.player(),
+            epoch: self.caller.epoch.get(),
+            input: self.input,
+            call,
+        };
+        Event { key, kind, payload }
+    }
+}
+
+fn injury(reply: Vec<u8>) -> Result<Injury, Error> {
+    Injury::unpack(&reply).ok_or(Error::Unknown)
+}
