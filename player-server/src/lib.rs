@@ -1,1 +1,31 @@
 //! The Myriad role that owns players and runs game code.
+//!
+//! A [`Gate`] judges logins and a [`Worker`] steps players. Both are cores: they own no socket,
+//! clock or thread. Nothing here knows a particular game, or how world servers store what they get.
+//!
+//! ```
+//! use myriad_player_server::Settings;
+//! use myriad_proto::packet::Secret;
+//! use myriad_proto::{Grid, ServerId, TickRate};
+//!
+//! let grid = Grid::new([0.0, 0.0], 1000.0, 10, 10)?;
+//! let mut settings = Settings::new(ServerId(0), Secret([7; 32]), grid, TickRate::default());
+//! settings.rewind_cap = std::time::Duration::from_millis(200);
+//! # Ok::<(), myriad_proto::GridError>(())
+//! ```
+
+mod avatar;
+mod connection;
+mod counters;
+mod gate;
+mod path;
+mod rewind;
+mod settings;
+mod stamp;
+mod time_budget;
+mod worker;
+
+pub use counters::{Counters, Entry};
+pub use gate::{Admission, Gate};
+pub use settings::Settings;
+pub use worker::{Outbox, Output, Worker};

@@ -1,0 +1,275 @@
+//! A player in the world. It needs no client: without one, the server steps it on a timer.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use myriad_game::host::{Caller, Work};
+use myriad_game::{Cause, DAMAGE_EVENT, Damage, Game, Injury};
+use myriad_proto::fields::Value;
+use myriad_proto::glam::Vec3;
+use myriad_proto::limits::{MAX_EVENT_BYTES, MAX_SHALLOW_BYTES};
+use myriad_proto::session::{InputRecord, RoundTrip};
+use myriad_proto::{Epoch, InputNumber, Moment, Pose, WorldTime};
+use myriad_world_db::{Delivery, EventLedger, Outcome, Presence, When};
+
+use crate::Entry;
+use crate::rewind::RewindWindow;
+use crate::stamp::Stamper;
+use crate::time_budget::TimeBudget;
+use crate::worker::Services;
+
+/// The `dt` of the steps that the server makes itself.
+pub(crate) const IDLE_STEP: Duration = Duration::from_millis(20);
+
+pub(crate) struct Avatar<G: Game> {
+    pub(crate) state: G::State,
+    /// As last published.
+    pub(crate) pose: Pose,
+    /// Over the last step, in metres a second.
+    pub(crate) velocity: Vec3,
+    last_input: G::Input,
+    pub(crate) budget: TimeBudget,
+    pub(crate) stamper: Stamper,
+    presence: Presence,
+    /// Rises with each change that the player's client could not have predicted.
+    pub(crate) revision: u8,
+    /// Whether the server is stepping it.
+    pub(crate) unattended: bool,
+    alive: bool,
+    caller: Rc<Caller>,
+    /// A reconnect keeps the ledger, so events for any epoch since this one are safe to apply.
+    first_epoch: Epoch,
+    ledger: EventLedger,
+}
+
+impl<G: Game> Avatar<G> {
+    pub(crate) fn spawn(now: WorldTime, caller: Rc<Caller>, services: &mut Services<G>) -> Self {
+        let (random, setup) = (services.random(), &services.setup);
+        let state = setup.game().spawn(setup.level(), random);
+        let mut avatar = Self {
+            pose: setup.game().pose(&state),
+            velocity: Vec3::ZERO,
+            state,
+            last_input: G::Input::default(),
+            budget: TimeBudget::new(now),
+            stamper: Stamper::new(now),
+            presence: Presence::new(caller.player, caller.epoch.get()),
+            revision: 0,
+            unattended: true,
+            alive: false,
+            first_epoch: caller.epoch.get(),
+            caller,
+            ledger: EventLedger::default(),
+        };
+        services.start(&avatar.caller, InputNumber::default(), Work::Join);
+        avatar.notice_life(now, services);
+        avatar
+    }
+
+    /// Hands it to a client that has logged in again.
+    pub(crate) fn adopt(&mut self, now: WorldTime, epoch: Epoch, services: &mut Services<G>) {
+        let presence = Presence::new(self.caller.player, epoch);
+        services
+            .router
+            .withdraw(now, std::mem::replace(&mut self.presence, presence));
+        self.unattended = true;
+    }
+
+    /// Applies a client's input, whose time has been spent.
+    #[inline]
+    pub(crate) fn step(
+        &mut self,
+        now: WorldTime,
+        number: Option<InputNumber>,
+        record: &InputRecord<G::Input>,
+        round_trip: RoundTrip,
+        services: &mut Services<G>,
+    ) {
+        for action in services
+            .setup
+            .step(&mut self.state, &record.input, record.dt)
+        {
+            let seen = number.map_or(When::Now, |_| {
+                judge(now, record.seen, round_trip, services).into()
+            });
+            services.counters.actions += 1;
+            services.start(
+                &self.caller,
+                number.unwrap_or_default(),
+                Work::Act(action, seen),
+            );
+        }
+        self.last_input = record.input;
+        self.notice_life(now, services);
+
+        let stamp =
+            self.stamper
+                .stamp(self.budget.stepped_until(), record.dt, services.stamp_slack);
+        let game = services.setup.game();
+        let pose = game.pose(&self.state);
+        let moved = pose.position.relative_to(self.pose.position) / record.dt.as_secs_f32();
+        self.velocity = if pose.warp == self.pose.warp {
+            moved
+        } else {
+            Vec3::ZERO
+        };
+        self.pose = pose;
+        let mut fields = [0; MAX_SHALLOW_BYTES];
+        let fields = &mut fields[..G::Shallow::BYTES];
+        game.shallow(&self.state).pack(fields);
+        let published = services
+            .router
+            .publish(now, &mut self.presence, stamp, pose, fields);
+        services.counters.publishes_refused += u64::from(published.is_err());
+        if let Some(journal) = &mut services.journal {
+            let (player, epoch) = (self.caller.player, self.caller.epoch.get());
+            journal.push(Entry::Step {
+                player,
+                epoch,
+                input: number,
+                stamp,
+                pose,
+            });
+        }
+    }
+
+    /// Steps it up to `now` with no client. Returns whether there was anything to step.
+    pub(crate) fn idle(&mut self, now: WorldTime, services: &mut Services<G>) -> bool {
+        if !std::mem::replace(&mut self.unattended, true) {
+            self.stamper.restart(IDLE_STEP.as_micros() as i64);
+        }
+        // Only a pause of the server itself leaves more than the grace period to make up.
+        self.budget
+            .forfeit_before(now - services.settings.input_grace * 2);
+        let start = self.budget.stepped_until();
+        while self.budget.stepped_until() + IDLE_STEP <= now {
+            self.stamper.observe(
+                self.budget
+                    .lag_micros(now)
+                    .min(2 * IDLE_STEP.as_micros() as i64),
+            );
+            self.budget.spend(now, IDLE_STEP);
+            let input = services.setup.game().idle(&self.last_input);
+            let record = InputRecord {
+                dt: IDLE_STEP,
+                seen: None,
+                input,
+            };
+            self.step(now, None, &record, RoundTrip::default(), services);
+            services.counters.idle_steps += 1;
+        }
+        start != self.budget.stepped_until()
+    }
+
+    /// Changes the state from outside the player's own inputs.
+    pub(crate) fn change(
+        &mut self,
+        now: WorldTime,
+        services: &mut Services<G>,
+        change: impl FnOnce(&G, &mut G::State),
+    ) {
+        let mut changed = self.state;
+        change(services.setup.game(), &mut changed);
+        if changed != self.state {
+            self.state = changed;
+            self.revision = self.revision.wrapping_add(1);
+            self.notice_life(now, services);
+        }
+    }
+
+    /// Applies an event, unless it has been applied before.
+    pub(crate) fn deliver(
+        &mut self,
+        now: WorldTime,
+        delivery: &Delivery,
+        services: &mut Services<G>,
+    ) -> Outcome {
+        if !(self.first_epoch..=self.caller.epoch.get()).contains(&delivery.target_epoch) {
+            return Outcome::NoSuchTarget;
+        }
+        let mut ledger = std::mem::take(&mut self.ledger);
+        let outcome = ledger.apply(now, delivery, || self.apply(now, delivery, services));
+        self.ledger = ledger;
+        outcome
+    }
+
+    fn apply(
+        &mut self,
+        now: WorldTime,
+        delivery: &Delivery,
+        services: &mut Services<G>,
+    ) -> Vec<u8> {
+        let (event, mut reply) = (&delivery.event, Vec::new());
+        let cause = Cause::new(event.key.caller, delivery.blast);
+        if event.kind != DAMAGE_EVENT {
+            self.change(now, services, |game, state| {
+                reply = game.take_event(state, event.kind, &event.payload, cause)
+            });
+            reply.truncate(MAX_EVENT_BYTES);
+        } else if let Some(damage) = Damage::unpack(&event.payload) {
+            reply.resize(Injury::BYTES, 0);
+            self.change(now, services, |game, state| {
+                game.take_damage(state, damage, cause).pack(&mut reply)
+            });
+            services.counters.damage_applied += 1;
+            services.counters.damage_from_other_servers +=
+                u64::from(delivery.origin != services.settings.id);
+        }
+        if let Some(journal) = &mut services.journal {
+            journal.push(Entry::Event {
+                player: self.caller.player,
+                key: event.key,
+            });
+        }
+        reply
+    }
+
+    pub(crate) fn leave(self, now: WorldTime, services: &mut Services<G>) {
+        services.router.withdraw(now, self.presence);
+        services.start(
+            &self.caller,
+            InputNumber::default(),
+            Work::Leave(self.state),
+        );
+    }
+
+    #[inline]
+    fn notice_life(&mut self, now: WorldTime, services: &mut Services<G>) {
+        if services.setup.game().is_alive(&self.state) == self.alive {
+            return;
+        }
+        self.alive = !self.alive;
+        self.caller
+            .harmless_from
+            .set((!self.alive).then(|| now + services.settings.posthumous));
+        services.counters.deaths += u64::from(!self.alive);
+        let hook = if self.alive { Work::Spawn } else { Work::Death };
+        services.start(&self.caller, InputNumber::default(), hook(self.state));
+    }
+}
+
+/// The moment at which to judge an action whose input named `seen`.
+fn judge<G: Game>(
+    now: WorldTime,
+    seen: Option<Moment>,
+    round_trip: RoundTrip,
+    services: &mut Services<G>,
+) -> Moment {
+    let settings = &services.settings;
+    let window = RewindWindow::new(
+        settings.tick_rate,
+        now,
+        settings.frame_delay,
+        round_trip,
+        settings.rewind_cap,
+    );
+    // A client that did not predict the action named nothing, so its latency is the best guess.
+    let guess = || {
+        settings
+            .tick_rate
+            .moment_at(window.newest - round_trip.mean())
+    };
+    let moment = window.clamp(seen.unwrap_or_else(guess));
+    services.counters.rewinds_clamped += u64::from(seen.is_some_and(|seen| seen != moment));
+    moment
+}

@@ -1,0 +1,117 @@
+//! Decides logins.
+
+use myriad_game::{Game, Setup};
+use myriad_proto::limits::MAX_PACKET_BYTES;
+use myriad_proto::packet::{Channel, Secret, Side};
+use myriad_proto::session::{GameIdentity, Hello, LevelIdentity, PROTOCOL, Refusal, Welcome};
+use myriad_proto::token::{BootId, Claims, Redeemer, Seat, Verifier};
+use myriad_proto::{ConnectionId, EntityId, WorldTime};
+
+use crate::Settings;
+
+/// A client that has logged in, on its way to a [`Worker`](crate::Worker).
+#[derive(Debug)]
+pub struct Admission {
+    pub(crate) connection: ConnectionId,
+    pub(crate) secret: Secret,
+    pub(crate) claims: Claims,
+}
+
+impl Admission {
+    /// The id in the client's packets.
+    pub const fn connection(&self) -> ConnectionId {
+        self.connection
+    }
+
+    /// What its token said.
+    pub const fn claims(&self) -> &Claims {
+        &self.claims
+    }
+
+    /// Whether `packet` was sealed by this client.
+    pub fn authenticates(&self, packet: &[u8]) -> bool {
+        let mut copy = [0; MAX_PACKET_BYTES];
+        copy.get_mut(..packet.len()).is_some_and(|copy| {
+            copy.copy_from_slice(packet);
+            self.channel().open(copy).is_ok()
+        })
+    }
+
+    pub(crate) fn channel(&self) -> Channel {
+        Channel::new(self.connection, &self.secret, Side::Server)
+    }
+}
+
+/// The login core of one player server.
+#[derive(Debug)]
+pub struct Gate {
+    redeemer: Redeemer,
+    game: GameIdentity,
+    /// All of a welcome that is the same for everyone.
+    welcome: Welcome,
+}
+
+impl Gate {
+    /// A gate for the server's run `boot`, whose workers listen on UDP `port`.
+    pub fn new<G: Game>(settings: &Settings, setup: &Setup<G>, boot: BootId, port: u16) -> Self {
+        Self {
+            redeemer: Redeemer::new(Verifier::new(&settings.secret), settings.id, boot),
+            game: setup.identity().clone(),
+            welcome: Welcome {
+                player: EntityId::default(),
+                seat: Seat::default(),
+                connection: ConnectionId::default(),
+                port,
+                now: WorldTime::default(),
+                grace: settings.input_grace,
+                grid: settings.grid,
+                tick_rate: settings.tick_rate,
+                level: LevelIdentity {
+                    digest: setup.level().digest(),
+                    seed: settings.level_seed,
+                },
+                view: settings.view,
+                shallow: setup.shallow().clone(),
+            },
+        }
+    }
+
+    /// Judges a login. `secret` is fresh from the client's QUIC connection, and `has_room` says
+    /// whether the server can take, or already holds, that player.
+    pub fn admit(
+        &mut self,
+        now: WorldTime,
+        hello: &Hello,
+        secret: Secret,
+        has_room: impl FnOnce(EntityId) -> bool,
+    ) -> Result<(Welcome, Admission), Refusal> {
+        if hello.protocol != PROTOCOL {
+            return Err(Refusal::Protocol(PROTOCOL));
+        }
+        if hello.game != self.game {
+            return Err(Refusal::Game(self.game.clone()));
+        }
+        let claims = self.redeemer.redeem(now, &hello.token)?;
+        if !has_room(claims.player) {
+            return Err(Refusal::Full);
+        }
+        // The token's nonce comes from the join service, so a client cannot choose its id.
+        let id = secret.derive(&[b"connection id", &claims.nonce]).0;
+        let connection = ConnectionId(u64::from_le_bytes(std::array::from_fn(|index| id[index])));
+        let welcome = Welcome {
+            player: claims.player,
+            seat: claims.seat,
+            connection,
+            now,
+            ..self.welcome.clone()
+        };
+        Ok((
+            welcome,
+            Admission {
+                connection,
+                secret,
+                claims,
+            },
+        ))
+    }
+}

@@ -1,0 +1,61 @@
+//! What a player server's cores are told at start.
+
+use std::time::Duration;
+
+use myriad_proto::packet::Secret;
+use myriad_proto::snapshot::ViewSettings;
+use myriad_proto::ticket::RelayEntry;
+use myriad_proto::{Grid, ServerId, TickRate};
+
+/// The rules of one player server. Its gate and all its workers take the same.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Settings {
+    /// This server.
+    pub id: ServerId,
+    /// The cluster's secret.
+    pub secret: Secret,
+    /// The world's cells.
+    pub grid: Grid,
+    /// The world's tick.
+    pub tick_rate: TickRate,
+    /// Tiles and tiers.
+    pub view: ViewSettings,
+    /// The relays that clients are sent to.
+    pub relays: Vec<RelayEntry>,
+    /// If the level is the generated world, its seed, which clients are told.
+    pub level_seed: Option<u64>,
+    /// How long after its time world servers close a frame.
+    pub frame_delay: Duration,
+    /// How far a player's inputs may fall behind before the server steps it itself.
+    pub input_grace: Duration,
+    /// The furthest back that a shot is judged.
+    pub rewind_cap: Duration,
+    /// How long after its death a player's actions may still start damage.
+    pub posthumous: Duration,
+    /// How long a client may be silent before it is disconnected.
+    pub timeout: Duration,
+    /// How long the avatar of a client that did not say goodbye waits for it to come back.
+    pub reconnect_grace: Duration,
+}
+
+impl Settings {
+    /// The defaults, for one world.
+    pub fn new(id: ServerId, secret: Secret, grid: Grid, tick_rate: TickRate) -> Self {
+        Self {
+            id,
+            secret,
+            grid,
+            tick_rate,
+            view: ViewSettings::default(),
+            relays: Vec::new(),
+            level_seed: None,
+            frame_delay: myriad_world_db::default_frame_delay(tick_rate),
+            input_grace: Duration::from_millis(350),
+            rewind_cap: Duration::from_millis(350),
+            posthumous: Duration::from_millis(300),
+            timeout: Duration::from_secs(10),
+            reconnect_grace: Duration::from_secs(20),
+        }
+    }
+}

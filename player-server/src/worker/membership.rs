@@ -1,0 +1,168 @@
+//! Players coming, going, and falling silent.
+
+use std::time::Duration;
+
+use myriad_game::Game;
+use myriad_game::host::Caller;
+use myriad_proto::session::DisconnectReason;
+use myriad_proto::ticket::Holder;
+use myriad_proto::token::Seat;
+use myriad_proto::{ConnectionId, WorldTime};
+
+use super::{Output, Player, Worker};
+use crate::Admission;
+use crate::avatar::{Avatar, IDLE_STEP};
+use crate::connection::Connection;
+
+/// How often the worker looks for players who are due.
+pub(super) const ROUND_INTERVAL: Duration = Duration::from_millis(10);
+
+/// Rounds further apart than this mean that the server itself was held up. Its players' inputs are
+/// then waiting in the socket, and get as long again to be read.
+const PAUSE: Duration = Duration::from_millis(100);
+
+impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
+    /// Takes in a client that has logged in. If its player is here already, the new connection
+    /// replaces the old and keeps the avatar.
+    pub fn join(&mut self, now: WorldTime, admission: Admission) {
+        let (id, channel) = (admission.connection, admission.channel());
+        let claims = admission.claims;
+        let earlier = self.by_id.get(&claims.player).copied();
+        if earlier.is_some_and(|slot| self.players[slot].caller.epoch.get() >= claims.epoch) {
+            self.report_disconnect(id, DisconnectReason::Replaced);
+            return;
+        }
+        let plays = claims.seat == Seat::Player;
+        if let Some(slot) = earlier {
+            self.close(slot, DisconnectReason::Replaced);
+            if self.players[slot].avatar.is_some() != plays {
+                self.remove(now, slot);
+            }
+        }
+        let slot = *self.by_id.entry(claims.player).or_insert_with(|| {
+            let caller = Caller::new(claims.player, claims.epoch, claims.studio);
+            let avatar = plays.then(|| Avatar::spawn(now, caller.clone(), &mut self.services));
+            self.players.insert(Player {
+                caller,
+                avatar,
+                connection: None,
+                tickets: Holder::default(),
+                expires: now,
+            })
+        });
+        let player = &mut self.players[slot];
+        if player.caller.epoch.replace(claims.epoch) != claims.epoch {
+            if let Some(avatar) = &mut player.avatar {
+                avatar.adopt(now, claims.epoch, &mut self.services);
+            }
+            player.tickets = Holder::default();
+            self.services.counters.reconnects += 1;
+        }
+        player.connection = Some(Connection::new::<G>(now, channel));
+        self.by_connection.insert(id, slot);
+        self.due.resize(self.due.len().max(slot + 1), now);
+        self.due[slot] = now;
+    }
+
+    /// Ends a connection. Unless it was meant to end, the avatar waits for its client to return.
+    pub fn disconnect(
+        &mut self,
+        now: WorldTime,
+        connection: ConnectionId,
+        reason: DisconnectReason,
+    ) {
+        use DisconnectReason::{Kicked, Left, Shutdown};
+        let Some(&slot) = self.by_connection.get(&connection) else {
+            return;
+        };
+        self.close(slot, reason);
+        let player = &mut self.players[slot];
+        player.expires = now + self.services.settings.reconnect_grace;
+        if matches!(reason, Left | Kicked | Shutdown) || player.avatar.is_none() {
+            self.remove(now, slot);
+        }
+    }
+
+    pub(super) fn close(&mut self, slot: usize, reason: DisconnectReason) {
+        if let Some(connection) = self.players[slot].connection.take() {
+            let id = connection.channel.connection();
+            self.by_connection.remove(&id);
+            self.report_disconnect(id, reason);
+        }
+    }
+
+    fn report_disconnect(&mut self, connection: ConnectionId, reason: DisconnectReason) {
+        self.services.counters.disconnects[reason as usize] += 1;
+        self.outputs
+            .push_back(Output::Disconnected(connection, reason));
+    }
+
+    /// Removes a player that has no connection.
+    pub(super) fn remove(&mut self, now: WorldTime, slot: usize) {
+        let Player { caller, avatar, .. } = self.players.remove(slot);
+        self.by_id.remove(&caller.player);
+        self.due[slot] = WorldTime(u64::MAX);
+        if let Some(avatar) = avatar {
+            avatar.leave(now, &mut self.services);
+        }
+        self.outputs
+            .push_back(Output::Gone(caller.player, caller.epoch.get()));
+    }
+
+    #[inline]
+    pub(super) fn make_round(&mut self, now: WorldTime) {
+        let gap = now.since(self.last_round);
+        if gap < ROUND_INTERVAL {
+            return;
+        }
+        self.last_round = now;
+        if gap > PAUSE && self.lenient_until + gap < now {
+            self.lenient_until = now + PAUSE;
+        }
+        if now < self.lenient_until {
+            return;
+        }
+        for slot in 0..self.due.len() {
+            if self.due[slot] <= now {
+                self.look_at(now, slot);
+            }
+        }
+    }
+
+    fn look_at(&mut self, now: WorldTime, slot: usize) {
+        let (player, services) = (&mut self.players[slot], &mut self.services);
+        let timeout = services.settings.timeout;
+        let end = player
+            .connection
+            .as_ref()
+            .map_or(player.expires, |connection| connection.heard + timeout);
+        self.due[slot] = end;
+        if let Some(avatar) = &mut player.avatar {
+            let grace = services.settings.input_grace;
+            if avatar.unattended || avatar.budget.stepped_until() + grace <= now {
+                let stepped = avatar.idle(now, services);
+                // Before its first input, a client cannot know how far the server has stepped.
+                if stepped
+                    && player
+                        .connection
+                        .as_ref()
+                        .is_some_and(|connection| !connection.has_begun())
+                {
+                    avatar.revision = avatar.revision.wrapping_add(1);
+                }
+            }
+            let wait = if avatar.unattended { IDLE_STEP } else { grace };
+            self.due[slot] = end.min(avatar.budget.stepped_until() + wait);
+        }
+        if end <= now {
+            match player
+                .connection
+                .as_ref()
+                .map(|connection| connection.channel.connection())
+            {
+                Some(connection) => self.disconnect(now, connection, DisconnectReason::TimedOut),
+                None => self.remove(now, slot),
+            }
+        }
+    }
+}
