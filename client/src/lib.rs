@@ -1,1 +1,3 @@
 //! Myriad's client SDK: prediction, reconciliation and interpolation.
+
+pub mod view;

@@ -1,1 +1,40 @@
 //! The Myriad role that fans snapshots out to clients.
+//!
+//! A [`Relay`] takes each tile once from its source, however many viewers want it. For each viewer
+//! it only selects chunks, packs, seals and sends them. It never decodes an entity, knows no game,
+//! and believes a viewer's position only from a ticket.
+//!
+//! ```
+//! use myriad_proto::packet::Secret;
+//! use myriad_proto::snapshot::{Tiling, ViewSettings, link::LinkId};
+//! use myriad_proto::{Grid, ServerId, TickRate, WorldTime};
+//! use myriad_relay::{Packets, Relay, RelayConfig};
+//!
+//! let grid = Grid::new([0.0, 0.0], 1000.0, 1, 1)?;
+//! let tiling = Tiling::new(grid, TickRate::default(), ViewSettings::default())?;
+//! let (cluster, boot) = (Secret([1; 32]), Secret([2; 32]));
+//! let mut relay = Relay::new(RelayConfig::new(ServerId(0), cluster, boot, tiling));
+//! relay.connect_source(LinkId(0), grid.cells());
+//!
+//! let mut packets = Packets::default();
+//! relay.advance(WorldTime(0), &mut packets);
+//! assert_eq!(packets.drain().count(), 0);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod admission;
+mod allocation;
+mod congestion;
+mod counters;
+mod interest;
+mod outlet;
+mod packer;
+mod relay;
+mod selection;
+mod sources;
+mod streams;
+mod viewer;
+
+pub use counters::{Counters, Refusal};
+pub use outlet::{Address, Outlet, Packets};
+pub use relay::{Relay, RelayConfig};

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::chunk::split_chunk;
 use super::{Origin, TileId};
-use crate::packet::{HEADER_BYTES, Header, Rejection, Secret};
+use crate::packet::{HEADER_BYTES, Header, OVERHEAD_BYTES, Rejection, Secret};
 use crate::{Aim, ConnectionId, Tick};
 
 /// The second byte of a packet that holds a [`Handshake`].
@@ -102,9 +102,12 @@ pub struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    /// Writes a body, and returns its size. `None` if it does not fit.
+    /// Writes a body, long enough to earn a challenge, and returns its size. `None` if it does not fit.
     pub fn write(&self, body: &mut [u8]) -> Option<usize> {
-        Some(postcard::to_slice(self, body).ok()?.len())
+        let bytes = postcard::to_slice(self, body).ok()?.len();
+        let padded = bytes.max(Downlink::CHALLENGE_PACKET_BYTES - OVERHEAD_BYTES);
+        body.get_mut(bytes..padded)?.fill(0);
+        Some(padded)
     }
 
     /// Reads a body.
@@ -139,7 +142,10 @@ pub enum Downlink {
 
 impl Downlink {
     /// The most that one takes.
-    pub const MAX_BYTES: usize = 20;
+    pub const MAX_BYTES: usize = 22;
+
+    /// The most that a sealed challenge takes. No smaller packet is answered with one.
+    pub const CHALLENGE_PACKET_BYTES: usize = OVERHEAD_BYTES + 11;
 
     /// Writes to the start of `body`, and returns the size.
     ///

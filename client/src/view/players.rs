@@ -1,0 +1,399 @@
+//! The players in view: which tier each is drawn from, and when it comes and goes.
+
+use std::time::Duration;
+
+use myriad_proto::fields::Schema;
+use myriad_proto::glam::Vec3;
+use myriad_proto::snapshot::{Tier, TileId, Tiling, Update};
+use myriad_proto::{Aim, EntityId, Fraction, Moment, Pose, Tick, WorldTime};
+use rustc_hash::FxHashMap;
+use slab::Slab;
+
+use super::Entity;
+use super::playout::MAX_EXTRAPOLATION;
+use super::track::{Instant, Sample, Track};
+
+/// The most players that a view holds.
+const MAX_PLAYERS: usize = 1 << 20;
+
+/// A tier that has missed three updates and this long gives way to a coarser one.
+const PATIENCE: Duration = Duration::from_millis(50);
+
+/// A player stays this long after its tier's updates are overdue, for a repair or a relay change.
+const GRACE: Duration = Duration::from_millis(400);
+
+/// How long a player takes to catch up when it is raised to near. A sniper must not wait long.
+const CATCH_UP: Duration = Duration::from_millis(70);
+
+/// Nobody runs faster. A player that leaves a tile from further inside has left the world.
+const TOP_SPEED_METRES_PER_SECOND: f32 = 40.0;
+
+/// A correction larger than this is a jump, and is shown as one.
+const MAX_GLIDE_METRES: f32 = 30.0;
+
+/// The durations above, in ticks.
+#[derive(Clone, Copy, Debug)]
+struct Spans {
+    patience: u32,
+    grace: u32,
+    catch_up: u32,
+    extrapolation: u32,
+}
+
+/// The difference between what was on screen and what the updates now say. It fades to nothing.
+#[derive(Clone, Copy, Debug, Default)]
+struct Glide {
+    offset: Vec3,
+    turn: [i16; 2],
+    start: Instant,
+    end: Instant,
+}
+
+#[derive(Debug)]
+struct Player {
+    id: EntityId,
+    tier: Tier,
+    tracks: [Track; 3],
+    glide: Glide,
+    /// The first tick without it, if it has left the world.
+    gone: Option<Tick>,
+    updated: WorldTime,
+    is_listed: bool,
+}
+
+impl Player {
+    fn track(&self) -> &Track {
+        &self.tracks[self.tier as usize]
+    }
+
+    fn expires(&self) -> Tick {
+        let [near, mid, far] = &self.tracks;
+        near.expires.max(mid.expires).max(far.expires)
+    }
+
+    #[inline]
+    fn is_shown(&self, drawn: Instant) -> bool {
+        let own_time = drawn.minus_ticks(self.track().lag()).tick();
+        drawn.tick() <= self.expires() && self.gone.is_none_or(|gone| own_time < gone)
+    }
+
+    /// The finest tier that is still being updated, or else the one updated last.
+    #[inline]
+    fn best_tier(&self, newest: Tick, spans: Spans) -> Tier {
+        let track = |tier: &Tier| &self.tracks[*tier as usize];
+        let is_live = |tier: &Tier| {
+            let Track {
+                newest: last,
+                interval,
+                ..
+            } = *track(tier);
+            interval > 0 && last.0 + u64::from(3 * interval + spans.patience) >= newest.0
+        };
+        let tiers = Tier::OF_PLAYERS.into_iter();
+        let latest = || tiers.clone().rev().max_by_key(|tier| track(tier).newest);
+        tiers
+            .clone()
+            .find(is_live)
+            .or_else(latest)
+            .unwrap_or(self.tier)
+    }
+
+    #[inline]
+    fn blend(&self, drawn: Instant, spans: Spans) -> Option<(Pose, [&Sample; 2], Moment)> {
+        let (track, lag) = (self.track(), self.track().lag());
+        let (samples, moment) = track.around(drawn.minus_ticks(lag), lag + spans.extrapolation)?;
+        let pose = samples[0].pose.blend(samples[1].pose, moment.fraction);
+        Some((pose, samples, moment))
+    }
+
+    #[inline]
+    fn glided(&self, pose: Pose, drawn: Instant) -> Pose {
+        let Glide {
+            offset,
+            turn,
+            start,
+            end,
+        } = self.glide;
+        if drawn >= end {
+            return pose;
+        }
+        let left = Fraction::between(
+            WorldTime(0),
+            WorldTime(end.0 - start.0),
+            WorldTime(end.0 - drawn.0),
+        );
+        let [yaw, pitch] = turn.map(|turn| left.of(turn.into()) as i16);
+        Pose {
+            position: pose.position.offset(offset * left.to_f32()),
+            aim: Aim {
+                yaw: pose.aim.yaw.wrapping_add_signed(yaw),
+                pitch: pose.aim.pitch.saturating_add(pitch),
+            },
+            ..pose
+        }
+    }
+
+    /// Makes a change that would move the player on screen, and glides there instead.
+    fn smoothly(&mut self, drawn: Instant, spans: Spans, change: impl FnOnce(&mut Self)) {
+        let shown = self.blend(drawn, spans).filter(|_| self.is_shown(drawn));
+        let before = shown.map(|(pose, ..)| self.glided(pose, drawn));
+        let (tier, lag) = (self.tier, self.track().lag());
+        change(self);
+        let (Some(before), Some((after, ..))) = (before, self.blend(drawn, spans)) else {
+            return;
+        };
+        let offset = before.position.relative_to(after.position);
+        let track = self.track();
+        let ticks = match self.tier {
+            _ if before.warp != after.warp || offset.length() > MAX_GLIDE_METRES => 0,
+            Tier::Near if tier != Tier::Near => spans.catch_up,
+            // Falling behind over twice the time is moving at half speed.
+            _ => (2 * track.lag().abs_diff(lag)).max(track.interval),
+        };
+        self.glide = Glide {
+            offset,
+            turn: [
+                before.aim.yaw.wrapping_sub(after.aim.yaw).cast_signed(),
+                before.aim.pitch.wrapping_sub(after.aim.pitch),
+            ],
+            start: drawn,
+            end: match self.tier == tier && ticks > 0 {
+                true => drawn.plus_ticks(ticks).max(self.glide.end),
+                false => drawn.plus_ticks(ticks),
+            },
+        };
+    }
+}
+
+/// Where an update came from.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Source {
+    pub(super) tile: TileId,
+    pub(super) tick: Tick,
+    /// The usual ticks between its lane's updates.
+    pub(super) interval: u32,
+}
+
+#[derive(Debug)]
+pub(super) struct Players {
+    tiling: Tiling,
+    spans: Spans,
+    players: Slab<Player>,
+    places: FxHashMap<EntityId, u32>,
+    /// Those drawn from the near or mid tier. Nothing announces that such a tile has been dropped.
+    fine: Vec<u32>,
+    next_review: Tick,
+    newest: Tick,
+    arrived: WorldTime,
+    drawn: Instant,
+}
+
+impl Players {
+    pub(super) fn new(tiling: Tiling) -> Self {
+        let ticks = |span: Duration| {
+            span.as_micros()
+                .div_ceil(tiling.rate().period().as_micros()) as u32
+        };
+        Self {
+            tiling,
+            spans: Spans {
+                patience: ticks(PATIENCE),
+                grace: ticks(GRACE),
+                catch_up: ticks(CATCH_UP),
+                extrapolation: ticks(MAX_EXTRAPOLATION),
+            },
+            players: Slab::new(),
+            places: FxHashMap::default(),
+            fine: Vec::new(),
+            next_review: Tick(0),
+            newest: Tick(0),
+            arrived: WorldTime(0),
+            drawn: Instant::default(),
+        }
+    }
+
+    pub(super) const fn drawn(&self) -> Instant {
+        self.drawn
+    }
+
+    pub(super) fn draw_at(&mut self, drawn: Instant) {
+        self.drawn = drawn;
+    }
+
+    /// Notes a packet of `tick`, before its chunks are taken in.
+    pub(super) fn reach(&mut self, now: WorldTime, tick: Tick) {
+        self.arrived = now;
+        let skipped = tick.0.saturating_sub(self.newest.0);
+        if skipped > u64::from(self.spans.grace / 2) {
+            // The silence was everyone's, so it counts against nobody.
+            for track in self
+                .players
+                .iter_mut()
+                .flat_map(|(_, player)| &mut player.tracks)
+            {
+                track.expires.0 += skipped;
+            }
+        } else if self.newest >= self.next_review {
+            self.next_review = Tick(self.newest.0 + u64::from(self.spans.patience / 2));
+            self.review_tiers();
+        }
+        self.newest = self.newest.max(tick);
+    }
+
+    fn review_tiers(&mut self) {
+        self.fine.retain(|&place| {
+            let player = &mut self.players[place as usize];
+            let best = player.best_tier(self.newest, self.spans);
+            if best != player.tier && player.gone.is_none() {
+                player.smoothly(self.drawn, self.spans, |player| player.tier = best);
+            }
+            player.is_listed = player.tier != Tier::Far;
+            player.is_listed
+        });
+    }
+
+    #[inline]
+    pub(super) fn update(
+        &mut self,
+        Source {
+            tile,
+            tick,
+            interval,
+        }: Source,
+        update: &Update,
+    ) {
+        let Some(place) = self.place_of(update.id, tile.tier) else {
+            return;
+        };
+        let (player, drawn, spans) = (&mut self.players[place as usize], self.drawn, self.spans);
+        if player.gone.is_some_and(|gone| tick >= gone) {
+            if !player.is_shown(drawn) {
+                (player.tracks, player.glide) = Default::default();
+            }
+            player.gone = None;
+        }
+        player.updated = self.arrived;
+        let index = tile.tier as usize;
+        let overdue = self.tiling.keyframe_ticks(tile.tier).max(3 * interval) + interval;
+        let insert = |player: &mut Player| {
+            let track = &mut player.tracks[index];
+            if tick > track.newest {
+                track.interval = interval;
+                track.expires = Tick(tick.0 + u64::from(overdue + spans.grace));
+            }
+            track.insert(tick, update, drawn);
+            player.tier = player.best_tier(self.newest, spans);
+        };
+        let track = player.track();
+        let has_run_out = drawn.minus_ticks(track.lag()) > Instant::of(track.newest);
+        // A near player's corrections are small, and smoothing them would make its rewind inexact.
+        let is_steady = match player.tier == tile.tier {
+            true => interval == track.interval && (tile.tier == Tier::Near || !has_run_out),
+            false => player.tier < tile.tier && !has_run_out,
+        };
+        if is_steady {
+            let tier = player.tier;
+            insert(player);
+            player.tier = tier;
+        } else if player.tier < tile.tier {
+            let tier = player.tier;
+            insert(player);
+            let best = std::mem::replace(&mut player.tier, tier);
+            if best != tier && player.gone.is_none() {
+                player.smoothly(drawn, spans, |player| player.tier = best);
+            }
+        } else {
+            player.smoothly(drawn, spans, insert);
+        }
+        if player.tier != Tier::Far && !std::mem::replace(&mut player.is_listed, true) {
+            self.fine.push(place);
+        }
+    }
+
+    #[inline]
+    fn place_of(&mut self, id: EntityId, tier: Tier) -> Option<u32> {
+        if let Some(&place) = self.places.get(&id) {
+            return Some(place);
+        }
+        if self.players.len() == MAX_PLAYERS {
+            return None;
+        }
+        let place = self.players.insert(Player {
+            id,
+            tier,
+            tracks: Default::default(),
+            glide: Glide::default(),
+            gone: None,
+            updated: self.arrived,
+            is_listed: false,
+        });
+        self.places.insert(id, place as u32);
+        Some(place as u32)
+    }
+
+    /// Notes that a player who was in a lane at `last_seen` is no longer in it.
+    pub(super) fn depart(&mut self, source: Source, id: EntityId, last_seen: Tick) {
+        let Some(&place) = self.places.get(&id) else {
+            return;
+        };
+        let player = &mut self.players[place as usize];
+        let is_heard_since = player
+            .tracks
+            .iter()
+            .any(|track| track.newest >= source.tick);
+        let track = &mut player.tracks[source.tile.tier as usize];
+        let Some(last) = track.last().filter(|last| last.tick == last_seen) else {
+            return;
+        };
+        let seconds = (source.tick.0 - last_seen.0) as f32 / self.tiling.rate().hz() as f32;
+        let reach = Vec3::splat(TOP_SPEED_METRES_PER_SECOND * seconds + 0.5);
+        let stays_inside = [reach, -reach].into_iter().all(|way| {
+            let reached = last.pose.position.offset(way);
+            self.tiling.tile_of(source.tile.tier, reached) == source.tile
+        });
+        if stays_inside && !is_heard_since {
+            player.gone = Some(source.tick);
+        }
+        // It is probably in the next tile, whose turn comes within one interval.
+        let wait = 3 * source.interval + self.spans.grace / 2;
+        track.expires = track.expires.min(Tick(source.tick.0 + u64::from(wait)));
+    }
+
+    /// Forgets those that are no longer shown.
+    pub(super) fn sweep(&mut self) {
+        let horizon = Tick(self.newest.0.saturating_sub(self.tiling.rate().hz().into()));
+        self.players.retain(|_, player| {
+            player.expires() >= horizon || self.places.remove(&player.id).is_none()
+        });
+        self.fine
+            .retain(|&place| self.players.contains(place as usize));
+    }
+
+    pub(super) fn updated_since(&self, since: WorldTime) -> usize {
+        let players = self.players.iter();
+        players.filter(|(_, player)| player.updated > since).count()
+    }
+
+    #[inline]
+    fn entity<'a>(&self, player: &'a Player, schema: &'a Schema) -> Option<Entity<'a>> {
+        let shown = player.is_shown(self.drawn).then_some(player)?;
+        let (pose, samples, moment) = shown.blend(self.drawn, self.spans)?;
+        Some(Entity {
+            id: player.id,
+            pose: player.glided(pose, self.drawn),
+            tier: player.tier,
+            moment,
+            schema,
+            fields: samples.map(|sample| &sample.fields[..]),
+        })
+    }
+
+    pub(super) fn draw<'a>(&'a self, id: EntityId, schema: &'a Schema) -> Option<Entity<'a>> {
+        self.entity(&self.players[*self.places.get(&id)? as usize], schema)
+    }
+
+    pub(super) fn draw_all<'a>(&'a self, schema: &'a Schema) -> impl Iterator<Item = Entity<'a>> {
+        let players = self.players.iter();
+        players.filter_map(move |(_, player)| self.entity(player, schema))
+    }
+}

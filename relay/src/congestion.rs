@@ -1,0 +1,146 @@
+//! How fast one viewer may be sent to: its budget, less when its path shows loss or a queue.
+
+use std::time::Duration;
+
+use myriad_proto::WorldTime;
+use myriad_proto::snapshot::ViewSettings;
+
+const MIN_BYTES_PER_SECOND: f32 = ViewSettings::MIN_BITS_PER_SECOND as f32 / 8.0;
+
+/// A round trip this far above the path's least means that a queue is building.
+const QUEUE_MS: u16 = 50;
+
+/// Loss above this, in 256ths, cuts the rate, but only to a quarter of the budget: a bad radio
+/// loses as much however little it is sent.
+const LOSS: u8 = 31;
+
+/// Loss above this cuts the rate without that floor.
+const HEAVY_LOSS: u8 = 90;
+
+const CUT: f32 = 0.7;
+const GROWTH_PER_REPORT: f32 = 1.04;
+
+/// The least time between cuts, beside a round trip: the last must have had time to show.
+const CUT_INTERVAL: Duration = Duration::from_millis(200);
+
+/// The least round trip is that of the last one or two of these, so a new route is learnt.
+const BASE_WINDOW: Duration = Duration::from_secs(15);
+
+/// How much unused budget may be saved up.
+const BURST_SECONDS: f32 = 0.05;
+
+#[derive(Debug)]
+pub(crate) struct Congestion {
+    budget: f32,
+    allowed: f32,
+    /// Bytes that may be sent now. Negative after a burst.
+    credit: f32,
+    credited: WorldTime,
+    sent_bytes_per_second: f32,
+    sent_since_report: f32,
+    reported: WorldTime,
+    loss: u8,
+    /// The last two round trips. Jitter seldom delays both.
+    recent_ms: [u16; 2],
+    base_ms: [u16; 2],
+    base_started: WorldTime,
+    next_cut: WorldTime,
+}
+
+impl Congestion {
+    pub(crate) fn new(now: WorldTime, bits_per_second: u32) -> Self {
+        let budget = bits_per_second as f32 / 8.0;
+        Self {
+            budget,
+            allowed: budget,
+            credit: 0.0,
+            credited: now,
+            sent_bytes_per_second: budget,
+            sent_since_report: 0.0,
+            reported: now,
+            loss: 0,
+            recent_ms: [0; 2],
+            base_ms: [u16::MAX; 2],
+            base_started: now,
+            next_cut: now,
+        }
+    }
+
+    pub(crate) const fn bytes_per_second(&self) -> f32 {
+        self.allowed
+    }
+
+    /// How many times each tier's keyframes are sent again unasked. A repair takes a round trip,
+    /// which is many near updates but hardly one far update.
+    pub(crate) const fn repeats(&self) -> [u8; 4] {
+        match self.loss {
+            0 => [0, 0, 0, 0],
+            1..=6 => [1, 0, 0, 0],
+            7..=LOSS => [2, 1, 0, 0],
+            _ => [3, 2, 1, 0],
+        }
+    }
+
+    /// Adds what has been earned since the last call, and returns the credit in bursts: from 1.0
+    /// when nothing has been sent for a while, down through zero into debt.
+    #[inline]
+    pub(crate) fn earn(&mut self, now: WorldTime) -> f32 {
+        let elapsed = now.0.saturating_sub(self.credited.0) as f32 * 1e-6;
+        let burst = self.allowed * BURST_SECONDS;
+        self.credit = (self.credit + self.allowed * elapsed).min(burst);
+        self.credited = now;
+        self.credit / burst
+    }
+
+    #[inline]
+    pub(crate) const fn credit(&self) -> f32 {
+        self.credit
+    }
+
+    #[inline]
+    pub(crate) fn spend(&mut self, bytes: usize) {
+        self.credit -= bytes as f32;
+        self.sent_since_report += bytes as f32;
+    }
+
+    /// Takes in a report, and says whether it cut the rate.
+    pub(crate) fn observe(
+        &mut self,
+        now: WorldTime,
+        round_trip_ms: Option<u16>,
+        loss: u8,
+        bits_per_second: u32,
+    ) -> bool {
+        let elapsed = now.since(self.reported).as_secs_f32();
+        let weight = (elapsed * 3.0).min(1.0);
+        let sent = std::mem::take(&mut self.sent_since_report) / elapsed.max(1e-3);
+        self.sent_bytes_per_second += (sent - self.sent_bytes_per_second) * weight;
+        self.budget = (bits_per_second as f32 / 8.0).max(MIN_BYTES_PER_SECOND);
+        (self.reported, self.loss) = (now, loss);
+        let floor = match round_trip_ms.is_some_and(|ms| self.is_queueing(now, ms)) {
+            false if loss <= LOSS => self.budget,
+            false if loss <= HEAVY_LOSS => (self.budget / 4.0).max(MIN_BYTES_PER_SECOND),
+            _ => MIN_BYTES_PER_SECOND,
+        };
+        let cuts = self.allowed > floor && floor < self.budget && now >= self.next_cut;
+        if cuts {
+            self.allowed = (self.allowed.min(self.sent_bytes_per_second) * CUT).max(floor);
+            let round_trip = self.base_ms[0].min(self.base_ms[1]).min(1000);
+            self.next_cut = now + CUT_INTERVAL + Duration::from_millis(round_trip.into());
+        } else if self.allowed < floor {
+            self.allowed = (self.allowed * GROWTH_PER_REPORT).min(floor);
+        }
+        self.allowed = self.allowed.min(self.budget);
+        cuts
+    }
+
+    fn is_queueing(&mut self, now: WorldTime, round_trip_ms: u16) -> bool {
+        if now.since(self.base_started) > BASE_WINDOW {
+            (self.base_ms, self.base_started) = ([self.base_ms[1], u16::MAX], now);
+        }
+        self.base_ms[1] = self.base_ms[1].min(round_trip_ms);
+        self.recent_ms = [self.recent_ms[1], round_trip_ms];
+        let [recent, base] = [self.recent_ms, self.base_ms].map(|[a, b]| a.min(b));
+        recent.saturating_sub(base) > QUEUE_MS
+    }
+}

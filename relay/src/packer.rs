@@ -1,0 +1,116 @@
+//! Fills one viewer's packets with chunks, and seals them.
+
+use myriad_proto::limits::MAX_PACKET_BYTES;
+use myriad_proto::packet::{Channel, HEADER_BYTES, MAX_BODY_BYTES};
+use myriad_proto::snapshot::datagram::{Downlink, MAX_MARK_BYTES, write_mark};
+use myriad_proto::snapshot::{MAX_CHUNK_BYTES, chunks};
+
+use crate::Outlet;
+
+const BODY_END: usize = HEADER_BYTES + MAX_BODY_BYTES;
+
+const _: () = assert!(Downlink::MAX_BYTES + MAX_MARK_BYTES + MAX_CHUNK_BYTES <= MAX_BODY_BYTES);
+
+/// What a [`Packer`] sent.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Sent {
+    pub(crate) packets: usize,
+    pub(crate) bytes: usize,
+}
+
+/// Every packet but the last is padded to the full size, so that the kernel takes them as one.
+pub(crate) struct Packer<'a, A, O> {
+    outlet: &'a mut O,
+    to: &'a A,
+    channel: &'a mut Channel,
+    header: Downlink,
+    /// The end of what is written in the open packet. Zero if none is open.
+    end: usize,
+    /// How much older than the packet its last chunk is.
+    ticks_ago: u32,
+    sent: Sent,
+}
+
+impl<'a, A, O: Outlet<A>> Packer<'a, A, O> {
+    pub(crate) fn new(
+        outlet: &'a mut O,
+        to: &'a A,
+        channel: &'a mut Channel,
+        header: Downlink,
+    ) -> Self {
+        Self {
+            outlet,
+            to,
+            channel,
+            header,
+            end: 0,
+            ticks_ago: 0,
+            sent: Sent::default(),
+        }
+    }
+
+    /// Bytes so far, sent or not.
+    #[inline]
+    pub(crate) const fn bytes(&self) -> usize {
+        self.sent.bytes + self.end
+    }
+
+    /// Adds chunks that lie end to end.
+    #[inline]
+    pub(crate) fn put(&mut self, ticks_ago: u32, bytes: &[u8]) {
+        if self.end > 0 && ticks_ago == self.ticks_ago && self.end + bytes.len() <= BODY_END {
+            self.copy(bytes);
+        } else {
+            self.put_one_by_one(ticks_ago, bytes);
+        }
+    }
+
+    fn put_one_by_one(&mut self, ticks_ago: u32, bytes: &[u8]) {
+        for chunk in chunks(bytes) {
+            let mark = usize::from(ticks_ago != self.ticks_ago) * MAX_MARK_BYTES;
+            if self.end + mark + chunk.len() > BODY_END {
+                self.outlet.buffer()[self.end..BODY_END].fill(0);
+                self.end = BODY_END;
+                self.close();
+            }
+            self.open();
+            if ticks_ago != self.ticks_ago {
+                self.end += write_mark(ticks_ago, &mut self.outlet.buffer()[self.end..]);
+                self.ticks_ago = ticks_ago;
+            }
+            self.copy(chunk);
+        }
+    }
+
+    #[inline]
+    fn copy(&mut self, bytes: &[u8]) {
+        self.outlet.buffer()[self.end..][..bytes.len()].copy_from_slice(bytes);
+        self.end += bytes.len();
+    }
+
+    /// Makes sure that a packet goes, even with no chunks.
+    pub(crate) fn open(&mut self) {
+        if self.end == 0 {
+            let body = &mut self.outlet.buffer()[HEADER_BYTES..];
+            self.end = HEADER_BYTES + self.header.write(body);
+        }
+    }
+
+    fn close(&mut self) {
+        let bytes = self
+            .channel
+            .seal(self.outlet.buffer(), self.end - HEADER_BYTES);
+        debug_assert!(bytes <= MAX_PACKET_BYTES);
+        self.outlet.send(bytes, self.to);
+        self.sent.packets += 1;
+        self.sent.bytes += bytes;
+        (self.end, self.ticks_ago) = (0, 0);
+    }
+
+    pub(crate) fn finish(mut self) -> Sent {
+        if self.end > 0 {
+            self.close();
+        }
+        self.sent
+    }
+}

@@ -1,0 +1,137 @@
+//! Which link brings each cell, what has been asked of it, and when a tick is complete.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use myriad_proto::snapshot::link::{FrameHeader, LinkId, MAX_CHANGES, Subscriptions};
+use myriad_proto::snapshot::{TileId, Tiling};
+use myriad_proto::{CellId, Epoch, Tick, WorldTime};
+
+/// A cell that has been silent this long is not waited for.
+const SILENCE: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Cell {
+    link: Option<LinkId>,
+    epoch: Epoch,
+    /// When its last frame came, while it counts as live.
+    heard: Option<WorldTime>,
+    /// The last round that it was in.
+    round: u64,
+}
+
+#[derive(Debug)]
+pub(crate) struct Sources {
+    tiling: Tiling,
+    cells: Vec<Cell>,
+    live: Vec<CellId>,
+    requests: BTreeMap<LinkId, Vec<(TileId, bool)>>,
+    newest: Tick,
+    /// A round gathers one frame from every live cell, so that they share packets.
+    round: u64,
+    arrived: usize,
+    due: Option<WorldTime>,
+}
+
+impl Sources {
+    pub(crate) fn new(tiling: Tiling) -> Self {
+        Self {
+            tiling,
+            cells: vec![Cell::default(); tiling.grid().cells().len()],
+            live: Vec::new(),
+            requests: BTreeMap::new(),
+            newest: Tick(0),
+            round: 1,
+            arrived: 0,
+            due: None,
+        }
+    }
+
+    /// Routes `cells` to `link`, and asks it for those of `wanted` that lie in them.
+    pub(crate) fn connect(
+        &mut self,
+        link: LinkId,
+        cells: impl IntoIterator<Item = CellId>,
+        wanted: impl Iterator<Item = TileId>,
+    ) {
+        for cell in cells {
+            if let Some(cell) = self.cells.get_mut(cell.0 as usize) {
+                cell.link = Some(link);
+            }
+        }
+        for tile in wanted {
+            if self.link_of(tile) == Some(link) {
+                self.request(tile, true);
+            }
+        }
+    }
+
+    pub(crate) fn disconnect(&mut self, link: LinkId) {
+        self.requests.remove(&link);
+        for cell in &mut self.cells {
+            cell.link.take_if(|routed| *routed == link);
+        }
+    }
+
+    fn link_of(&self, tile: TileId) -> Option<LinkId> {
+        self.cells[self.tiling.cell_of(tile).0 as usize].link
+    }
+
+    pub(crate) fn request(&mut self, tile: TileId, wanted: bool) {
+        if let Some(link) = self.link_of(tile) {
+            self.requests.entry(link).or_default().push((tile, wanted));
+        }
+    }
+
+    pub(crate) fn poll_request(&mut self) -> Option<(LinkId, Vec<u8>)> {
+        let (link, mut changes) = self.requests.pop_first()?;
+        if changes.len() > MAX_CHANGES {
+            self.requests.insert(link, changes.split_off(MAX_CHANGES));
+        }
+        let tiling = self.tiling.fingerprint();
+        Some((link, Subscriptions { tiling, changes }.to_bytes()))
+    }
+
+    /// Whether the frame comes from its cell's present owner. If so, it joins the round.
+    pub(crate) fn accept(&mut self, now: WorldTime, link: LinkId, frame: FrameHeader) -> bool {
+        let cell = self.cells.get_mut(frame.cell.0 as usize);
+        let Some(cell) = cell.filter(|cell| cell.link == Some(link) && cell.epoch <= frame.epoch)
+        else {
+            return false;
+        };
+        cell.epoch = frame.epoch;
+        if cell.heard.replace(now).is_none() {
+            self.live.push(frame.cell);
+        }
+        self.newest = self.newest.max(frame.tick);
+        if !frame.continued && std::mem::replace(&mut cell.round, self.round) != self.round {
+            self.arrived += 1;
+        }
+        if self.arrived >= self.live.len() {
+            self.due = Some(now);
+        }
+        self.due
+            .get_or_insert(now + self.tiling.rate().period() / 3);
+        true
+    }
+
+    /// When the round ends, with or without the cells that are late.
+    pub(crate) const fn due(&self) -> Option<WorldTime> {
+        self.due
+    }
+
+    /// Ends the round if it is due, and returns its tick.
+    pub(crate) fn end_round(&mut self, now: WorldTime) -> Option<Tick> {
+        self.due.take_if(|due| *due <= now)?;
+        self.round += 1;
+        self.arrived = 0;
+        Some(self.newest)
+    }
+
+    pub(crate) fn forget_silent(&mut self, now: WorldTime) {
+        self.live.retain(|cell| {
+            let heard = &mut self.cells[cell.0 as usize].heard;
+            heard.take_if(|heard| now.since(*heard) > SILENCE).is_none()
+        });
+    }
+}

@@ -1,0 +1,194 @@
+//! The tiles that this relay takes: each one's newest chunks, and its cached keyframe.
+
+use myriad_proto::Tick;
+use myriad_proto::snapshot::link::Record;
+use myriad_proto::snapshot::{Tier, TileId};
+use rustc_hash::FxHashMap;
+use slab::Slab;
+
+use crate::sources::Sources;
+
+/// An unwanted tile is kept for this many sweeps, which are a second apart: an aim soon returns.
+const LINGER_SWEEPS: u8 = 2;
+
+/// A stream's place in the tables.
+pub(crate) type Handle = u32;
+
+/// What a stream has for this round. Every viewer reads these every tick, so they are small and
+/// lie together.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Fresh {
+    start: u32,
+    bytes: u32,
+    /// The low bits of the delta's tick.
+    pub(crate) tick: u32,
+    /// Updates from the keyframe to the delta. Zero if there is no delta.
+    pub(crate) age: u16,
+    pub(crate) has_keyframe: bool,
+}
+
+impl Fresh {
+    #[inline]
+    pub(crate) const fn is_empty(&self) -> bool {
+        self.age == 0 && !self.has_keyframe
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Stream {
+    pub(crate) tile: TileId,
+    /// Viewers that want it, and one more if any child relay does.
+    holders: u32,
+    idle_sweeps: u8,
+    /// The tick of the newest keyframe, once the source has sent one.
+    pub(crate) keyframe_tick: Option<Tick>,
+    /// That keyframe, written against the one before.
+    pub(crate) chained: Vec<u8>,
+    /// That keyframe, standing alone.
+    pub(crate) full: Vec<u8>,
+    bytes_since_sweep: u32,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Streams {
+    handles: FxHashMap<TileId, Handle>,
+    streams: Slab<Stream>,
+    fresh: Vec<Fresh>,
+    /// The usual size of each stream's update. For the scene, which is mostly silent, of a second's.
+    sizes: Vec<u32>,
+    /// This round's deltas, end to end.
+    deltas: Vec<u8>,
+    touched: Vec<Handle>,
+}
+
+impl Streams {
+    pub(crate) fn len(&self) -> usize {
+        self.streams.len()
+    }
+
+    pub(crate) fn tiles(&self) -> impl Iterator<Item = TileId> {
+        self.streams.iter().map(|(_, stream)| stream.tile)
+    }
+
+    #[inline]
+    pub(crate) fn find(&self, tile: TileId) -> Option<Handle> {
+        self.handles.get(&tile).copied()
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, handle: Handle) -> &Stream {
+        &self.streams[handle as usize]
+    }
+
+    #[inline]
+    pub(crate) fn fresh(&self, handle: Handle) -> &Fresh {
+        &self.fresh[handle as usize]
+    }
+
+    #[inline]
+    pub(crate) fn delta(&self, fresh: &Fresh) -> &[u8] {
+        &self.deltas[fresh.start as usize..][..fresh.bytes as usize]
+    }
+
+    #[inline]
+    pub(crate) fn size(&self, handle: Handle) -> u32 {
+        self.sizes[handle as usize]
+    }
+
+    /// The tile's stream, which is asked of its source if it is new.
+    #[inline]
+    pub(crate) fn open(&mut self, tile: TileId, sources: &mut Sources) -> Handle {
+        *self.handles.entry(tile).or_insert_with(|| {
+            sources.request(tile, true);
+            let index = self.streams.insert(Stream {
+                tile,
+                holders: 0,
+                idle_sweeps: 0,
+                keyframe_tick: None,
+                chained: Vec::new(),
+                full: Vec::new(),
+                bytes_since_sweep: 0,
+            });
+            self.fresh.resize(self.streams.capacity(), Fresh::default());
+            self.sizes.resize(self.streams.capacity(), 0);
+            (self.fresh[index], self.sizes[index]) = (Fresh::default(), 0);
+            index as Handle
+        })
+    }
+
+    #[inline]
+    pub(crate) fn hold(&mut self, handle: Handle) {
+        let stream = &mut self.streams[handle as usize];
+        stream.holders += 1;
+        stream.idle_sweeps = 0;
+    }
+
+    #[inline]
+    pub(crate) fn release(&mut self, handle: Handle) {
+        self.streams[handle as usize].holders -= 1;
+    }
+
+    /// Takes a record in, and says whether it was wanted. If frames come faster than rounds, the
+    /// newer delta replaces the older: viewers get fresher and less, never a queue.
+    #[inline]
+    pub(crate) fn take_in(&mut self, tick: Tick, record: &Record) -> bool {
+        let Some(handle) = self.find(record.tile) else {
+            return false;
+        };
+        let index = handle as usize;
+        let (stream, fresh) = (&mut self.streams[index], &mut self.fresh[index]);
+        let (size, bytes) = (&mut self.sizes[index], record.live.len() as u32);
+        if record.age > 0 && stream.keyframe_tick.is_none() {
+            return false;
+        }
+        if fresh.is_empty() {
+            self.touched.push(handle);
+        }
+        if record.age > 0 {
+            (fresh.start, fresh.bytes) = (self.deltas.len() as u32, bytes);
+            (fresh.tick, fresh.age) = (tick.0 as u32, record.age.min(u16::MAX.into()) as u16);
+            self.deltas.extend_from_slice(record.live);
+        } else {
+            let made = Some(Tick(tick.0.saturating_sub(record.full_ticks_ago.into())));
+            if stream.keyframe_tick == made && record.live.is_empty() {
+                return true;
+            }
+            stream.keyframe_tick = made;
+            record.live.clone_into(&mut stream.chained);
+            record.full.clone_into(&mut stream.full);
+            (fresh.age, fresh.has_keyframe) = (0, true);
+        }
+        stream.bytes_since_sweep = stream.bytes_since_sweep.saturating_add(bytes);
+        *size = match record.age {
+            _ if record.tile.tier == Tier::Scene => *size,
+            // Until there is a delta to go by: one is about a third of a keyframe that stands alone.
+            0 if *size == 0 || record.full.is_empty() => record.full.len() as u32 / 3,
+            _ => (*size * 3 + bytes + 2) / 4,
+        };
+        true
+    }
+
+    pub(crate) fn end_round(&mut self) {
+        for handle in self.touched.drain(..) {
+            self.fresh[handle as usize] = Fresh::default();
+        }
+        self.deltas.clear();
+    }
+
+    /// Gives back the tiles that nobody has wanted for a while. Call it once a second.
+    pub(crate) fn sweep(&mut self, sources: &mut Sources) {
+        self.streams.retain(|index, stream| {
+            let bytes = std::mem::take(&mut stream.bytes_since_sweep);
+            if stream.tile.tier == Tier::Scene {
+                self.sizes[index] = bytes;
+            }
+            stream.idle_sweeps += u8::from(stream.holders == 0);
+            if stream.idle_sweeps <= LINGER_SWEEPS {
+                return true;
+            }
+            self.handles.remove(&stream.tile);
+            sources.request(stream.tile, false);
+            false
+        });
+    }
+}

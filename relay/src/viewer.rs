@@ -1,0 +1,273 @@
+//! One client's connection: what it watches, and what it is sent each round.
+
+use std::time::Duration;
+
+use myriad_proto::glam::Vec3;
+use myriad_proto::packet::Channel;
+use myriad_proto::snapshot::datagram::{Downlink, Report};
+use myriad_proto::snapshot::{Origin, Tier, TileId, Tiling};
+use myriad_proto::ticket::{Claims, LIFETIME};
+use myriad_proto::{Aim, Position, WorldTime};
+
+use crate::allocation::{Watch, Watches, allocate};
+use crate::congestion::Congestion;
+use crate::interest::wanted_tiles;
+use crate::packer::{Packer, Sent};
+use crate::selection::Round;
+use crate::sources::Sources;
+use crate::streams::Streams;
+use crate::{Address, Counters, Outlet};
+
+/// A client that has not reported for this long is sent no snapshots until it does.
+const SILENCE: Duration = Duration::from_secs(1);
+
+/// The longest that a viewer goes without a packet, while frames come.
+const SNAPSHOT_GAP: Duration = Duration::from_millis(40);
+
+/// Tiles are chosen around where the viewer will be after this long, which is about how old a
+/// ticket is while it is in use.
+const LOOK_AHEAD_SECONDS: f32 = 0.35;
+
+/// How far a viewer moves before each tier's tiles are chosen again.
+const SLACK_METRES: [f32; 4] = [1.0, 4.0, 16.0, 4.0];
+
+/// What viewers share, and a viewer needs to choose its tiles.
+#[derive(Debug)]
+pub(crate) struct Catalogue {
+    pub(crate) tiling: Tiling,
+    pub(crate) streams: Streams,
+    pub(crate) sources: Sources,
+    wanted: Vec<(f32, TileId)>,
+    spare: Vec<Watch>,
+    /// While a list is rebuilt, its old watches by stream.
+    earlier: Vec<Option<Watch>>,
+}
+
+impl Catalogue {
+    pub(crate) fn new(tiling: Tiling) -> Self {
+        Self {
+            tiling,
+            streams: Streams::default(),
+            sources: Sources::new(tiling),
+            wanted: Vec::new(),
+            spare: Vec::new(),
+            earlier: Vec::new(),
+        }
+    }
+
+    /// Makes `watches` the wanted tiles. Those that it already had keep their state.
+    fn rebuild(&mut self, watches: &mut Vec<Watch>, fulls_owed: u8) {
+        std::mem::swap(watches, &mut self.spare);
+        for watch in &self.spare {
+            let index = watch.stream as usize;
+            self.earlier.resize(self.earlier.len().max(index + 1), None);
+            self.earlier[index] = Some(*watch);
+        }
+        for &(_, tile) in &self.wanted {
+            let stream = self.streams.open(tile, &mut self.sources);
+            let kept = self.earlier.get_mut(stream as usize).and_then(Option::take);
+            watches.push(kept.unwrap_or_else(|| {
+                self.streams.hold(stream);
+                Watch {
+                    stream,
+                    stride: 1,
+                    fulls_owed,
+                    following: false,
+                }
+            }));
+        }
+        for watch in self.spare.drain(..) {
+            if self.earlier[watch.stream as usize].take().is_some() {
+                self.streams.release(watch.stream);
+            }
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Viewer<A> {
+    pub(crate) channel: Channel,
+    pub(crate) address: A,
+    /// How many times it has changed address.
+    pub(crate) moves: u32,
+    pub(crate) claims: Claims,
+    aim: Option<Aim>,
+    origin: Origin,
+    /// Where it stood when each tier's tiles were chosen.
+    planned: [Option<Position>; 4],
+    watches: Watches,
+    owes_fulls: bool,
+    repairs: Vec<(TileId, u32)>,
+    congestion: Congestion,
+    reported: Option<WorldTime>,
+    pub(crate) last_sent: WorldTime,
+}
+
+pub(crate) const fn clock_ms(now: WorldTime) -> u16 {
+    (now.0 / 1000) as u16
+}
+
+impl<A: Address> Viewer<A> {
+    pub(crate) fn new(
+        now: WorldTime,
+        channel: Channel,
+        address: A,
+        claims: Claims,
+        budget: u32,
+    ) -> Self {
+        Self {
+            channel,
+            address,
+            moves: 0,
+            claims,
+            aim: None,
+            origin: Origin::default(),
+            planned: [None; 4],
+            watches: Watches::default(),
+            owes_fulls: false,
+            repairs: Vec::new(),
+            congestion: Congestion::new(now, budget),
+            reported: None,
+            last_sent: now,
+        }
+    }
+
+    pub(crate) fn has_expired(&self, now: WorldTime) -> bool {
+        now >= self.claims.issued + LIFETIME
+    }
+
+    pub(crate) fn release(&self, streams: &mut Streams) {
+        for watch in self.watches.iter().flatten() {
+            streams.release(watch.stream);
+        }
+    }
+
+    /// Acts on the newest report, whose ticket is already taken in.
+    pub(crate) fn follow(
+        &mut self,
+        now: WorldTime,
+        report: Report,
+        catalogue: &mut Catalogue,
+        counters: &mut Counters,
+    ) {
+        let asked = report.budget_kilobits.saturating_mul(1000);
+        let budget = asked.min(catalogue.tiling.settings().budget());
+        let round_trip = report.echo_ms.map(|echo| {
+            // Rounding at both ends can put the echo just ahead of the clock.
+            clock_ms(now).wrapping_sub(echo).cast_signed().max(0) as u16
+        });
+        let cut = self
+            .congestion
+            .observe(now, round_trip, report.loss, budget);
+        counters.back_offs += u64::from(cut);
+        self.reported = Some(now);
+        if std::mem::replace(&mut self.aim, report.aim) != report.aim {
+            self.planned[Tier::Near as usize] = None;
+        }
+        self.plan(catalogue);
+        let Catalogue {
+            tiling, streams, ..
+        } = &*catalogue;
+        let (rate, repeats) = (
+            self.congestion.bytes_per_second(),
+            self.congestion.repeats(),
+        );
+        allocate(&mut self.watches, (tiling, streams), rate, repeats);
+        self.owes_fulls = true;
+        self.repairs = report.repairs;
+        // A repair is a way to read a tile, so it is only for tiles that the viewer may see.
+        self.repairs.retain(|(tile, _)| {
+            let (stream, mut watches) =
+                (streams.find(*tile), self.watches[tile.tier as usize].iter());
+            watches.any(|watch| Some(watch.stream) == stream && watch.following)
+        });
+    }
+
+    fn plan(&mut self, catalogue: &mut Catalogue) {
+        let [x, z] = self.claims.velocity.map(|speed| f32::from(speed) / 10.0);
+        let ahead = (Vec3::new(x, 0.0, z) * LOOK_AHEAD_SECONDS).clamp_length_max(30.0);
+        let position = self.claims.position.offset(ahead);
+        self.origin = catalogue.tiling.origin_at(position);
+        for tier in Tier::ALL {
+            let (index, tiling) = (tier as usize, &catalogue.tiling);
+            let slack = SLACK_METRES[index].min(tiling.side_metres(tier));
+            let is_close = |planned: Position| position.relative_to(planned).length() < slack;
+            if self.planned[index].is_some_and(is_close) {
+                continue;
+            }
+            self.planned[index] = Some(position);
+            wanted_tiles(
+                tiling,
+                tier,
+                (position, self.aim),
+                slack,
+                &mut catalogue.wanted,
+            );
+            let twice = tier == Tier::Near && self.congestion.repeats()[index] > 0;
+            catalogue.rebuild(&mut self.watches[index], 1 + u8::from(twice));
+        }
+    }
+
+    /// Selects, packs, seals and sends one round.
+    #[inline]
+    pub(crate) fn serve(
+        &mut self,
+        now: WorldTime,
+        round: &Round,
+        outlet: &mut impl Outlet<A>,
+        counters: &mut Counters,
+    ) {
+        if self.reported.is_none_or(|at| now > at + SILENCE) {
+            return;
+        }
+        let bursts = self.congestion.earn(now);
+        let (credit, repeats) = (self.congestion.credit(), self.congestion.repeats());
+        let header = Downlink::Snapshot {
+            clock_ms: clock_ms(now),
+            tick: round.tick,
+            origin: self.origin,
+        };
+        let mut packer = Packer::new(outlet, &self.address, &mut self.channel, header);
+        counters.repairs += round.repair(&mut packer, &mut self.repairs, credit);
+        if self.owes_fulls {
+            self.owes_fulls = round.introduce(&mut packer, &mut self.watches, credit);
+        }
+        round.repeat(&mut packer, &self.watches, repeats);
+        round.update(&mut packer, &self.watches, bursts);
+        if packer.bytes() == 0 && now >= self.last_sent + SNAPSHOT_GAP {
+            packer.open();
+        }
+        let sent = packer.finish();
+        self.count(now, sent, counters);
+    }
+
+    /// Sends a packet without chunks.
+    pub(crate) fn signal(
+        &mut self,
+        now: WorldTime,
+        (message, to): (Downlink, A),
+        outlet: &mut impl Outlet<A>,
+        counters: &mut Counters,
+    ) {
+        let mut packer = Packer::new(outlet, &to, &mut self.channel, message);
+        packer.open();
+        let sent = packer.finish();
+        self.count(now, sent, counters);
+    }
+
+    #[inline]
+    fn count(&mut self, now: WorldTime, sent: Sent, counters: &mut Counters) {
+        if sent.packets > 0 {
+            self.last_sent = now;
+        }
+        let ip_and_udp = if self.address.socket().is_ipv4() {
+            28
+        } else {
+            48
+        };
+        self.congestion
+            .spend(sent.bytes + sent.packets * ip_and_udp);
+        counters.packets_sent += sent.packets as u64;
+        counters.bytes_sent += sent.bytes as u64;
+    }
+}
