@@ -14,6 +14,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+pub mod feed;
 mod server;
 
 pub use myriad_world_db::{LinkId, NodeConfig as WorldConfig};

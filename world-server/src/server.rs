@@ -1,20 +1,37 @@
 //! The world server's core: a database node whose closed frames go to the feed.
 
+use myriad_proto::snapshot::{SettingsError, Tiling, ViewSettings};
 use myriad_proto::{CellId, Epoch, WorldTime};
 use myriad_world_db::{Error, LinkId, Malformed, Node, NodeCounters, NodeLoad};
 
 use crate::WorldConfig;
+use crate::feed::Feed;
 
 /// A world server with no socket, clock or thread.
 pub struct WorldServer {
     node: Node,
+    feed: Feed,
 }
 
 impl WorldServer {
-    /// A server that owns no cell yet.
+    /// A server that owns no cell yet, with the default view settings.
     pub fn new(config: WorldConfig, now: WorldTime) -> Result<Self, Error> {
+        let tiling = Tiling::new(config.grid, config.rate, ViewSettings::default());
+        let feed = Feed::new(tiling.expect("the defaults are in range"));
         let node = Node::new(config, now)?;
-        Ok(Self { node })
+        Ok(Self { node, feed })
+    }
+
+    /// With other view settings, which its relays must share.
+    pub fn with_view(self, settings: ViewSettings) -> Result<Self, SettingsError> {
+        let tiling = self.feed.tiling();
+        let feed = Feed::new(Tiling::new(*tiling.grid(), tiling.rate(), settings)?);
+        Ok(Self { feed, ..self })
+    }
+
+    /// Where relays' messages go in, and their frames come out.
+    pub fn feed(&mut self) -> &mut Feed {
+        &mut self.feed
     }
 
     /// Makes it the owner of `cell`, unless it knows of a higher epoch.
@@ -54,7 +71,7 @@ impl WorldServer {
 
     /// Closes and publishes the frames that are due.
     pub fn advance(&mut self, now: WorldTime) {
-        self.node.advance(now, |_frame| {});
+        self.node.advance(now, |frame| self.feed.publish(&frame));
     }
 
     /// When [`WorldServer::advance`] next has work.

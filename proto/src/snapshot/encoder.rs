@@ -20,6 +20,9 @@ const WORST_STATE_BYTES: usize = 52;
 /// What a lane's entities may weigh. The rest is for the header and for entities that have left.
 const LANE_BYTES: usize = MAX_CHUNK_BYTES - MAX_HEADER_BYTES - MAX_LANE_ENTITIES * 3 / 8;
 
+/// An emptied lane says so this many times, so that a lost packet leaves no ghost.
+const FAREWELLS: u8 = 4;
+
 /// One entity in one frame.
 #[derive(Clone, Copy, Debug)]
 pub struct Subject<'a> {
@@ -64,8 +67,8 @@ struct Lane {
     /// The keyframe's entities, then those that have come since.
     members: Vec<Member>,
     weight: usize,
-    /// Whether its last chunk named anyone. If so, viewers must be told when it empties.
-    occupied: bool,
+    /// How many more chunks it sends with nobody in them.
+    farewells: u8,
 }
 
 /// The state of one tile's stream.
@@ -140,10 +143,14 @@ impl TileEncoder {
         out.full.clear();
         for (number, lane) in (0..).zip(&mut self.lanes) {
             let present = lane.gather(self.precision, subjects, keyframe || before_keyframe);
-            if present.is_empty() && !lane.occupied {
+            if present.is_empty() && lane.farewells == 0 {
                 continue;
             }
-            lane.occupied = present.iter().any(Option::is_some);
+            lane.farewells = if present.is_empty() {
+                lane.farewells - 1
+            } else {
+                FAREWELLS
+            };
             let mut basis = Basis {
                 precision: self.precision,
                 keyframe: &lane.keyframe,
@@ -154,13 +161,13 @@ impl TileEncoder {
             write_chunk(&mut out.live, (self.tile, kind, number), &basis, &present);
             if keyframe {
                 (basis.keyframe, basis.age) = (&[], 0);
-                if lane.occupied {
+                if present.iter().any(Option::is_some) {
                     write_chunk(&mut out.full, (self.tile, kind, number), &basis, &present);
                 }
                 lane.adopt(&present);
             }
         }
-        while self.lanes.pop_if(|lane| lane.members.is_empty()).is_some() {}
+        while self.lanes.pop_if(|lane| lane.farewells == 0).is_some() {}
         if keyframe {
             let since = (tick.0 + self.keyframe_ticks - self.phase.0) % self.keyframe_ticks;
             self.keyframes = Some((tick, Tick(tick.0 - since + self.keyframe_ticks)));

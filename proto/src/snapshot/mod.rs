@@ -23,4 +23,4 @@ pub use encoder::{Encoded, MAX_ENTITY_BYTES, Subject, TileEncoder};
 pub use entries::FieldBytes;
 pub use scene::{Appearance, Effect, write_effects};
 pub use settings::{SettingsError, ViewSettings};
-pub use tiling::{MAX_REACH_TILES, Origin, Tier, TileId, Tiling};
+pub use tiling::{Locator, MAX_REACH_TILES, Origin, Tier, TileId, Tiling};

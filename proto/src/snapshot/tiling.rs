@@ -171,6 +171,21 @@ impl Tiling {
         }
     }
 
+    /// What finds a tier's tiles for the entities of one cell.
+    pub fn locator(&self, tier: Tier, cell: CellId) -> Locator {
+        let (per_cell, columns) = (self.tiles_per_cell(tier), self.grid.columns());
+        Locator {
+            first: TileId {
+                tier,
+                x: cell.0 % columns * per_cell,
+                z: cell.0 / columns * per_cell,
+            },
+            corner: self.grid.corner_of(cell),
+            last_mm: self.grid.cell_mm() - 1,
+            tiles_per_mm: (u128::from(per_cell) << 64).div_ceil(self.grid.cell_mm() as u128) as u64,
+        }
+    }
+
     /// The cell that a tile lies in.
     #[inline]
     pub fn cell_of(&self, tile: TileId) -> CellId {
@@ -237,6 +252,33 @@ impl Tiling {
     }
 }
 
+/// [`Tiling::tile_of`] within one cell, without a division. A position outside the cell, such as a
+/// player's just before its handover, is given the cell's nearest tile.
+#[derive(Clone, Copy, Debug)]
+pub struct Locator {
+    first: TileId,
+    corner: Position,
+    last_mm: i32,
+    /// In 2^64ths.
+    tiles_per_mm: u64,
+}
+
+impl Locator {
+    /// The tile for `position`.
+    #[inline]
+    pub fn tile_of(&self, position: Position) -> TileId {
+        let index = |at: i32, corner: i32| {
+            let offset = at.saturating_sub(corner).max(0).min(self.last_mm) as u128;
+            ((offset * u128::from(self.tiles_per_mm)) >> 64) as u32
+        };
+        TileId {
+            x: self.first.x + index(position.x, self.corner.x),
+            z: self.first.z + index(position.z, self.corner.z),
+            ..self.first
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use rand::{Rng, SeedableRng};
@@ -258,6 +300,10 @@ mod tests {
                     let [x, z] = tiling.span_of(tile);
                     assert!(x.contains(&at.x) && z.contains(&at.z));
                     assert_eq!(tiling.cell_of(tile), grid.cell_of(at));
+                    let locator = tiling.locator(tier, grid.cell_of(at));
+                    for [x, z] in [[*x.start(), *z.end()], [*x.end(), *z.start()]] {
+                        assert_eq!(locator.tile_of(Position::new(x, 0, z)), tile);
+                    }
                     let address = [tile.x as u8, tile.z as u8];
                     let origin = tiling.origin_at(at.offset(glam::Vec3::X * 400.0));
                     assert_eq!(tiling.resolve(origin, tier, address), Some(tile));
