@@ -13,8 +13,11 @@
 //! ```
 
 mod flags;
+mod impairment;
 mod load;
 mod report;
+mod runner;
+mod tally;
 mod world;
 
 pub use flags::parse_seconds;

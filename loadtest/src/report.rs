@@ -21,7 +21,7 @@ pub struct Report {
     pub players_joined: u64,
     /// Unplanned disconnects.
     pub disconnects: u64,
-    /// Players that were seen below the level's lowest point.
+    /// Players that a step carried down through one of the level's triangles.
     pub players_fallen: u64,
     /// Distinct inputs made in the window.
     pub inputs_sent: u64,
@@ -29,10 +29,14 @@ pub struct Report {
     pub inputs_applied: u64,
     /// Corrections that no event from outside the player explains.
     pub mispredictions: u64,
+    /// Shots fired by viewers.
+    pub shots_fired: u64,
     /// Shots that hit a live player in the shooter's own view.
     pub shots_hit_on_screen: u64,
     /// Those of them that the server judged a hit on that player.
     pub shots_confirmed: u64,
+    /// Shots that the server judged a hit on someone whom the shooter's view did not show being hit.
+    pub false_hits: u64,
     /// Damage events whose caller learned that they were applied.
     pub damage_events_acknowledged: u64,
     /// Damage events applied, counted at the victim.
@@ -103,7 +107,7 @@ impl Objectives {
         }
         if report.players_fallen > 0 {
             let fallen = report.players_fallen;
-            missed.push(format!("{fallen} players fell out of the level"));
+            missed.push(format!("{fallen} players fell through the floor"));
         }
         if applied < self.min_applied_percent {
             let least = self.min_applied_percent;
@@ -141,7 +145,7 @@ impl fmt::Display for Report {
         writeln!(f, "run       {} s on {}", self.seconds, self.io)?;
         writeln!(
             f,
-            "players   {} of {} joined, {} disconnects, {} fell out of the level",
+            "players   {} of {} joined, {} disconnects, {} fell through the floor",
             self.players_joined, self.players, self.disconnects, self.players_fallen
         )?;
         writeln!(
@@ -159,10 +163,12 @@ impl fmt::Display for Report {
         )?;
         writeln!(
             f,
-            "hits      {} of {} on screen confirmed ({:.2}%)",
+            "hits      {} of {} on screen confirmed ({:.2}%), {} false, of {} shots",
             self.shots_confirmed,
             self.shots_hit_on_screen,
-            percent(self.shots_confirmed, self.shots_hit_on_screen)
+            percent(self.shots_confirmed, self.shots_hit_on_screen),
+            self.false_hits,
+            self.shots_fired
         )?;
         writeln!(
             f,
@@ -214,7 +220,7 @@ mod tests {
         assert_eq!(missed(|r| r.disconnects = 2), "2 disconnects, over 0");
         assert_eq!(
             missed(|r| r.players_fallen = 2),
-            "2 players fell out of the level"
+            "2 players fell through the floor"
         );
         assert!(missed(|r| r.inputs_applied -= 1).starts_with("99.890% of inputs applied"));
         assert!(missed(|r| r.mispredictions += 1).starts_with("1.010% of inputs mis"));
