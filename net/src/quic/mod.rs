@@ -4,6 +4,7 @@
 //! client pins the hash that its join token names, and servers share the cluster's secret.
 
 mod cluster;
+mod links;
 mod login;
 mod messages;
 mod pinned;
@@ -12,6 +13,7 @@ use std::io;
 use std::net::SocketAddr;
 
 pub use cluster::{cluster_client, cluster_server, connect_cluster};
+pub use links::{LinkEvent, Links, MAX_LINK_MESSAGE_BYTES};
 pub use login::{connect_login, export_secret, login_client, login_server};
 pub use messages::{MessageError, MessageReader, frame_message, write_message};
 pub use quinn;

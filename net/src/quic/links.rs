@@ -1,0 +1,206 @@
+//! Reliable, ordered links between servers, for a worker thread that is not async.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use bytes::Bytes;
+use myriad_proto::snapshot::link::LinkId;
+use quinn::{Connection, Endpoint, RecvStream, SendStream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::task::JoinSet;
+
+use super::{MessageError, MessageReader, connect_cluster};
+
+/// The longest message.
+pub const MAX_LINK_MESSAGE_BYTES: usize = 64 << 20;
+
+/// The most that waits to be sent on one link. A peer that falls further behind is cut off.
+const MAX_QUEUED_BYTES: usize = MAX_LINK_MESSAGE_BYTES;
+
+/// The most events that wait for the worker. Past it, readers wait, and QUIC holds senders back.
+const MAX_EVENTS: usize = 256;
+
+const REDIAL_DELAY: Duration = Duration::from_millis(200);
+
+/// QUIC's own retries slow down, so a fresh attempt finds a restarted server sooner.
+const DIAL_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Something that happened on a link.
+#[derive(Debug)]
+pub enum LinkEvent {
+    /// A link is open: to an address given to [`Links::dial`], or else from a peer.
+    Opened(LinkId, Option<SocketAddr>),
+    /// A message came.
+    Message(LinkId, Bytes),
+    /// A link has ended. Its id is not used again.
+    Closed(LinkId),
+}
+
+type Queued = (Bytes, OwnedSemaphorePermit);
+
+#[derive(Debug)]
+struct Sender {
+    connection: Connection,
+    queue: mpsc::UnboundedSender<Queued>,
+    room: Arc<Semaphore>,
+}
+
+/// What the tasks share.
+struct Shared {
+    events: mpsc::Sender<(LinkEvent, Option<Sender>)>,
+    wake: Box<dyn Fn() + Send + Sync>,
+    links_opened: AtomicU64,
+}
+
+/// Any number of links, each one QUIC stream, carried by tasks that end when this is dropped.
+pub struct Links {
+    shared: Arc<Shared>,
+    events: mpsc::Receiver<(LinkEvent, Option<Sender>)>,
+    senders: BTreeMap<LinkId, Sender>,
+    tasks: JoinSet<()>,
+}
+
+impl Links {
+    /// `wake` is called whenever [`Links::poll`] has something new.
+    pub fn new(wake: impl Fn() + Send + Sync + 'static) -> Self {
+        let (sender, events) = mpsc::channel(MAX_EVENTS);
+        Self {
+            shared: Arc::new(Shared {
+                events: sender,
+                wake: Box::new(wake),
+                links_opened: AtomicU64::new(0),
+            }),
+            events,
+            senders: BTreeMap::new(),
+            tasks: JoinSet::new(),
+        }
+    }
+
+    /// Accepts links on a cluster endpoint. Each opens with its peer's first message. Call this
+    /// inside a tokio runtime.
+    pub fn listen(&mut self, endpoint: Endpoint) {
+        let shared = self.shared.clone();
+        self.tasks.spawn(async move {
+            let mut links = JoinSet::new();
+            while let Some(incoming) = endpoint.accept().await {
+                while links.try_join_next().is_some() {}
+                let shared = shared.clone();
+                links.spawn(async move {
+                    let connection = incoming.await.ok()?;
+                    let streams = connection.accept_bi().await.ok()?;
+                    shared.carry(connection, streams, None).await
+                });
+            }
+        });
+    }
+
+    /// Keeps a link to `server`, dialling again whenever it ends. Call this inside a tokio runtime.
+    pub fn dial(&mut self, endpoint: Endpoint, server: SocketAddr) {
+        let shared = self.shared.clone();
+        self.tasks.spawn(async move {
+            loop {
+                let connecting = connect_cluster(&endpoint, server);
+                match tokio::time::timeout(DIAL_TIMEOUT, connecting).await {
+                    Ok(Ok(connection)) => {
+                        if let Ok(streams) = connection.open_bi().await {
+                            shared.carry(connection, streams, Some(server)).await;
+                        }
+                    }
+                    Ok(Err(error)) => tracing::warn!(%server, %error, "no link"),
+                    Err(_) => tracing::debug!(%server, "no answer"),
+                }
+                tokio::time::sleep(REDIAL_DELAY).await;
+            }
+        });
+    }
+
+    /// The next event, without waiting.
+    pub fn poll(&mut self) -> Option<LinkEvent> {
+        let (event, sender) = self.events.try_recv().ok()?;
+        match event {
+            LinkEvent::Opened(link, _) => self.senders.extend(sender.map(|sender| (link, sender))),
+            LinkEvent::Closed(link) => drop(self.senders.remove(&link)),
+            LinkEvent::Message(..) => {}
+        }
+        Some(event)
+    }
+
+    /// Queues a message, without waiting. If the link's queue is full, the link is closed.
+    pub fn send(&mut self, link: LinkId, message: Bytes) {
+        let Some(sender) = self.senders.get(&link) else {
+            return;
+        };
+        let weight = u32::try_from(message.len() + size_of::<Queued>()).unwrap_or(u32::MAX);
+        match sender.room.clone().try_acquire_many_owned(weight) {
+            Ok(permit) => drop(sender.queue.send((message, permit))),
+            Err(_) => self.close(link, &"the peer reads too slowly"),
+        }
+    }
+
+    /// Ends a link, and tells the peer why. [`LinkEvent::Closed`] follows.
+    pub fn close(&mut self, link: LinkId, reason: &dyn std::fmt::Display) {
+        if let Some(Sender { connection, .. }) = self.senders.remove(&link) {
+            tracing::warn!(peer = %connection.remote_address(), %reason, "closing a link");
+            connection.close(1u8.into(), reason.to_string().as_bytes());
+        }
+    }
+}
+
+impl Shared {
+    async fn tell(&self, event: LinkEvent, sender: Option<Sender>) -> Option<()> {
+        self.events.send((event, sender)).await.ok()?;
+        (self.wake)();
+        Some(())
+    }
+
+    async fn carry(
+        &self,
+        connection: Connection,
+        (send, receive): (SendStream, RecvStream),
+        dialled: Option<SocketAddr>,
+    ) -> Option<()> {
+        let link = LinkId(self.links_opened.fetch_add(1, Ordering::Relaxed));
+        let (queue, queued) = mpsc::unbounded_channel();
+        let sender = Sender {
+            connection: connection.clone(),
+            queue,
+            room: Arc::new(Semaphore::new(MAX_QUEUED_BYTES)),
+        };
+        self.tell(LinkEvent::Opened(link, dialled), Some(sender))
+            .await?;
+        let ended = tokio::select! {
+            ended = self.read(link, receive) => ended,
+            ended = write(send, queued) => ended,
+        };
+        if let Some(reason @ quinn::ConnectionError::ApplicationClosed(close)) =
+            &connection.close_reason()
+            && !close.reason.is_empty()
+        {
+            tracing::warn!(peer = %connection.remote_address(), %reason, "a link was refused");
+        } else if let Err(error) = ended {
+            tracing::info!(peer = %connection.remote_address(), %error, "a link ended");
+        }
+        self.tell(LinkEvent::Closed(link), None).await
+    }
+
+    async fn read(&self, link: LinkId, stream: RecvStream) -> Result<(), MessageError> {
+        let mut reader = MessageReader::new(stream, MAX_LINK_MESSAGE_BYTES);
+        while let Some(message) = reader.next().await? {
+            self.tell(LinkEvent::Message(link, message), None).await;
+        }
+        Ok(())
+    }
+}
+
+async fn write(
+    mut stream: SendStream,
+    mut queued: mpsc::UnboundedReceiver<Queued>,
+) -> Result<(), MessageError> {
+    while let Some((message, _room)) = queued.recv().await {
+        super::write_message(&mut stream, &message).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,289 @@
+//! A relay on real sockets: one worker thread, with QUIC links to its sources and children.
+
+use std::net::SocketAddr;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use myriad_net::quic::{self, LinkEvent, Links, QuicError};
+use myriad_net::udp::{self, Outbox, Peer, Queue, Waker};
+use myriad_net::world_time;
+use myriad_proto::limits::MAX_PACKET_BYTES;
+use myriad_proto::packet::Secret;
+use myriad_proto::snapshot::Tiling;
+use myriad_proto::snapshot::link::LinkId;
+use myriad_proto::{CellId, ServerId, WorldTime};
+use rand::TryRngCore;
+use rustc_hash::FxHashSet;
+
+use crate::{Address, Outlet, Relay, RelayConfig, Status};
+
+const METRICS_INTERVAL: Duration = Duration::from_millis(100);
+
+/// The most batches of packets, and the most link events, between two chances to end a round.
+const MAX_BATCHES: usize = 16;
+const MAX_EVENTS: usize = 1024;
+
+/// Where some cells' frames come from: a world server's feed, or a parent relay.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Source {
+    /// Its QUIC address.
+    pub address: SocketAddr,
+    /// The cells to take from it.
+    pub cells: Vec<CellId>,
+}
+
+/// How to run a relay.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The id that its tickets name.
+    pub id: ServerId,
+    /// The cluster's secret.
+    pub secret: Secret,
+    /// The same as its sources' and its clients'.
+    pub tiling: Tiling,
+    /// Where clients reach it. Port 0 takes a free one.
+    pub listen: SocketAddr,
+    /// Where its frames come from.
+    pub sources: Vec<Source>,
+    /// Where child relays reach it, if it has any.
+    pub children: Option<SocketAddr>,
+    /// The most viewers at once.
+    pub max_viewers: usize,
+}
+
+impl Options {
+    /// A relay without children.
+    pub const fn new(
+        id: ServerId,
+        secret: Secret,
+        tiling: Tiling,
+        listen: SocketAddr,
+        sources: Vec<Source>,
+    ) -> Self {
+        Self {
+            id,
+            secret,
+            tiling,
+            listen,
+            sources,
+            children: None,
+            max_viewers: RelayConfig::MAX_VIEWERS,
+        }
+    }
+}
+
+/// Why a relay cannot start.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum StartError {
+    /// Its port for clients.
+    #[error(transparent)]
+    Udp(#[from] udp::BindError),
+    /// Its links.
+    #[error(transparent)]
+    Quic(#[from] QuicError),
+    /// A thread, or randomness.
+    #[error("the operating system refused the relay a thread or randomness: {0}")]
+    System(#[from] std::io::Error),
+}
+
+#[derive(Debug, Default)]
+struct Shared {
+    stop: AtomicBool,
+    status: Mutex<Status>,
+}
+
+/// A running relay. Dropping it stops the relay.
+#[derive(Debug)]
+pub struct Handle {
+    address: SocketAddr,
+    children_address: Option<SocketAddr>,
+    shared: Arc<Shared>,
+    waker: Waker,
+    worker: Option<JoinHandle<()>>,
+}
+
+impl Handle {
+    /// Where clients reach it.
+    pub const fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Where child relays reach it.
+    pub const fn children_address(&self) -> Option<SocketAddr> {
+        self.children_address
+    }
+
+    /// How it is doing.
+    pub fn status(&self) -> Status {
+        *self.shared.status.lock().expect("no holder panics")
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.shared.stop.store(true, Ordering::Relaxed);
+        self.waker.wake();
+        if let Some(Err(_)) = self.worker.take().map(JoinHandle::join) {
+            tracing::error!("the relay's worker had panicked");
+        }
+    }
+}
+
+/// Binds the ports and starts serving. Sources need not be up yet.
+pub async fn start(options: Options) -> Result<Handle, StartError> {
+    let mut listener = udp::bind(&udp::Options::new(options.listen))?;
+    let queue = listener.queues.remove(0);
+    let (waker, for_links) = (queue.inbox.waker(), queue.inbox.waker());
+    let mut links = Links::new(move || for_links.wake());
+    let mut children_address = None;
+    if let Some(address) = options.children {
+        let endpoint = quic::cluster_server(address, &options.secret)?;
+        children_address = Some(endpoint.local_addr()?);
+        links.listen(endpoint);
+    }
+    let mut addresses: Vec<_> = options
+        .sources
+        .iter()
+        .map(|source| source.address)
+        .collect();
+    addresses.sort_unstable();
+    addresses.dedup();
+    for address in addresses {
+        links.dial(quic::cluster_client(address, &options.secret)?, address);
+    }
+    let mut boot = Secret([0; 32]);
+    let filled = rand::rngs::OsRng.try_fill_bytes(&mut boot.0);
+    filled.map_err(std::io::Error::other)?;
+    let mut config = RelayConfig::new(options.id, options.secret, boot, options.tiling);
+    config.max_viewers = options.max_viewers;
+    let shared = Arc::<Shared>::default();
+    let worker = Worker {
+        relay: Relay::new(config),
+        queue,
+        links,
+        sources: options.sources,
+        source_links: FxHashSet::default(),
+        shared: shared.clone(),
+    };
+    let thread = std::thread::Builder::new().name("relay".into());
+    Ok(Handle {
+        address: listener.address,
+        children_address,
+        shared,
+        waker,
+        worker: Some(thread.spawn(|| worker.run())?),
+    })
+}
+
+impl Address for Peer {
+    fn socket(&self) -> SocketAddr {
+        self.address
+    }
+}
+
+impl Outlet<Peer> for Outbox {
+    #[inline]
+    fn buffer(&mut self) -> &mut [u8; MAX_PACKET_BYTES] {
+        self.buffer()
+    }
+
+    #[inline]
+    fn send(&mut self, bytes: usize, to: &Peer) {
+        self.send(bytes, to);
+    }
+}
+
+struct Worker {
+    relay: Relay<Peer>,
+    queue: Queue,
+    links: Links,
+    sources: Vec<Source>,
+    source_links: FxHashSet<LinkId>,
+    shared: Arc<Shared>,
+}
+
+impl Worker {
+    fn run(mut self) {
+        let mut next_metrics = WorldTime(0);
+        while !self.shared.stop.load(Ordering::Relaxed) {
+            let is_drained = self.receive_packets() & self.receive_messages();
+            while let Some((link, message)) = self.relay.poll_child_frame() {
+                self.links.send(link, message);
+            }
+            while let Some((link, message)) = self.relay.poll_subscriptions() {
+                self.links.send(link, message.into());
+            }
+            self.relay.advance(world_time(), &mut self.queue.outbox);
+            self.queue.outbox.flush();
+            let now = world_time();
+            if now >= next_metrics {
+                next_metrics = now + METRICS_INTERVAL;
+                self.publish_status(now);
+            }
+            if is_drained {
+                self.queue.inbox.wait(self.relay.next_deadline().since(now));
+            }
+        }
+    }
+
+    /// Returns whether none are left.
+    fn receive_packets(&mut self) -> bool {
+        let Queue { inbox, outbox, .. } = &mut self.queue;
+        (0..MAX_BATCHES).any(|_| {
+            let (now, mut count) = (world_time(), 0);
+            for (packet, from) in inbox.receive() {
+                self.relay.handle_packet(now, *from, packet, outbox);
+                count += 1;
+            }
+            count < udp::MAX_BATCH
+        })
+    }
+
+    /// Returns whether none are left.
+    fn receive_messages(&mut self) -> bool {
+        (0..MAX_EVENTS).any(|_| self.links.poll().map(|event| self.handle(event)).is_none())
+    }
+
+    fn handle(&mut self, event: LinkEvent) {
+        match event {
+            LinkEvent::Opened(link, Some(address)) => {
+                let sources = self
+                    .sources
+                    .iter()
+                    .filter(|source| source.address == address);
+                let cells = sources.flat_map(|source| source.cells.iter().copied());
+                self.relay.connect_source(link, cells);
+                self.source_links.insert(link);
+            }
+            LinkEvent::Opened(_, None) => {}
+            LinkEvent::Message(link, message) => {
+                let handled = match self.source_links.contains(&link) {
+                    true => self.relay.handle_frame(world_time(), link, &message),
+                    false => self.relay.handle_child(link, &message),
+                };
+                handled.unwrap_or_else(|error| self.links.close(link, &error));
+            }
+            LinkEvent::Closed(link) => match self.source_links.remove(&link) {
+                true => self.relay.disconnect_source(link),
+                false => self.relay.disconnect_child(link),
+            },
+        }
+    }
+
+    fn publish_status(&self, time: WorldTime) {
+        let status = Status {
+            time,
+            counters: *self.relay.counters(),
+            packets_dropped: self.queue.outbox.counters().dropped,
+            viewers: self.relay.viewers(),
+            tiles: self.relay.tiles(),
+            sources: self.source_links.len(),
+        };
+        *self.shared.status.lock().expect("no holder panics") = status;
+        status.export();
+    }
+}
