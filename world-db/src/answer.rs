@@ -1,6 +1,6 @@
 //! What comes back.
 
-use myriad_proto::{EntityId, Layers, Pose, Position, WorldTime};
+use myriad_proto::{EntityId, Layers, Pose, Position, Rig, WorldTime};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Record, Version};
@@ -23,11 +23,18 @@ pub struct Hit {
     pub kind: EntityKind,
     /// Metres along the ray; zero if the ray began inside.
     pub distance: f32,
-    /// For [`Rig::hitbox_name`](myriad_proto::Rig::hitbox_name), with the pose's stance. Zero for
-    /// an object.
+    /// The hitbox's place in the pose's stance. Zero for an object.
     pub hitbox: u8,
     /// The entity's pose at the moment asked about.
     pub pose: Pose,
+}
+
+impl Hit {
+    /// What the game calls the part that was hit, such as "head". An object has no parts.
+    pub fn hitbox_name<'a>(&self, rig: &'a Rig) -> Option<&'a str> {
+        let name = rig.hitbox_name(self.pose.stance, self.hitbox);
+        name.filter(|_| self.kind == EntityKind::Player)
+    }
 }
 
 /// An entity in a region.

@@ -29,6 +29,8 @@
 mod answer;
 mod error;
 mod event;
+#[cfg(feature = "grpc")]
+pub mod grpc;
 mod ledger;
 pub mod limits;
 mod merge;

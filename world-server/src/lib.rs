@@ -14,8 +14,11 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod driver;
 pub mod feed;
 mod server;
 
+pub use driver::{Handle, Options, StartError, start};
+pub use myriad_world_db::grpc::Layout;
 pub use myriad_world_db::{LinkId, NodeConfig as WorldConfig};
 pub use server::WorldServer;

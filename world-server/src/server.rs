@@ -64,6 +64,12 @@ impl WorldServer {
         self.node.handle_message(now, link, batch)
     }
 
+    /// While a link is paused its batch is held back. When that has grown to 8 MiB, the link's
+    /// calls, and events for its players, are turned away.
+    pub fn set_paused(&mut self, link: LinkId, paused: bool) {
+        self.node.set_paused(link, paused);
+    }
+
     /// The next batch for a router.
     pub fn poll_transmit(&mut self) -> Option<(LinkId, Vec<u8>)> {
         self.node.poll_transmit()

@@ -40,6 +40,7 @@ pub(super) struct Link {
     pub(super) refused: bool,
     pub(super) seats: Vec<Option<Seat>>,
     outbox: Vec<u8>,
+    paused: bool,
 }
 
 #[derive(Default)]
@@ -69,7 +70,8 @@ impl Links {
     }
 
     pub(super) fn send(&mut self, id: LinkId, record: &Down) {
-        if let Some(link) = self.open.get_mut(&id) {
+        let link = self.open.get_mut(&id);
+        if let Some(link) = link.filter(|link| link.outbox.len() < 2 * BACKLOG_BYTES) {
             if link.outbox.is_empty() {
                 self.ready.push_back(id);
             }
@@ -86,10 +88,18 @@ impl Links {
         self.send(link, &Down::Reply { call, part, reply });
     }
 
+    pub(super) fn set_paused(&mut self, id: LinkId, paused: bool) {
+        if let Some(link) = self.open.get_mut(&id) {
+            link.paused = paused;
+            self.ready.extend((!paused).then_some(id));
+        }
+    }
+
     pub(super) fn poll_transmit(&mut self) -> Option<(LinkId, Vec<u8>)> {
         loop {
             let id = self.ready.pop_front()?;
-            if let Some(link) = self.open.get_mut(&id) {
+            let link = self.open.get_mut(&id);
+            if let Some(link) = link.filter(|link| !link.paused && !link.outbox.is_empty()) {
                 return Some((id, std::mem::take(&mut link.outbox)));
             }
         }

@@ -157,6 +157,12 @@ impl Node {
         })
     }
 
+    /// While a link is paused its batch is held back. When that has grown to 8 MiB, the link's
+    /// calls, and events for its players, are turned away.
+    pub fn set_paused(&mut self, link: LinkId, paused: bool) {
+        self.links.set_paused(link, paused);
+    }
+
     /// The next batch to send.
     pub fn poll_transmit(&mut self) -> Option<(LinkId, Vec<u8>)> {
         self.links.poll_transmit()

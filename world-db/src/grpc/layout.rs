@@ -1,0 +1,92 @@
+//! What a client must know of a cluster.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use myriad_proto::{CellId, Epoch, Grid, ServerId, TickRate, WorldTime};
+
+use super::v1;
+use crate::{Router, default_frame_delay};
+
+/// A cluster's cells, who owns them, and where the owners are.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Layout {
+    /// The cells.
+    pub grid: Grid,
+    /// The tick.
+    pub rate: TickRate,
+    /// How long after its tick a frame closes.
+    pub frame_delay: Duration,
+    /// Each cell's world server and epoch, in the order of [`Grid::cells`].
+    pub owners: Vec<(ServerId, Epoch)>,
+    /// Where each world server takes gRPC.
+    pub addresses: BTreeMap<ServerId, SocketAddr>,
+}
+
+impl Layout {
+    /// A cluster in which `server` owns every cell, and no address is known yet.
+    pub fn new(grid: Grid, rate: TickRate, server: ServerId) -> Self {
+        Self {
+            grid,
+            rate,
+            frame_delay: default_frame_delay(rate),
+            owners: vec![(server, Epoch(1)); grid.cells().len()],
+            addresses: BTreeMap::new(),
+        }
+    }
+
+    /// Each cell with its owner.
+    pub fn cells(&self) -> impl Iterator<Item = (CellId, ServerId, Epoch)> {
+        let owned = self.grid.cells().zip(&self.owners);
+        owned.map(|(cell, &(server, epoch))| (cell, server, epoch))
+    }
+
+    /// Tells `router` who owns each cell.
+    pub fn inform(&self, router: &mut Router) {
+        for (cell, server, epoch) in self.cells() {
+            router.set_owner(cell, server, epoch);
+        }
+    }
+
+    pub(super) fn describe(&self, server: ServerId, now: WorldTime) -> v1::Cluster {
+        let owner = |&(server, epoch): &(ServerId, Epoch)| v1::cluster::Owner {
+            server: server.0.into(),
+            epoch: epoch.0,
+        };
+        let addresses = self.addresses.iter();
+        v1::Cluster {
+            server: server.0.into(),
+            now_us: now.0,
+            tick_hz: self.rate.hz(),
+            frame_delay_us: self.frame_delay.as_micros() as u64,
+            origin: Some(self.grid.origin().into()),
+            cell_size: f64::from(self.grid.cell_mm()) / 1000.0,
+            columns: self.grid.columns(),
+            rows: self.grid.rows(),
+            owners: self.owners.iter().map(owner).collect(),
+            addresses: (addresses.map(|(id, address)| (id.0.into(), address.to_string())))
+                .collect(),
+        }
+    }
+
+    /// Reads a description. The server that gave it is reached as it was just now, at `dialled`.
+    pub(super) fn described(cluster: v1::Cluster, dialled: SocketAddr) -> Option<Self> {
+        let id = |number: u32| u16::try_from(number).ok().map(ServerId);
+        let origin = cluster.origin.map(|origin| [origin.x, origin.z])?;
+        let owners = cluster.owners.iter();
+        let addresses = (cluster.addresses.iter())
+            .map(|(&server, address)| Some((id(server)?, address.parse().ok()?)));
+        let mut layout = Self {
+            grid: Grid::new(origin, cluster.cell_size, cluster.columns, cluster.rows).ok()?,
+            rate: TickRate::new(cluster.tick_hz).ok()?,
+            frame_delay: Duration::from_micros(cluster.frame_delay_us),
+            owners: (owners.map(|owner| Some((id(owner.server)?, Epoch(owner.epoch)))))
+                .collect::<Option<_>>()?,
+            addresses: addresses.collect::<Option<_>>()?,
+        };
+        layout.addresses.insert(id(cluster.server)?, dialled);
+        Some(layout)
+    }
+}

@@ -1,0 +1,32 @@
+//! The database over gRPC: the async [`Client`], the [`Links`] that carry a router's batches, and
+//! the [`Gateway`] that serves other languages.
+
+mod access;
+mod client;
+mod gateway;
+mod layout;
+mod links;
+mod replies;
+mod requests;
+
+pub use access::{PROOF_HEADER, proof, verify};
+pub use client::{Client, ClientOptions, ConnectError, Player, Subscription};
+pub use gateway::Gateway;
+pub use layout::Layout;
+pub use links::Links;
+
+/// The messages and services of `world.proto`, which documents them.
+#[allow(missing_docs, clippy::all)]
+pub mod v1 {
+    tonic::include_proto!("myriad.world.v1");
+
+    /// The encoded file descriptors, for reflection.
+    pub const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");
+}
+
+/// The largest gRPC message. A batch is cut off well before.
+pub const MAX_MESSAGE_BYTES: usize = 32 << 20;
+/// HTTP/2 flow control: how much may be on its way on one stream.
+pub const WINDOW_BYTES: u32 = 2 << 20;
+/// How often a quiet connection is pinged, and how long the answer may take.
+pub const KEEP_ALIVE: std::time::Duration = std::time::Duration::from_secs(3);

@@ -1,0 +1,279 @@
+//! Runs a [`WorldServer`] on a thread of its own, behind gRPC and QUIC.
+//!
+//! Streams, the tick and the core share that one thread, so a batch goes from its socket into its
+//! frame with no hand-over between threads. A host with more cores runs more world servers.
+
+mod publish_metrics;
+mod shared;
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use myriad_net::{quic, world_time};
+use myriad_proto::ServerId;
+use myriad_proto::packet::Secret;
+use myriad_proto::snapshot::{SettingsError, ViewSettings};
+use myriad_world_db::grpc::v1::link_server::LinkServer;
+use myriad_world_db::grpc::v1::world_server::WorldServer as WorldService;
+use myriad_world_db::grpc::{self, ClientOptions, Gateway, Layout};
+use myriad_world_db::{NodeCounters, NodeLoad};
+use tokio::net::TcpListener;
+use tokio::sync::{Notify, oneshot};
+use tonic::service::interceptor::InterceptedService;
+use tonic::transport::server::{Server, TcpIncoming};
+
+use crate::feed::FeedCounters;
+use crate::{WorldConfig, WorldServer};
+use shared::Shared;
+
+/// The most gRPC calls and streams at once on one connection.
+const MAX_STREAMS: u32 = 1024;
+
+/// How a world server runs.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// Which world server it is.
+    pub id: ServerId,
+    /// The cluster's secret. Callers must prove that they know it, unless `listen` is loopback.
+    pub secret: Secret,
+    /// The cells and their owners. Other servers' addresses serve callers that are not player
+    /// servers: tools, and other languages.
+    pub layout: Layout,
+    /// Where it takes gRPC. A free port on loopback by default.
+    pub listen: SocketAddr,
+    /// Where it takes relays, over QUIC. A free port on loopback by default.
+    pub feed: SocketAddr,
+    /// How snapshots are cut, which its relays must share.
+    pub view: ViewSettings,
+    /// How far back queries can look. 1 s by default, and 10 s at most.
+    pub history: Duration,
+}
+
+impl Options {
+    /// With every default.
+    pub fn new(id: ServerId, secret: Secret, layout: Layout) -> Self {
+        Self {
+            id,
+            secret,
+            layout,
+            listen: (Ipv4Addr::LOCALHOST, 0).into(),
+            feed: (Ipv4Addr::LOCALHOST, 0).into(),
+            view: ViewSettings::default(),
+            history: Duration::from_secs(1),
+        }
+    }
+}
+
+/// Why a world server did not start.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum StartError {
+    /// Its port cannot be had.
+    #[error("cannot listen on {0}; choose a free port on an address that this host has")]
+    Listen(SocketAddr, #[source] io::Error),
+    /// Its options are not valid.
+    #[error(transparent)]
+    Options(#[from] myriad_world_db::Error),
+    /// Its port for relays cannot be had.
+    #[error(transparent)]
+    Feed(#[from] quic::QuicError),
+    /// Its view settings are not valid.
+    #[error(transparent)]
+    View(#[from] SettingsError),
+    /// Its thread cannot be made.
+    #[error("cannot start the world server's thread; raise the limits on threads and open files")]
+    Thread(#[source] io::Error),
+}
+
+/// A running world server. Dropping it stops the server and frees its ports.
+pub struct Handle {
+    running: Running,
+    stop: Option<(oneshot::Sender<()>, std::thread::JoinHandle<()>)>,
+}
+
+struct Running {
+    address: SocketAddr,
+    feed_address: SocketAddr,
+    runtime: tokio::runtime::Handle,
+    shared: Shared,
+    gateway: Arc<Gateway>,
+}
+
+impl Handle {
+    /// Where it takes gRPC.
+    pub fn address(&self) -> SocketAddr {
+        self.running.address
+    }
+
+    /// Where it takes relays.
+    pub fn feed_address(&self) -> SocketAddr {
+        self.running.feed_address
+    }
+
+    /// The feed's totals.
+    pub fn feed_counters(&self) -> FeedCounters {
+        self.running.shared.lock().server.feed().counters()
+    }
+
+    /// The database's totals.
+    pub fn counters(&self) -> NodeCounters {
+        self.running.shared.lock().server.counters()
+    }
+
+    /// What the database holds.
+    pub fn load(&self) -> NodeLoad {
+        self.running.shared.lock().server.load()
+    }
+
+    /// Takes on and gives up cells as `layout` says, and learns other servers' addresses. The
+    /// grid, the tick and the frame delay stay as they were.
+    pub fn set_layout(&self, layout: Layout) -> Result<(), myriad_world_db::Error> {
+        let _runtime = self.running.runtime.enter();
+        let id = take_cells(&mut self.running.shared.lock().server, &layout)?;
+        (self.running.gateway).set_layout(with_own_address(layout, id, self.running.address))
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.stop.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
+}
+
+/// Starts a world server. It needs no tokio runtime, and is listening when this returns.
+pub fn start(options: Options) -> Result<Handle, StartError> {
+    let (stop, stopped) = oneshot::channel::<()>();
+    let (started, outcome) = std::sync::mpsc::channel();
+    let run = move || {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build();
+        match runtime {
+            Ok(runtime) => runtime.block_on(async {
+                let _ = started.send(serve(options).await);
+                let _ = stopped.await;
+            }),
+            Err(error) => _ = started.send(Err(StartError::Thread(error))),
+        }
+    };
+    let thread = std::thread::Builder::new().name("world-server".into());
+    let thread = thread.spawn(run).map_err(StartError::Thread)?;
+    let outcome = outcome.recv().map_err(io::Error::other);
+    Ok(Handle {
+        running: outcome.map_err(StartError::Thread)??,
+        stop: Some((stop, thread)),
+    })
+}
+
+async fn serve(options: Options) -> Result<Running, StartError> {
+    let mut config = WorldConfig::new(options.id, options.layout.grid, options.layout.rate);
+    (config.history, config.frame_delay) = (options.history, options.layout.frame_delay);
+    let mut server = WorldServer::new(config, world_time())?.with_view(options.view)?;
+    take_cells(&mut server, &options.layout)?;
+    let endpoint = quic::cluster_server(options.feed, &options.secret)?;
+    let feed_address = endpoint.local_addr();
+    let feed_address = feed_address.map_err(|error| StartError::Listen(options.feed, error))?;
+    let relay_news = Arc::new(Notify::new());
+    let waker = relay_news.clone();
+    let mut relays = quic::Links::new(move || waker.notify_one());
+    relays.listen(endpoint);
+    let shared = Shared::new(server, relays);
+
+    let failed = |error| StartError::Listen(options.listen, error);
+    let listener = TcpListener::bind(options.listen).await.map_err(failed)?;
+    let address = listener.local_addr().map_err(failed)?;
+    let mut client_options = ClientOptions::default();
+    client_options.secret = Some(options.secret.clone());
+    let layout = with_own_address(options.layout, options.id, address);
+    let gateway = Arc::new(Gateway::new(options.id, layout, client_options)?);
+
+    let secret = (!address.ip().is_loopback()).then_some(options.secret);
+    tokio::spawn(serve_grpc(
+        listener,
+        secret,
+        shared.clone(),
+        gateway.clone(),
+    ));
+    tokio::spawn(shared.clone().close_frames());
+    tokio::spawn(shared.clone().hear_relays(relay_news));
+    tokio::spawn(publish_metrics::forever(shared.clone()));
+    Ok(Running {
+        address,
+        feed_address,
+        runtime: tokio::runtime::Handle::current(),
+        shared,
+        gateway,
+    })
+}
+
+async fn serve_grpc(
+    listener: TcpListener,
+    secret: Option<Secret>,
+    shared: Shared,
+    gateway: Arc<Gateway>,
+) {
+    let guard = move |request: tonic::Request<()>| match &secret {
+        Some(secret) => grpc::verify(secret, world_time(), &request).map(|()| request),
+        None => Ok(request),
+    };
+    let link = LinkServer::new(shared).max_decoding_message_size(grpc::MAX_MESSAGE_BYTES);
+    let (reporter, health) = tonic_health::server::health_reporter();
+    reporter.set_serving::<WorldService<Gateway>>().await;
+    let reflection = || {
+        tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(grpc::v1::DESCRIPTORS)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+    };
+    let embedded = "the embedded descriptors are valid";
+    let served = Server::builder()
+        .max_concurrent_streams(MAX_STREAMS)
+        .initial_stream_window_size(grpc::WINDOW_BYTES)
+        .initial_connection_window_size(grpc::WINDOW_BYTES)
+        .http2_keepalive_interval(Some(grpc::KEEP_ALIVE))
+        .http2_keepalive_timeout(Some(grpc::KEEP_ALIVE))
+        .add_service(InterceptedService::new(link, guard.clone()))
+        .add_service(InterceptedService::new(
+            WorldService::from_arc(gateway),
+            guard,
+        ))
+        .add_service(health)
+        .add_service(reflection().build_v1().expect(embedded))
+        .add_service(reflection().build_v1alpha().expect(embedded))
+        .serve_with_incoming(TcpIncoming::from(listener).with_nodelay(Some(true)));
+    if let Err(error) = served.await {
+        tracing::error!("the world server stopped taking gRPC: {error}");
+    }
+}
+
+/// Makes `server` own exactly its cells of `layout`, and returns its id.
+fn take_cells(
+    server: &mut WorldServer,
+    layout: &Layout,
+) -> Result<ServerId, myriad_world_db::Error> {
+    let id = server.node().config().id;
+    for (cell, owner, epoch) in layout.cells() {
+        if owner == id {
+            server.assign(world_time(), cell, epoch)?;
+        } else {
+            server.release(cell);
+        }
+    }
+    Ok(id)
+}
+
+/// A server reaches itself where it listens, or on loopback if that is everywhere.
+fn with_own_address(mut layout: Layout, id: ServerId, mut address: SocketAddr) -> Layout {
+    match address.ip() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+        _ => {}
+    }
+    layout.addresses.insert(id, address);
+    layout
+}

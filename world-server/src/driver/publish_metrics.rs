@@ -1,0 +1,46 @@
+//! Copies the core's counters to the process's metrics recorder.
+
+use std::time::Duration;
+
+use metrics::{counter, gauge};
+
+use super::shared::Shared;
+
+const INTERVAL: Duration = Duration::from_millis(250);
+
+pub(super) async fn forever(shared: Shared) {
+    loop {
+        publish(&shared);
+        tokio::time::sleep(INTERVAL).await;
+    }
+}
+
+fn publish(shared: &Shared) {
+    let core = shared.lock();
+    let (totals, load) = (core.server.counters(), core.server.load());
+    let server = [("server", core.server.node().config().id.to_string())];
+    for (name, total) in [
+        ("batches", totals.batches),
+        ("states", totals.states),
+        ("states_refused", totals.states_refused),
+        ("poses_guessed", totals.poses_guessed),
+        ("frames", totals.frames),
+        ("queries", totals.queries),
+        ("writes", totals.writes),
+        ("events", totals.events),
+        ("calls_deferred", totals.calls_deferred),
+        ("effects_dropped", totals.effects_dropped),
+        ("links_refused", totals.links_refused),
+    ] {
+        counter!(format!("myriad_world_server_{name}_total"), &server).absolute(total);
+    }
+    for (name, level) in [
+        ("cells", load.cells),
+        ("links", load.links),
+        ("players", load.players),
+        ("objects", load.objects),
+        ("history_bytes", load.history_bytes),
+    ] {
+        gauge!(format!("myriad_world_server_{name}"), &server).set(level as f64);
+    }
+}
