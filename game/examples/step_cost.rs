@@ -41,11 +41,14 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .map(|n| Body::at(level.spawn(n)))
         .collect();
     println!("spawn: {:?}", start.elapsed() / PLAYERS as u32);
-    println!("step, warm: {:?}", time_steps(&level, &mut bodies, 0));
-    println!(
-        "step, cold: {:?}",
-        time_steps(&level, &mut bodies, FLUSH_BYTES)
-    );
+    // Untimed, so that players have run into walls by the time that both runs start.
+    time_steps(&level, &mut bodies, 0);
+    for (cache, flush_bytes) in [("warm", 0), ("cold", FLUSH_BYTES)] {
+        println!(
+            "step, {cache}: {:?}",
+            time_steps(&level, &mut bodies.clone(), flush_bytes)
+        );
+    }
 
     let start = Instant::now();
     for (turn, body) in bodies.iter().enumerate() {

@@ -25,6 +25,7 @@ pub mod snapshot;
 pub mod ticket;
 mod time;
 pub mod token;
+mod visibility;
 
 pub use glam;
 pub use grid::{Grid, GridError};
@@ -34,3 +35,4 @@ pub use position::Position;
 pub use rig::{Hitbox, Rig, RigError, RigHit, Stance};
 pub use shape::{Layers, Ray, Shape, ShapeError, Solid};
 pub use time::{Fraction, Moment, Tick, TickRate, TickRateError, WorldTime};
+pub use visibility::{Sight, Visibility};

@@ -18,6 +18,9 @@ pub(crate) struct Facet {
     corners: [DVec3; 3],
     /// Of unit length, and never pointing down.
     pub(crate) normal: DVec3,
+    /// The corners of its box.
+    low: DVec3,
+    high: DVec3,
 }
 
 /// All points within `radius` of the upright axis that rises `length` from `base`.
@@ -67,34 +70,49 @@ impl Facet {
             order,
             corners,
             normal,
+            low: a.min(b).min(c),
+            high: a.max(b).max(c),
         })
     }
 
     /// The height of its highest corner.
     #[inline]
     pub(crate) fn top(&self) -> f64 {
-        let [a, b, c] = self.corners;
-        greater(greater(a.y, b.y), c.y)
+        self.high.y
     }
 
     /// The height of its lowest corner.
     #[inline]
     pub(crate) fn bottom(&self) -> f64 {
-        let [a, b, c] = self.corners;
-        lesser(lesser(a.y, b.y), c.y)
+        self.low.y
     }
 
-    /// Whether `capsule` reaches the triangle's plane, which it must to reach the triangle.
+    /// Whether `capsule` reaches the triangle's plane and its box, as it must to reach the triangle.
     #[inline]
-    pub(crate) fn plane_meets(&self, capsule: &Capsule) -> bool {
+    pub(crate) fn may_touch(&self, capsule: &Capsule) -> bool {
+        let Capsule {
+            base,
+            length,
+            radius,
+        } = *capsule;
         let (low, high) = self.distances_from_plane(capsule);
-        low < capsule.radius && high > -capsule.radius
+        let tip = base.with_y(base.y + length);
+        let to_box = (self.low - tip).max(base - self.high).max(DVec3::ZERO);
+        (low < radius) & (high > -radius) & (to_box.length_squared() < radius * radius)
+    }
+
+    /// True only if a sphere of `radius` would rest no higher than `centre`. It is far cheaper than
+    /// [`rest`](Self::rest), and says false when in doubt.
+    #[inline]
+    pub(crate) fn is_under(&self, centre: DVec3, radius: f64) -> bool {
+        let over_plane = self.normal.dot(centre - self.corners[0]) >= radius - TINY;
+        over_plane | (self.top() + radius <= centre.y)
     }
 
     /// How `capsule` overlaps this triangle, if it does.
     #[inline]
     pub(crate) fn contact(&self, capsule: &Capsule) -> Option<Contact> {
-        if !self.plane_meets(capsule) {
+        if !self.may_touch(capsule) {
             return None;
         }
         self.face_contact(capsule)
@@ -104,6 +122,12 @@ impl Facet {
     /// Where a sphere of `radius` over `at` (X and Z) rests, if it meets this triangle at all.
     #[inline]
     pub(crate) fn rest(&self, at: DVec2, radius: f64) -> Option<Rest> {
+        let to_box = (self.low.xz() - at)
+            .max(at - self.high.xz())
+            .max(DVec2::ZERO);
+        if to_box.length_squared() >= radius * radius {
+            return None;
+        }
         self.rest_on_face(at, radius)
             .or_else(|| self.rest_on_rim(at, radius))
     }
@@ -126,7 +150,7 @@ impl Facet {
     }
 
     /// The highest rest on an edge or a corner.
-    pub(crate) fn rest_on_rim(&self, at: DVec2, radius: f64) -> Option<Rest> {
+    fn rest_on_rim(&self, at: DVec2, radius: f64) -> Option<Rest> {
         let mut highest: Option<Rest> = None;
         for (from, to) in self.edges() {
             if let Some(rest) = rest_on_edge(from, to, at, radius)
@@ -184,7 +208,12 @@ impl Facet {
         let mut least = capsule.radius * capsule.radius;
         let mut shortest = None;
         for (from, to) in self.edges() {
-            let gap = gap_to_axis(from - capsule.base, to - from, capsule.length);
+            let (start, along) = (from - capsule.base, to - from);
+            let aside = start.xz().perp_dot(along.xz());
+            if aside * aside > least * along.xz().length_squared() {
+                continue;
+            }
+            let gap = gap_to_axis(start, along, capsule.length);
             if gap.length_squared() < least {
                 least = gap.length_squared();
                 shortest = Some(gap);
@@ -210,14 +239,14 @@ fn gap_to_axis(start: DVec3, along: DVec3, length: f64) -> DVec3 {
     let level = along.xz().length_squared();
     let toward = -start.xz().dot(along.xz());
     let nearest_from_above = if level > 0.0 {
-        clamp(toward / level, 0.0, 1.0)
+        (toward / level).clamp(0.0, 1.0)
     } else {
         0.0
     };
-    let on_axis = clamp(start.y + along.y * nearest_from_above, 0.0, length);
+    let on_axis = (start.y + along.y * nearest_from_above).clamp(0.0, length);
     let share = (toward + (on_axis - start.y) * along.y) / (level + along.y * along.y);
-    let on_edge = start + along * clamp(share, 0.0, 1.0);
-    DVec3::new(0.0, clamp(on_edge.y, 0.0, length), 0.0) - on_edge
+    let on_edge = start + along * share.clamp(0.0, 1.0);
+    DVec3::new(0.0, on_edge.y.clamp(0.0, length), 0.0) - on_edge
 }
 
 #[inline]
@@ -236,7 +265,7 @@ fn rest_on_edge(from: DVec3, to: DVec3, at: DVec2, radius: f64) -> Option<Rest> 
     } else {
         along.y * (circle / (level + along.y * along.y)).sqrt()
     };
-    let share = clamp((uphill - start.dot(along.xz())) / level, 0.0, 1.0);
+    let share = ((uphill - start.dot(along.xz())) / level).clamp(0.0, 1.0);
     let above = radius * radius - (start + along.xz() * share).length_squared();
     let touch = from.y + along.y * share;
     (above > 0.0).then(|| Rest {
@@ -244,22 +273,6 @@ fn rest_on_edge(from: DVec3, to: DVec3, at: DVec2, radius: f64) -> Option<Rest> 
         touch,
         on_face: false,
     })
-}
-
-// These compile to one instruction each; the standard ones also handle NaN, which cannot occur.
-#[inline]
-fn lesser(a: f64, b: f64) -> f64 {
-    if a < b { a } else { b }
-}
-
-#[inline]
-fn greater(a: f64, b: f64) -> f64 {
-    if a > b { a } else { b }
-}
-
-#[inline]
-fn clamp(value: f64, low: f64, high: f64) -> f64 {
-    lesser(greater(value, low), high)
 }
 
 #[cfg(test)]

@@ -11,8 +11,10 @@
 //! # Ok::<(), myriad_proto::GridError>(())
 //! ```
 
+mod airspace;
 mod columns;
 mod facet;
+mod fog;
 mod generate;
 mod layout;
 mod load;
@@ -30,6 +32,7 @@ use glam::DVec3;
 use myriad_proto::{Grid, Position};
 
 pub(crate) use facet::{Capsule, Contact, Facet, Rest};
+pub use fog::VisibilityError;
 use layout::Layout;
 pub use load::{LevelOptions, LevelOptionsError, LoadError, LoadFault, UpAxis};
 pub use mesh::{Mesh, MeshError};

@@ -20,6 +20,9 @@ const PARALLEL: f64 = 1e-12;
 /// How far above a point [`Level::probe`] starts, in metres: feet may rest exactly on the ground.
 const PROBE_LIFT: f64 = 0.05;
 
+/// The most surfaces that one upright line is followed through.
+const MAX_LAYERS: usize = 256;
+
 /// Where a ray first meets a level.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -57,6 +60,13 @@ pub(super) struct Crossing {
     pub(super) triangle: u32,
     /// Of any length, and on either side.
     pub(super) normal: DVec3,
+}
+
+impl Crossing {
+    /// Whether the Y of its upward unit normal is at least `normal_y`.
+    pub(super) fn is_flatter_than(&self, normal_y: f64) -> bool {
+        self.normal.y.abs() >= normal_y * self.normal.length()
+    }
 }
 
 impl Level {
@@ -109,6 +119,16 @@ impl Level {
             .is_some()
     }
 
+    /// Each surface straight under `at`, from the top. Distances are from the surface before.
+    pub(super) fn surfaces_under(&self, mut at: DVec3) -> impl Iterator<Item = (DVec3, Crossing)> {
+        (0..MAX_LAYERS).map_while(move |_| {
+            let surface = self.cast(Ray::upright(at, -1.0), f64::INFINITY)?;
+            let point = at - DVec3::Y * surface.distance;
+            at.y = point.y - 0.001;
+            Some((point, surface))
+        })
+    }
+
     pub(super) fn cast(&self, ray: Ray, max_distance: f64) -> Option<Crossing> {
         match &self.layout {
             Layout::Single => ray.through_patch(&self.patches[0], max_distance),
@@ -149,6 +169,43 @@ impl Level {
                 return found;
             }
         }
+    }
+}
+
+/// Tests many similar lines. Most are blocked by a triangle that blocked a recent one, which is far
+/// quicker to try than the tree.
+pub(super) struct Occluders<'a> {
+    level: &'a Level,
+    /// The most recently useful first.
+    recent: [[DVec3; 3]; 16],
+}
+
+impl<'a> Occluders<'a> {
+    pub(super) fn new(level: &'a Level) -> Self {
+        let recent = Default::default();
+        Self { level, recent }
+    }
+
+    /// Whether a triangle lies between two points.
+    pub(super) fn block(&mut self, from: DVec3, to: DVec3) -> bool {
+        let Some(ray) = Ray::new(from, to - from) else {
+            return false;
+        };
+        let length = from.distance(to);
+        let blocks = |&corners: &_| {
+            ray.through_triangle(0, corners)
+                .is_some_and(|at| at.distance <= length)
+        };
+        if let Some(place) = self.recent.iter().position(blocks) {
+            self.recent.swap(place, place / 2);
+            return true;
+        }
+        let crossing = self.level.cast(ray, length);
+        if let (Some(crossing), Layout::Single) = (crossing, &self.level.layout) {
+            self.recent.rotate_right(1);
+            self.recent[0] = self.level.patches[0].corners(crossing.triangle);
+        }
+        crossing.is_some()
     }
 }
 

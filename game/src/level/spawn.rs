@@ -13,9 +13,6 @@ use super::{Capsule, Level};
 /// How many places one spawn tries before it settles for a safe default.
 const ATTEMPTS: usize = 64;
 
-/// The least Y of the normal of ground that a player starts on: a slope of about 40°.
-pub(super) const GENTLE: f64 = 0.76;
-
 /// The space that must be empty, in millimetres from the feet: a little more than the default body,
 /// and clear of gentle ground.
 const ROOM: Capsule = Capsule {

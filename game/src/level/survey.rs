@@ -13,7 +13,6 @@ use myriad_proto::Position;
 use super::Level;
 use super::random::Random;
 use super::ray::Ray;
-use super::spawn::GENTLE;
 
 /// The lattice has about this many points at most.
 const MAX_POINTS: f64 = 50_000.0;
@@ -21,12 +20,14 @@ const MAX_POINTS: f64 = 50_000.0;
 const MIN_SPACING: f64 = 0.5;
 /// On a coarser lattice than this, neighbours say nothing about the ground between them.
 const MAX_LINKED_SPACING: f64 = 2.0;
-/// The most surfaces that one upright ray follows.
-const MAX_LAYERS: usize = 256;
+/// The least Y of the normal of ground that a player starts on: a slope of about 40°.
+const GENTLE: f64 = 0.76;
 /// The least space over a spot, in metres.
 const HEADROOM: f64 = 1.8;
 /// The highest ledge that joins two spots, in metres.
 const CLIMB: f64 = 1.0;
+/// The heights over the ground at which the way between two spots must be clear.
+const PASSAGE: [f64; 2] = [0.55, 1.15];
 /// On a coarse lattice, a spot counts if a player can walk this many metres from it in a line.
 const ROAM: u32 = 24;
 /// What a spot in the open weighs, where one that is walled all round weighs 1.
@@ -132,12 +133,8 @@ fn stride(level: &Level, from: DVec3, way: DVec2) -> Option<DVec3> {
     let waist = from + DVec3::Y * CLIMB;
     let ahead = waist + DVec3::new(way.x, 0.0, way.y);
     let ground = level.cast(Ray::upright(ahead, -1.0), 2.0 * CLIMB)?;
-    (is_gentle(ground.normal) && !level.blocks_exact(waist, ahead))
+    (ground.is_flatter_than(GENTLE) && !level.blocks_exact(waist, ahead))
         .then(|| ahead - DVec3::Y * ground.distance)
-}
-
-fn is_gentle(normal: DVec3) -> bool {
-    normal.y.abs() >= GENTLE * normal.length()
 }
 
 fn can_roam(level: &Level, spot: DVec3) -> bool {
@@ -178,29 +175,19 @@ impl Lattice {
         for point in 0..columns * rows {
             let index = DVec2::new((point % columns) as f64, (point / columns) as f64);
             let at = low.xz() + (index + 0.5) * size / points;
-            lattice.descend(
-                level,
-                DVec3::new(at.x, high.y + HEADROOM + 1.0, at.y),
-                low.y,
-            );
+            let sky = DVec3::new(at.x, high.y + HEADROOM + 1.0, at.y);
+            for (spot, surface) in level.surfaces_under(sky) {
+                if spot.y >= low.y - 1.0
+                    && surface.distance >= HEADROOM
+                    && surface.is_flatter_than(GENTLE)
+                {
+                    lattice.spots.push(spot);
+                    lattice.floors.push(surface.triangle);
+                }
+            }
             lattice.starts.push(lattice.spots.len());
         }
         lattice
-    }
-
-    /// Adds the spots under `at`, down to the height `lowest`.
-    fn descend(&mut self, level: &Level, mut at: DVec3, lowest: f64) {
-        for _ in 0..MAX_LAYERS {
-            let Some(surface) = level.cast(Ray::upright(at, -1.0), at.y - lowest + 1.0) else {
-                return;
-            };
-            at.y -= surface.distance;
-            if surface.distance >= HEADROOM && is_gentle(surface.normal) {
-                self.spots.push(at);
-                self.floors.push(surface.triangle);
-            }
-            at.y -= 0.001;
-        }
     }
 
     /// The pairs of spots that a player can move between, both ways.
@@ -208,8 +195,11 @@ impl Lattice {
         let points = self.starts.len() - 1;
         let spots_at = |point: usize| self.starts[point]..self.starts[point + 1];
         let joined = |a: DVec3, b: DVec3| {
-            let over = a.y.max(b.y) + CLIMB / 2.0;
-            (a.y - b.y).abs() <= CLIMB && !level.blocks_exact(a.with_y(over), b.with_y(over))
+            let is_clear = |lift: f64| {
+                let height = a.y.max(b.y) + lift;
+                !level.blocks_exact(a.with_y(height), b.with_y(height))
+            };
+            (a.y - b.y).abs() <= CLIMB && PASSAGE.into_iter().all(is_clear)
         };
         let mut links = Vec::new();
         for point in 0..points {

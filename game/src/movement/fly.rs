@@ -24,7 +24,7 @@ impl Mover<'_> {
         nearby.gather(reach);
         let mut planes = Planes::default();
         let mut base = self.base + way;
-        while let Some(contact) = nearby.deepest(&self.hull(base), SLACK, |_| true) {
+        while let Some(contact) = nearby.deepest(&self.hull(base), SLACK) {
             if self.land(nearby, base, leash, contact) {
                 return;
             }
@@ -80,7 +80,7 @@ impl Mover<'_> {
         let mut moved = DVec3::ZERO;
         for _ in 0..MAX_PUSHES {
             let hull = self.hull(self.base + moved);
-            let overlap = nearby.deepest(&hull, SKIN + SLACK, |_| true);
+            let overlap = nearby.deepest(&hull, SKIN + SLACK);
             let Some(push) = overlap.and_then(|contact| planes.push(contact.normal, contact.depth))
             else {
                 break;

@@ -118,12 +118,12 @@ impl<'a> Mover<'a> {
     fn can_stand(&self) -> bool {
         let added = Capsule {
             base: self.base + DVec3::new(0.0, self.length, 0.0),
-            length: self.length_when(false) - self.length,
+            length: (self.length_when(false) - self.length).max(0.0),
             radius: self.radius,
         };
         let mut nearby = Nearby::new(self.surroundings, self.origin);
         nearby.gather(added);
-        nearby.deepest(&added, SLACK, |_| true).is_none()
+        nearby.deepest(&added, SLACK).is_none()
     }
 
     /// Turns the level velocity toward what the stick asks, and jumps.

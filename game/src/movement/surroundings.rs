@@ -66,7 +66,7 @@ impl<'a> Nearby<'a> {
         let (low, high) = self.bounds;
         let level = self.surroundings.level;
         level.facets_within(self.origin, low, high, |facet| {
-            if facet.plane_meets(&reach) {
+            if facet.may_touch(&reach) {
                 self.overflowed |= self.kept.try_push(facet).is_err();
             }
         });
@@ -87,29 +87,36 @@ impl<'a> Nearby<'a> {
         let (low, high) = self.bounds;
         let level = self.surroundings.level;
         level.facets_within(self.origin, low, high, |facet| {
-            if facet.plane_meets(&self.reach) {
+            if facet.may_touch(&self.reach) {
                 visit(&facet);
             }
         });
     }
 
-    /// The deepest overlap of more than `slack` with a triangle that `counts`.
+    /// The deepest overlap of more than `slack`.
+    pub(super) fn deepest(&self, capsule: &Capsule, slack: f64) -> Option<Contact> {
+        self.deepest_among(capsule, slack, |_| true, |_| true)
+    }
+
+    /// The same, among the triangles that pass a `cheap` test and then a `costly` one.
     ///
     /// Taking the deepest first means that a flat wall of many triangles pushes along its normal,
     /// and the edges between them are never felt.
     #[inline]
-    pub(super) fn deepest(
+    pub(super) fn deepest_among(
         &self,
         capsule: &Capsule,
         slack: f64,
-        counts: impl Fn(&Facet) -> bool,
+        cheap: impl Fn(&Facet) -> bool,
+        costly: impl Fn(&Facet) -> bool,
     ) -> Option<Contact> {
         let mut deepest = None;
         let mut record = (slack, 0);
         self.for_each(|facet| {
-            if let Some(contact) = facet.contact(capsule)
+            if cheap(facet)
+                && let Some(contact) = facet.contact(capsule)
                 && (contact.depth, record.1) > (record.0, facet.order)
-                && counts(facet)
+                && costly(facet)
             {
                 record = (contact.depth, facet.order);
                 deepest = Some(contact);

@@ -9,7 +9,7 @@ use glam::{DVec3, Vec3Swizzles};
 use super::mover::{Mover, SKIN, SLACK};
 use super::push::{MAX_PUSHES, Planes};
 use super::surroundings::Nearby;
-use crate::level::{Capsule, Facet, Rest};
+use crate::level::{Capsule, Contact, Facet, Rest};
 
 /// How much further than its move a substep may be pushed, in millimetres.
 const LEEWAY: f64 = 8.0;
@@ -35,6 +35,24 @@ pub(super) struct Support {
     centre: f64,
     /// The height of the point touched, if the surface is walkable.
     pub(super) footing: Option<f64>,
+}
+
+/// The search for a [`Support`], so far.
+struct Found {
+    /// Whether any rest is within a step down.
+    in_reach: bool,
+    /// The centre of the highest rest.
+    highest: f64,
+    /// The centre and the touch of the highest rest on a walkable surface.
+    firm: (f64, f64),
+}
+
+impl Found {
+    const NOTHING: Self = Self {
+        in_reach: false,
+        highest: -1e12,
+        firm: (-1e12, 0.0),
+    };
 }
 
 /// The end of a move that found room.
@@ -107,28 +125,22 @@ impl Mover<'_> {
     ) -> Option<Stride> {
         let mut walls = Planes::default();
         for _ in 0..=MAX_PUSHES {
-            let wall_at = |base| {
-                let is_wall = |facet: &Facet| !self.is_underfoot(facet, base, reach);
-                nearby.deepest(&self.hull(base), SLACK, is_wall)
-            };
-            let wall = match wall_at(base) {
-                Some(wall) => wall,
-                None => {
-                    let support = self.support(nearby, base, reach);
-                    let settled = base.with_y(support.map_or(base.y, |support| support.centre));
-                    let moved = (settled.y - base.y).abs() > SLACK / 4.0;
-                    base = settled;
-                    match moved.then(|| wall_at(base)).flatten() {
-                        Some(wall) => wall,
-                        None => {
-                            return Some(Stride {
-                                base,
-                                support,
-                                walls,
-                            });
-                        }
-                    }
+            let mut wall = self.wall(nearby, base, reach);
+            let mut support = None;
+            if wall.is_none() {
+                support = self.support(nearby, base, reach);
+                let rise = support.map_or(0.0, |support| support.centre - base.y);
+                base.y += rise;
+                if rise.abs() > SLACK / 4.0 {
+                    wall = self.wall(nearby, base, reach);
                 }
+            }
+            let Some(wall) = wall else {
+                return Some(Stride {
+                    base,
+                    support,
+                    walls,
+                });
             };
             let level = wall.normal.xz().length_squared().sqrt();
             if level * leash * 2.0 < wall.depth {
@@ -140,6 +152,18 @@ impl Mover<'_> {
             }
         }
         None
+    }
+
+    /// The wall that the hull at `base` is deepest in.
+    #[inline]
+    fn wall(&self, nearby: &Nearby<'_>, base: DVec3, reach: Reach) -> Option<Contact> {
+        let low = base.with_y(reach.ceiling.min(reach.touch.1));
+        nearby.deepest_among(
+            &self.hull(base),
+            SLACK,
+            |facet| !(facet.normal.y >= self.walkable && facet.is_under(low, self.radius)),
+            |facet| !self.is_underfoot(facet, base, reach),
+        )
     }
 
     /// Whether a triangle that the hull at `base` overlaps is for the foot to deal with.
@@ -176,30 +200,39 @@ impl Mover<'_> {
     /// The highest ground under the foot at `base`, unless all of it is a drop away.
     #[inline]
     fn support(&self, nearby: &Nearby<'_>, base: DVec3, reach: Reach) -> Option<Support> {
-        let lowest = reach.centre.0.min(base.y);
-        let mut in_reach = false;
-        let mut highest = f64::MIN;
-        let mut firm = (f64::MIN, f64::MIN);
-        nearby.for_each(|facet| {
-            if facet.bottom() > reach.ceiling {
-                return;
-            }
-            let Some(rest) = facet.rest(base.xz(), self.radius) else {
+        let mut found = Found::NOTHING;
+        let offer = |found: &mut Found, facet: &Facet, rest: Option<Rest>| {
+            let Some(rest) = rest.filter(|&rest| self.can_mount(facet, rest, reach)) else {
                 return;
             };
-            if self.can_mount(facet, rest, reach) {
-                in_reach |= rest.touch >= reach.touch.0 || rest.centre >= lowest;
-                highest = highest.max(rest.centre);
-                let is_firm = facet.normal.y >= self.walkable || self.is_gentle(rest);
-                if is_firm && (rest.centre, rest.touch) > firm {
-                    firm = (rest.centre, rest.touch);
-                }
+            found.in_reach |=
+                rest.touch >= reach.touch.0 || rest.centre >= reach.centre.0.min(base.y);
+            found.highest = found.highest.max(rest.centre);
+            let is_firm = facet.normal.y >= self.walkable || self.is_gentle(rest);
+            if is_firm && (rest.centre, rest.touch) > found.firm {
+                found.firm = (rest.centre, rest.touch);
+            }
+        };
+        // Faces are cheap, and the one under the foot rules out most triangles' costly rims.
+        nearby.for_each(|facet| {
+            if facet.normal.y >= self.walkable {
+                offer(
+                    &mut found,
+                    facet,
+                    facet.rest_on_face(base.xz(), self.radius),
+                );
             }
         });
-        let footing = (firm.0 >= highest - LEVEL_WITH).then_some(firm.1);
-        in_reach.then_some(Support {
-            centre: highest,
-            footing,
+        nearby.for_each(|facet| {
+            let is_beaten =
+                found.in_reach && facet.is_under(base.with_y(found.firm.0), self.radius);
+            if !is_beaten && facet.bottom() <= reach.ceiling {
+                offer(&mut found, facet, facet.rest(base.xz(), self.radius));
+            }
+        });
+        found.in_reach.then_some(Support {
+            centre: found.highest,
+            footing: (found.firm.0 >= found.highest - LEVEL_WITH).then_some(found.firm.1),
         })
     }
 }

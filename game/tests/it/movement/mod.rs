@@ -1,6 +1,7 @@
 //! Movement, through its public API. Expected values come from geometry and from the tuning.
 
 mod determinism;
+mod fog;
 mod ground;
 mod soak;
 mod walls;
