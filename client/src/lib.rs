@@ -23,6 +23,8 @@
 mod bot;
 mod client;
 mod clock;
+#[cfg(feature = "driver")]
+pub mod driver;
 mod options;
 mod pacing;
 mod prediction;

@@ -1,0 +1,151 @@
+//! The core and its link, as one thing for a frame loop.
+
+use std::sync::Arc;
+
+use myriad_game::{Actions, Game, Setup};
+use myriad_proto::WorldTime;
+use myriad_proto::limits::MAX_PACKET_BYTES;
+use myriad_proto::session::{DisconnectReason, RuleBook};
+
+use super::{Arrival, Link, SendError, local_time};
+use crate::{Client, ClientError, Notice, Options};
+
+/// A player's or a spectator's connection. Each frame, [`poll`](Self::poll) until it returns
+/// `None`, call [`frame`](Self::frame), and draw what the [`client`](Self::client) shows.
+///
+/// Dropping it is like losing the network: the avatar waits for the player to come back. To go for
+/// good, [`leave`](Self::leave).
+pub struct Connection<G: Game> {
+    client: Client<G>,
+    link: Link,
+    setup: Arc<Setup<G>>,
+    options: Options,
+    /// The latest time given to the core. A packet can be stamped just before a frame and read after.
+    now: WorldTime,
+    rule_book: Option<RuleBook>,
+    ended: Option<DisconnectReason>,
+}
+
+impl<G: Game> Connection<G> {
+    /// Starts playing. `setup` must hold the server's level.
+    pub fn new(
+        mut link: Link,
+        setup: Arc<Setup<G>>,
+        options: Options,
+    ) -> Result<Self, ClientError> {
+        Ok(Self {
+            client: link.client(setup.clone(), options)?,
+            link,
+            setup,
+            options,
+            now: local_time(),
+            rule_book: None,
+            ended: None,
+        })
+    }
+
+    /// Carries on over a new login, made with a new grant for the same player. Within the server's
+    /// grace period, that is the same avatar.
+    pub fn reconnect(&mut self, link: Link) -> Result<(), ClientError> {
+        let mut fresh = Self::new(link, self.setup.clone(), self.options)?;
+        fresh.rule_book = self.rule_book.take();
+        *self = fresh;
+        Ok(())
+    }
+
+    /// Takes in what has arrived, and returns the next thing that the game should know.
+    ///
+    /// Once the connection is over, this returns the reason, every time.
+    pub fn poll(&mut self) -> Result<Option<Notice>, DisconnectReason> {
+        while self.ended.is_none() {
+            if let Some(arrival) = self.link.try_receive() {
+                if let Some(notice) = self.take(arrival) {
+                    return Ok(Some(notice));
+                }
+            } else if let Some(reason) = self.client.timed_out(local_time()) {
+                self.link.close(reason);
+                self.ended = Some(reason);
+            } else {
+                break;
+            }
+        }
+        self.ended.map_or(Ok(None), Err)
+    }
+
+    fn take(&mut self, arrival: Arrival) -> Option<Notice> {
+        match arrival {
+            Arrival::Packet {
+                at,
+                from,
+                mut bytes,
+            } => {
+                self.now = self.now.max(at);
+                self.client.handle_packet(self.now, from, &mut bytes);
+            }
+            Arrival::Message(message) => match self.client.handle_message(message)? {
+                Notice::RuleBook(version)
+                    if self
+                        .rule_book()
+                        .is_some_and(|book| book.version() == version) => {}
+                Notice::RuleBook(_) => self.link.fetch_rule_book(),
+                notice => return Some(notice),
+            },
+            Arrival::RuleBook(book) => {
+                return Some(Notice::RuleBook(self.rule_book.insert(book).version()));
+            }
+            Arrival::Ended(reason) => self.ended = Some(reason),
+        }
+        None
+    }
+
+    /// Runs one frame: moves the view on, asks for the `controls`, and sends what is due. Returns
+    /// what [`Client::input`] does. A spectator's controls are ignored.
+    pub fn frame(
+        &mut self,
+        controls: impl FnOnce(&Client<G>) -> G::Input,
+    ) -> Option<Actions<G::Action>> {
+        if self.ended.is_some() {
+            return None;
+        }
+        self.now = local_time();
+        self.client.advance(self.now);
+        let input = controls(&self.client);
+        let actions = self.client.input(self.now, &input);
+        let mut packet = [0; MAX_PACKET_BYTES];
+        while let Some((to, length)) = self.client.poll_transmit(self.now, &mut packet) {
+            // The core repeats what is lost, and times out if everything is.
+            let _ = self.link.send(to, &packet[..length]);
+        }
+        actions
+    }
+
+    /// The player's state, the view and the statistics.
+    pub const fn client(&self) -> &Client<G> {
+        &self.client
+    }
+
+    /// The same, for a spectator's camera and the view's settings.
+    pub const fn client_mut(&mut self) -> &mut Client<G> {
+        &mut self.client
+    }
+
+    /// The newest rule book. Each is announced by [`Notice::RuleBook`] once it is here.
+    pub const fn rule_book(&self) -> Option<&RuleBook> {
+        self.rule_book.as_ref()
+    }
+
+    /// Queues a reliable message for the game's server code.
+    pub fn send_message(&self, message: &[u8]) -> Result<(), SendError> {
+        self.link.send_message(message)
+    }
+
+    /// See [`Link::rebind`].
+    pub fn rebind(&mut self) {
+        self.link.rebind();
+    }
+
+    /// Takes the player out of the world. Reliable messages still on their way may be lost.
+    pub fn leave(self) {
+        self.link.close(DisconnectReason::Left);
+    }
+}

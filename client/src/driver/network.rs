@@ -1,0 +1,103 @@
+//! Where the driver's tasks run.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use myriad_game::{Game, Setup};
+use myriad_net::quic::quinn::Endpoint;
+use myriad_net::quic::{QuicError, local_address_for, login_client};
+use myriad_proto::session::{Hello, PROTOCOL};
+use myriad_proto::token::Grant;
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::oneshot;
+
+use super::LoggingIn;
+
+/// How long a network's own thread stays to get the last goodbye out.
+const GOODBYE_TIME: Duration = Duration::from_millis(20);
+
+/// The background half of any number of connections. It lasts as long as its clones and its links.
+#[derive(Clone, Debug)]
+pub struct Network(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    runtime: Handle,
+    /// One for each kind of local address, since each has a socket and a task.
+    endpoints: Mutex<BTreeMap<SocketAddr, Endpoint>>,
+    thread: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+}
+
+impl Network {
+    /// On a thread of its own.
+    pub fn new() -> io::Result<Self> {
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        let handle = runtime.handle().clone();
+        let (stop, stopped) = oneshot::channel();
+        let thread = std::thread::Builder::new().name("myriad-network".to_owned());
+        let thread = thread.spawn(move || {
+            runtime.block_on(async {
+                let _ = stopped.await;
+                tokio::time::sleep(GOODBYE_TIME).await;
+            });
+        })?;
+        Ok(Self::with(handle, Some((stop, thread))))
+    }
+
+    /// On a tokio runtime that the program already has, with I/O and timers enabled.
+    pub fn on(runtime: Handle) -> Self {
+        Self::with(runtime, None)
+    }
+
+    fn with(runtime: Handle, thread: Option<(oneshot::Sender<()>, JoinHandle<()>)>) -> Self {
+        Self(Arc::new(Shared {
+            runtime,
+            endpoints: Mutex::default(),
+            thread,
+        }))
+    }
+
+    /// Starts logging in to a server of the game `G`. A grant is good for one login.
+    pub fn log_in<G: Game>(&self, grant: Grant) -> LoggingIn {
+        let hello = Hello {
+            protocol: PROTOCOL,
+            token: grant.token,
+            game: Setup::<G>::identity_of_game(),
+        };
+        LoggingIn::start(self.clone(), grant.login, grant.certificate_hash, hello)
+    }
+
+    pub(super) fn runtime(&self) -> &Handle {
+        &self.0.runtime
+    }
+
+    pub(super) fn endpoint_for(&self, server: SocketAddr) -> Result<Endpoint, QuicError> {
+        let mut endpoints = self
+            .0
+            .endpoints
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let local = local_address_for(server);
+        if let Some(endpoint) = endpoints.get(&local) {
+            return Ok(endpoint.clone());
+        }
+        let _context = self.0.runtime.enter();
+        Ok(endpoints
+            .entry(local)
+            .or_insert(login_client(server)?)
+            .clone())
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.thread.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
+}
