@@ -13,7 +13,7 @@ use myriad_proto::limits::MAX_PACKET_BYTES;
 use myriad_proto::packet::Secret;
 use myriad_proto::snapshot::Tiling;
 use myriad_proto::snapshot::link::LinkId;
-use myriad_proto::{CellId, ServerId, WorldTime};
+use myriad_proto::{CellId, ServerId, Visibility, WorldTime};
 use rand::TryRngCore;
 use rustc_hash::FxHashSet;
 
@@ -52,6 +52,8 @@ pub struct Options {
     pub children: Option<SocketAddr>,
     /// The most viewers at once.
     pub max_viewers: usize,
+    /// What the level hides. It must be given if the settings ask for fog of war.
+    pub visibility: Option<Arc<Visibility>>,
 }
 
 impl Options {
@@ -71,6 +73,7 @@ impl Options {
             sources,
             children: None,
             max_viewers: RelayConfig::MAX_VIEWERS,
+            visibility: None,
         }
     }
 }
@@ -85,6 +88,9 @@ pub enum StartError {
     /// Its links.
     #[error(transparent)]
     Quic(#[from] QuicError),
+    /// Fog of war without the table that it needs.
+    #[error("fog of war needs the level's visibility, made with the same grid and view settings")]
+    Visibility,
     /// A thread, or randomness.
     #[error("the operating system refused the relay a thread or randomness: {0}")]
     System(#[from] std::io::Error),
@@ -135,6 +141,12 @@ impl Drop for Handle {
 
 /// Binds the ports and starts serving. Sources need not be up yet.
 pub async fn start(options: Options) -> Result<Handle, StartError> {
+    let visibility = options
+        .visibility
+        .filter(|table| table.fits(&options.tiling));
+    if options.tiling.settings().fog_of_war && visibility.is_none() {
+        return Err(StartError::Visibility);
+    }
     let mut listener = udp::bind(&udp::Options::new(options.listen))?;
     let queue = listener.queues.remove(0);
     let (waker, for_links) = (queue.inbox.waker(), queue.inbox.waker());
@@ -160,6 +172,7 @@ pub async fn start(options: Options) -> Result<Handle, StartError> {
     filled.map_err(std::io::Error::other)?;
     let mut config = RelayConfig::new(options.id, options.secret, boot, options.tiling);
     config.max_viewers = options.max_viewers;
+    config.visibility = visibility.unwrap_or_default();
     let shared = Arc::<Shared>::default();
     let worker = Worker {
         relay: Relay::new(config),

@@ -1,6 +1,7 @@
 //! The relay's core.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -9,7 +10,7 @@ use myriad_proto::snapshot::Tiling;
 use myriad_proto::snapshot::datagram::{Downlink, Handshake, KIND_HANDSHAKE, Report};
 use myriad_proto::snapshot::link::{FrameHeader, Interest, LinkError, LinkId, Publisher, Record};
 use myriad_proto::ticket::Claims;
-use myriad_proto::{CellId, ConnectionId, EntityId, ServerId, WorldTime};
+use myriad_proto::{CellId, ConnectionId, EntityId, ServerId, Visibility, WorldTime};
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
@@ -37,20 +38,23 @@ pub struct RelayConfig {
     pub tiling: Tiling,
     /// The most viewers at once.
     pub max_viewers: usize,
+    /// What the level hides, made for this tiling. It counts only if the settings ask for fog of war.
+    pub visibility: Arc<Visibility>,
 }
 
 impl RelayConfig {
     /// The default for [`RelayConfig::max_viewers`].
     pub const MAX_VIEWERS: usize = 20_000;
 
-    /// A relay with the default limit.
-    pub const fn new(id: ServerId, secret: Secret, boot: Secret, tiling: Tiling) -> Self {
+    /// A relay with the default limit, from which the level hides nothing.
+    pub fn new(id: ServerId, secret: Secret, boot: Secret, tiling: Tiling) -> Self {
         Self {
             id,
             secret,
             boot,
             tiling,
             max_viewers: Self::MAX_VIEWERS,
+            visibility: Arc::default(),
         }
     }
 }
@@ -76,7 +80,7 @@ impl<A: Address> Relay<A> {
     pub fn new(config: RelayConfig) -> Self {
         Self {
             admission: Admission::new(config.id, &config.secret, config.boot),
-            catalogue: Catalogue::new(config.tiling),
+            catalogue: Catalogue::new(config.tiling, config.visibility),
             children: Publisher::new(config.tiling),
             viewers: Slab::new(),
             by_connection: Default::default(),

@@ -1,5 +1,6 @@
 //! One client's connection: what it watches, and what it is sent each round.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use myriad_proto::glam::Vec3;
@@ -7,7 +8,7 @@ use myriad_proto::packet::Channel;
 use myriad_proto::snapshot::datagram::{Downlink, Report};
 use myriad_proto::snapshot::{Origin, Tier, TileId, Tiling};
 use myriad_proto::ticket::{Claims, LIFETIME};
-use myriad_proto::{Aim, Position, WorldTime};
+use myriad_proto::{Aim, Position, Visibility, WorldTime};
 
 use crate::allocation::{Watch, Watches, allocate};
 use crate::congestion::Congestion;
@@ -28,6 +29,10 @@ const SNAPSHOT_GAP: Duration = Duration::from_millis(40);
 /// ticket is while it is in use.
 const LOOK_AHEAD_SECONDS: f32 = 0.35;
 
+/// Under fog, a viewer is sent what it could see at any time from its ticket until this long after.
+/// It covers the ticket's age, the way to the relay and back, and the wait for the next report.
+const FOG_LOOK_AHEAD: Duration = Duration::from_millis(750);
+
 /// How far a viewer moves before each tier's tiles are chosen again.
 const SLACK_METRES: [f32; 4] = [1.0, 4.0, 16.0, 4.0];
 
@@ -37,6 +42,8 @@ pub(crate) struct Catalogue {
     pub(crate) tiling: Tiling,
     pub(crate) streams: Streams,
     pub(crate) sources: Sources,
+    /// Set if there is fog of war.
+    fog: Option<Arc<Visibility>>,
     wanted: Vec<(f32, TileId)>,
     spare: Vec<Watch>,
     /// While a list is rebuilt, its old watches by stream.
@@ -44,9 +51,10 @@ pub(crate) struct Catalogue {
 }
 
 impl Catalogue {
-    pub(crate) fn new(tiling: Tiling) -> Self {
+    pub(crate) fn new(tiling: Tiling, visibility: Arc<Visibility>) -> Self {
         Self {
             tiling,
+            fog: tiling.settings().fog_of_war.then_some(visibility),
             streams: Streams::default(),
             sources: Sources::new(tiling),
             wanted: Vec::new(),
@@ -95,6 +103,8 @@ pub(crate) struct Viewer<A> {
     origin: Origin,
     /// Where it stood when each tier's tiles were chosen.
     planned: [Option<Position>; 4],
+    /// The position and velocity that the fog was last worked out for.
+    fogged_from: Option<(Position, [i16; 2])>,
     watches: Watches,
     owes_fulls: bool,
     repairs: Vec<(TileId, u32)>,
@@ -123,6 +133,7 @@ impl<A: Address> Viewer<A> {
             aim: None,
             origin: Origin::default(),
             planned: [None; 4],
+            fogged_from: None,
             watches: Watches::default(),
             owes_fulls: false,
             repairs: Vec::new(),
@@ -185,8 +196,13 @@ impl<A: Address> Viewer<A> {
 
     fn plan(&mut self, catalogue: &mut Catalogue) {
         let [x, z] = self.claims.velocity.map(|speed| f32::from(speed) / 10.0);
-        let ahead = (Vec3::new(x, 0.0, z) * LOOK_AHEAD_SECONDS).clamp_length_max(30.0);
+        let velocity = Vec3::new(x, 0.0, z);
+        let ahead = (velocity * LOOK_AHEAD_SECONDS).clamp_length_max(30.0);
         let position = self.claims.position.offset(ahead);
+        let stance = (self.claims.position, self.claims.velocity);
+        if catalogue.fog.is_some() && self.fogged_from.replace(stance) != Some(stance) {
+            self.planned = [None; 4];
+        }
         self.origin = catalogue.tiling.origin_at(position);
         for tier in Tier::ALL {
             let (index, tiling) = (tier as usize, &catalogue.tiling);
@@ -203,6 +219,10 @@ impl<A: Address> Viewer<A> {
                 slack,
                 &mut catalogue.wanted,
             );
+            if let Some(fog) = &catalogue.fog {
+                let sight = fog.sight(tiling, self.claims.position, velocity, FOG_LOOK_AHEAD);
+                catalogue.wanted.retain(|(_, tile)| sight.includes(*tile));
+            }
             let twice = tier == Tier::Near && self.congestion.repeats()[index] > 0;
             catalogue.rebuild(&mut self.watches[index], 1 + u8::from(twice));
         }
