@@ -12,15 +12,19 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+pub mod bench;
 mod flags;
 mod impairment;
 mod load;
+mod puppets;
 mod report;
 mod runner;
 mod tally;
+mod trace;
 mod world;
 
 pub use flags::parse_seconds;
 pub use load::{Load, MAX_PLAYERS};
 pub use report::{Objectives, Report};
+pub use trace::{Trace, TraceError};
 pub use world::{Cells, World, WorldError, WorldPlan};

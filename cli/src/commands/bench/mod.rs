@@ -1,19 +1,27 @@
 //! `myriad bench`: one part beside its baseline, in one run.
 
+mod codec;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
+use myriad_loadtest::Trace;
 use serde::Serialize;
 
 use crate::failure::Failure;
 use crate::report_file::ReportFile;
 
 #[derive(clap::Subcommand)]
-pub(crate) enum Command {}
+pub(crate) enum Command {
+    /// Bytes an update and errors of the snapshot codec, beside a changed-field bitmask.
+    Codec(codec::Args),
+}
 
 impl Command {
     pub(crate) fn run(self) -> Result<(), Failure> {
-        match self {}
+        match self {
+            Self::Codec(args) => codec::run(args),
+        }
     }
 }
 
@@ -31,6 +39,15 @@ pub(crate) struct Flags {
 }
 
 impl Flags {
+    /// The recording that `--trace` names, or else generated movement.
+    fn trace(&self) -> Result<Trace, Failure> {
+        let Some(path) = &self.trace else {
+            eprintln!("no --trace: using generated movement, which is not how people move");
+            return Ok(Trace::generate(1));
+        };
+        Trace::load(path).map_err(Failure::input)
+    }
+
     /// Runs a benchmark, prints its report and writes it where `--report` says.
     fn measure<R: Serialize>(
         &self,

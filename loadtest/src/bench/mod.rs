@@ -1,0 +1,3 @@
+//! Benchmarks: each measures one part beside its baseline, in one run.
+
+pub mod codec;

@@ -1,0 +1,119 @@
+//! A real world server, fed by a real router with poses from a script in place of players.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use myriad_proto::fields::Fields;
+use myriad_proto::glam::Vec3;
+use myriad_proto::snapshot::Tiling;
+use myriad_proto::{
+    EntityId, Epoch, Grid, Hitbox, Layers, Pose, Position, Rig, ServerId, Solid, Stance, WorldTime,
+};
+use myriad_world_db::{GameData, LinkId, Presence, Router, RouterConfig};
+use myriad_world_server::{WorldConfig, WorldServer};
+
+use crate::Trace;
+
+const SERVER: ServerId = ServerId(0);
+const EPOCH: Epoch = Epoch(1);
+
+myriad_proto::fields! {
+    /// What a small shooter shows of a player beside its pose.
+    pub(crate) struct Shallow {
+        1 => pub(crate) health: u8,
+        2 => pub(crate) weapon: u8,
+    }
+}
+
+/// A standing body.
+pub(crate) fn rig() -> Rig {
+    let body = Hitbox::new("body", Solid::capsule(Vec3::Y * 0.3, Vec3::Y * 1.5, 0.3));
+    Rig::new([Stance::new(Layers::DEFAULT, [body])]).expect("one small capsule is a rig")
+}
+
+/// A copy of the trace, moved to a place of its own. It wraps round the edges of the grid.
+pub(crate) fn spread(trace: &Trace, grid: &Grid, copy: u64, elapsed: Duration) -> Pose {
+    let mut pose = trace.pose(copy, elapsed);
+    let mut place = |at: i32, cells: u32, stride: u64| {
+        let width = i64::from(grid.cell_mm()) * i64::from(cells);
+        let moved =
+            i64::from(at) + (((copy.wrapping_mul(stride) >> 32) * width as u64) >> 32) as i64;
+        pose.warp = pose.warp.wrapping_add(moved.div_euclid(width) as u8);
+        moved.rem_euclid(width) as i32
+    };
+    let Position { x, y, z } = pose.position;
+    let x = grid.origin().x + place(x, grid.columns(), 0xc13f_a9a9_02a6_328f);
+    let z = grid.origin().z + place(z, grid.rows(), 0x91e1_0da5_c79e_7b1d);
+    Pose {
+        position: Position::new(x, y, z),
+        ..pose
+    }
+}
+
+pub(crate) struct Puppets {
+    pub(crate) server: WorldServer,
+    pub(crate) router: Router,
+    link: LinkId,
+    presences: Vec<Option<Presence>>,
+}
+
+impl Puppets {
+    /// One server that owns every cell. Puppets' ids count from zero.
+    pub(crate) fn new(now: WorldTime, tiling: &Tiling, puppets: usize) -> Self {
+        const VALID: &str = "a tiling's grid, rate and settings are valid";
+        let (grid, rate) = (*tiling.grid(), tiling.rate());
+        let server = WorldServer::new(WorldConfig::new(SERVER, grid, rate), now).expect(VALID);
+        let mut server = server.with_view(*tiling.settings()).expect(VALID);
+        let mut config = RouterConfig::new(SERVER, 1, grid, rate);
+        let schema = Shallow::schema().expect("its ids rise");
+        config.game = Some(Arc::new(GameData { schema, rig: rig() }));
+        let mut router = Router::new(config).expect(VALID);
+        for cell in grid.cells() {
+            server.assign(now, cell, EPOCH).expect(VALID);
+            router.set_owner(cell, SERVER, EPOCH);
+        }
+        router.link_up(SERVER);
+        Self {
+            link: server.open_link(),
+            server,
+            router,
+            presences: (0..puppets).map(|_| None).collect(),
+        }
+    }
+
+    /// Publishes each puppet that `script` gives a pose, and withdraws the others. Everyone's
+    /// fields change every few seconds.
+    pub(crate) fn publish(&mut self, now: WorldTime, script: impl Fn(u64) -> Option<Pose>) {
+        for (id, presence) in (0..).zip(&mut self.presences) {
+            if let Some(pose) = script(id) {
+                let presence = presence.get_or_insert_with(|| Presence::new(EntityId(id), EPOCH));
+                let fields = Self::fields(id, now);
+                let fields = [fields.health, fields.weapon];
+                let published = self.router.publish(now, presence, now, pose, &fields);
+                published.expect("the fields fit the schema");
+            } else if let Some(presence) = presence.take() {
+                self.router.withdraw(now, presence);
+            }
+        }
+    }
+
+    pub(crate) const fn fields(id: u64, time: WorldTime) -> Shallow {
+        Shallow {
+            health: 100 - ((time.0 / 1000 + id * 37) / 4000 % 5) as u8 * 20,
+            weapon: (id % 7) as u8,
+        }
+    }
+
+    /// Carries batches both ways between the router and the server.
+    pub(crate) fn exchange(&mut self, now: WorldTime) {
+        while let Some((_, batch)) = self.router.poll_transmit(now) {
+            let handled = self.server.handle_message(now, self.link, &batch);
+            handled.expect("a router's batches are well formed");
+            self.router.recycle(batch);
+        }
+        while let Some((_, batch)) = self.server.poll_transmit() {
+            let handled = self.router.handle_message(now, SERVER, &batch);
+            handled.expect("a server's batches are well formed");
+        }
+    }
+}
