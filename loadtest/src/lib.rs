@@ -15,6 +15,7 @@
 pub mod bench;
 mod flags;
 mod impairment;
+pub mod live;
 mod load;
 mod puppets;
 mod report;

@@ -66,6 +66,21 @@ impl Tally {
         self.download.push(bits_per_second);
     }
 
+    /// Adds another thread's bots.
+    pub(crate) fn merge(&mut self, other: Self) {
+        self.players_fallen += other.players_fallen;
+        self.inputs_sent += other.inputs_sent;
+        self.inputs_applied += other.inputs_applied;
+        self.mispredictions += other.mispredictions;
+        self.shots += other.shots;
+        self.hits_on_screen += other.hits_on_screen;
+        self.hits_confirmed += other.hits_confirmed;
+        self.false_hits += other.false_hits;
+        self.latency_micros += other.latency_micros;
+        self.in_view.extend(other.in_view);
+        self.download.extend(other.download);
+    }
+
     /// Writes the keys that clients count.
     pub(crate) fn fill(&self, report: &mut Report) {
         report.players_fallen = self.players_fallen;

@@ -67,7 +67,7 @@ async fn forward(address: SocketAddr, mut newest: watch::Receiver<Bytes>) {
         }
         failing = sent.is_err();
         if failing {
-            metrics::counter!("myriad_player_heartbeats_failed_total").increment(1);
+            metrics::counter!("myriad_player_server_heartbeats_failed_total").increment(1);
         }
     }
 }
