@@ -4,8 +4,10 @@
 //! and no wire format.
 //!
 //! ```no_run
+//! use myriad_shooter::{Shooter, ShooterBot};
+//!
 //! fn main() -> std::process::ExitCode {
-//!     myriad_cli::main()
+//!     myriad_cli::main::<_, ShooterBot>(Shooter)
 //! }
 //! ```
 
@@ -16,6 +18,8 @@ mod report_file;
 use std::process::ExitCode;
 
 use clap::Parser;
+use myriad_client::Bot;
+use myriad_game::Game;
 use tracing_subscriber::filter::LevelFilter;
 
 use crate::commands::Command;
@@ -32,11 +36,11 @@ struct Cli {
     command: Command,
 }
 
-/// Runs the command that the process's arguments name.
+/// Runs the command that the process's arguments name, for `game` and its bot `B`.
 ///
 /// The status is 0 on success, 1 when a run fails or misses its objectives, and 2 for bad usage or
 /// bad input.
-pub fn main() -> ExitCode {
+pub fn main<G: Game + Clone, B: Bot<G>>(game: G) -> ExitCode {
     let cli = Cli::parse();
     // A studio's own subscriber, if it has installed one, stays.
     let _ = tracing_subscriber::fmt()
@@ -44,7 +48,7 @@ pub fn main() -> ExitCode {
         .with_max_level(cli.log)
         .with_target(false)
         .try_init();
-    match cli.command.run() {
+    match cli.command.run::<G, B>(game) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
             eprintln!("error: {failure}");

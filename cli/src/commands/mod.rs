@@ -4,6 +4,9 @@ mod bench;
 mod doctor;
 mod level;
 
+use myriad_client::Bot;
+use myriad_game::Game;
+
 use crate::failure::Failure;
 
 #[derive(clap::Subcommand)]
@@ -19,7 +22,7 @@ pub(crate) enum Command {
 }
 
 impl Command {
-    pub(crate) fn run(self) -> Result<(), Failure> {
+    pub(crate) fn run<G: Game + Clone, B: Bot<G>>(self, game: G) -> Result<(), Failure> {
         match self {
             Self::Bench(command) => command.run(),
             Self::Doctor(args) => doctor::run(args),
