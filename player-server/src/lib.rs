@@ -17,6 +17,8 @@
 mod avatar;
 mod connection;
 mod counters;
+#[cfg(target_os = "linux")]
+mod driver;
 mod gate;
 mod path;
 mod rewind;
@@ -26,6 +28,8 @@ mod time_budget;
 mod worker;
 
 pub use counters::{Counters, Entry};
+#[cfg(target_os = "linux")]
+pub use driver::{Handle, Logins, Options, StartError, Statistics, WorkerStatistics, start};
 pub use gate::{Admission, Gate};
 pub use settings::Settings;
 pub use worker::{Outbox, Output, Worker};

@@ -4,6 +4,7 @@
 //! descriptor refers to them, so even a killed process leaves nothing behind. Nothing is added to
 //! the host's own namespace. It takes root and iproute2's `ip`.
 
+mod allocations;
 mod namespace;
 mod polling;
 
@@ -11,7 +12,11 @@ use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::atomic::{AtomicU32, Ordering};
 
+pub use allocations::CountingAllocator;
 pub use namespace::Namespace;
+
+use crate::udp::Peer;
+use crate::udp::xdp::Hop;
 
 /// The most links in a testbed.
 pub const MAX_LINKS: usize = 250;
@@ -38,6 +43,21 @@ pub struct Link {
     pub server: End,
     /// The end in [`Testbed::clients`].
     pub client: End,
+}
+
+impl Link {
+    /// Lets an AF_XDP outbox at the clients' end send first, and from any `source`.
+    pub fn route_to_server(&self, source: Ipv4Addr, port: u16) -> Peer {
+        Peer {
+            address: (self.server.v4, port).into(),
+            local: Some(source.into()),
+            hop: Some(Hop {
+                local: self.client.mac,
+                next: self.server.mac,
+                tag: None,
+            }),
+        }
+    }
 }
 
 /// Two namespaces and the links between them.

@@ -38,7 +38,7 @@ impl Namespace {
             let threads = tasks_named(&format!("napi/{name}-"))?;
             threads
                 .iter()
-                .try_for_each(|&thread| pin_task(thread, cpu))?;
+                .try_for_each(|&thread| take_cpu(thread, cpu))?;
             match threads.is_empty() {
                 true => Err(io::Error::other("they are not in /proc")),
                 false => Ok(threads),
@@ -46,6 +46,14 @@ impl Namespace {
         };
         self.run(configure)?.map_err(TestbedError::Polling)
     }
+}
+
+/// Like the software interrupt that it stands for, the thread goes before any process.
+fn take_cpu(thread: u32, cpu: usize) -> io::Result<()> {
+    pin_task(thread, cpu)?;
+    let lowest = libc::sched_param { sched_priority: 1 };
+    // SAFETY: the kernel only reads the parameter.
+    check(unsafe { libc::sched_setscheduler(thread as i32, libc::SCHED_FIFO, &lowest) }).map(drop)
 }
 
 /// The calling thread's view of sysfs, mounted nowhere and gone with the descriptor.

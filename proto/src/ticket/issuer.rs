@@ -7,7 +7,9 @@ use std::time::Duration;
 use glam::Vec3;
 use serde::{Deserialize, Serialize};
 
-use super::{Checker, Claims, SiteId, Ticket, Wish};
+use arrayvec::ArrayVec;
+
+use super::{Checker, Claims, SiteId, Ticket, TicketBytes, Wish};
 use crate::packet::Secret;
 use crate::{CellId, EntityId, Epoch, Grid, Position, ServerId, WorldTime};
 
@@ -102,7 +104,12 @@ impl Issuer {
     /// A ticket, if one is due: four a second, and sooner after a teleport or a change of wish.
     /// It is cheap otherwise, so call it whenever a packet is about to go to the client.
     #[inline]
-    pub fn issue(&self, now: WorldTime, viewer: &Viewer, holder: &mut Holder) -> Option<Vec<u8>> {
+    pub fn issue(
+        &self,
+        now: WorldTime,
+        viewer: &Viewer,
+        holder: &mut Holder,
+    ) -> Option<TicketBytes> {
         if !viewer.wish.view || now < holder.issued + HURRIED_INTERVAL && holder.cell.is_some() {
             return None;
         }
@@ -116,7 +123,7 @@ impl Issuer {
         self.write(now, viewer, holder)
     }
 
-    fn write(&self, now: WorldTime, viewer: &Viewer, holder: &mut Holder) -> Option<Vec<u8>> {
+    fn write(&self, now: WorldTime, viewer: &Viewer, holder: &mut Holder) -> Option<TicketBytes> {
         let cell = self.cell_for(viewer.position, holder.cell);
         let chosen = |site: &Vec<RelayEntry>| Some(site[0].site) == viewer.wish.site;
         let first = self.sites.iter().position(chosen).unwrap_or(0);
@@ -140,13 +147,14 @@ impl Issuer {
             position: viewer.position,
             velocity: [viewer.velocity.x, viewer.velocity.z].map(|speed| (speed * 10.0) as i16),
         });
+        let probes: ArrayVec<_, PROBES> = probes.map(|relay| (relay.site, relay.address)).collect();
         let ticket = Ticket {
             issued: now,
             relay: relay.id,
             address: relay.address,
             secret: self.keys.secret_of(&sealed),
-            probes: probes.map(|relay| (relay.site, relay.address)).collect(),
-            sealed,
+            probes: probes.as_slice(),
+            sealed: sealed.as_slice(),
         };
         *holder = Holder {
             issued: now,
@@ -156,7 +164,7 @@ impl Issuer {
             hurried: holder.hurried.saturating_sub(1),
             turn: holder.turn.wrapping_add(1),
         };
-        Some(postcard::to_stdvec(&ticket).expect("a vector takes any amount"))
+        Some(postcard::to_extend(&ticket, ArrayVec::new()).expect("a ticket has a bounded size"))
     }
 
     /// The cell whose relay serves a viewer. One that runs along a border keeps the one it has.

@@ -9,6 +9,7 @@ mod wish;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use arrayvec::ArrayVec;
 pub use issuer::{Holder, Issuer, RelayEntry, Viewer};
 use ring::aead::{Aad, LessSafeKey, NONCE_LEN, Nonce};
 use serde::{Deserialize, Serialize};
@@ -20,15 +21,18 @@ use crate::{EntityId, Epoch, Position, ServerId, WorldTime};
 /// The largest ticket.
 pub const MAX_TICKET_BYTES: usize = 256;
 
+/// A ticket as it travels.
+pub type TicketBytes = ArrayVec<u8, MAX_TICKET_BYTES>;
+
 /// How long a relay serves a viewer after its newest ticket was issued.
 pub const LIFETIME: Duration = Duration::from_secs(5);
 
 /// The largest sealed part: the nonce, the claims and the tag.
 const MAX_SEALED_BYTES: usize = 96;
 
-/// What a client reads.
+/// What a client reads. An issuer writes it from borrowed slices, and so allocates nothing.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Ticket {
+pub struct Ticket<Probes = Vec<(SiteId, SocketAddr)>, Sealed = Vec<u8>> {
     /// Rises with each ticket.
     pub issued: WorldTime,
     /// The relay to use.
@@ -38,9 +42,9 @@ pub struct Ticket {
     /// What the connection's keys derive from.
     pub secret: Secret,
     /// If there is more than one site, a relay in some of them, to measure the round trip to.
-    pub probes: Vec<(SiteId, SocketAddr)>,
+    pub probes: Probes,
     /// The [`Claims`], for the relay.
-    pub sealed: Vec<u8>,
+    pub sealed: Sealed,
 }
 
 impl Ticket {
@@ -104,17 +108,21 @@ impl Checker {
     }
 
     /// The nonce is derived from the claims, so issuers need share no counter and keep no state.
-    fn seal(&self, claims: &Claims) -> Vec<u8> {
-        let mut sealed = Vec::with_capacity(MAX_SEALED_BYTES);
-        sealed.resize(NONCE_LEN, 0);
-        let mut sealed = postcard::to_extend(claims, sealed).expect("a vector takes any amount");
+    fn seal(&self, claims: &Claims) -> ArrayVec<u8, MAX_SEALED_BYTES> {
+        let sealed = ArrayVec::from_iter([0; NONCE_LEN]);
+        let mut sealed = postcard::to_extend(claims, sealed).expect("claims have a bounded size");
         let (nonce, body) = sealed.split_at_mut(NONCE_LEN);
         nonce.copy_from_slice(&self.root.derive(&[b"nonce", body]).0[..NONCE_LEN]);
         let nonce = Nonce::try_assume_unique_for_key(nonce).expect("it has a nonce's length");
         let tag = self
             .key
             .seal_in_place_separate_tag(nonce, Aad::empty(), body);
-        sealed.extend_from_slice(tag.expect("far below AES-GCM's size limit").as_ref());
+        sealed.extend(
+            tag.expect("far below AES-GCM's size limit")
+                .as_ref()
+                .iter()
+                .copied(),
+        );
         sealed
     }
 }

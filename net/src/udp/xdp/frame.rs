@@ -18,10 +18,10 @@ const DONT_FRAGMENT: u16 = 0x4000;
 /// The link-layer way back to a peer: to whichever router or neighbour its packet came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Hop {
-    local: [u8; 6],
-    next: [u8; 6],
+    pub(crate) local: [u8; 6],
+    pub(crate) next: [u8; 6],
     /// The priority and the VLAN id.
-    tag: Option<[u8; 2]>,
+    pub(crate) tag: Option<[u8; 2]>,
 }
 
 #[inline]

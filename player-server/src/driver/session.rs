@@ -1,0 +1,262 @@
+//! A client's QUIC connection: its login, its reliable messages and its rule book.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use myriad_net::quic::quinn::{Connection, ConnectionError, Endpoint, Incoming, SendStream};
+use myriad_net::quic::{MessageReader, export_secret, write_message};
+use myriad_proto::ConnectionId;
+use myriad_proto::session::{DisconnectReason, Hello, MAX_MESSAGE_BYTES, ServerMessage};
+use serde::Serialize;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+use tokio::time::timeout;
+
+use super::mailbox::Command;
+use super::{Shared, lock};
+
+/// The most connections that have yet to show a good token. Past this they are refused at once.
+const MAX_LOGINS: usize = 2048;
+/// Past this many, a client must first prove its address, so forged ones cannot fill the rest.
+const UNPROVEN_LOGINS: usize = 256;
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(10);
+/// A client may have a level to load between its welcome and its first packet.
+const FIRST_PACKET_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long a client may leave a message unread.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long the last messages have to arrive, before the connection is closed over them.
+const LINGER: Duration = Duration::from_secs(1);
+
+/// The largest game message in its envelope.
+const MAX_FRAME_BYTES: usize = MAX_MESSAGE_BYTES + 16;
+/// The most that may wait for one client.
+const MAX_BACKLOG_BYTES: usize = 1 << 20;
+
+enum Outgoing {
+    Message(ServerMessage),
+    End(DisconnectReason),
+}
+
+fn weight(message: &ServerMessage) -> usize {
+    size_of::<Outgoing>()
+        + if let ServerMessage::Game(bytes) = message {
+            bytes.len()
+        } else {
+            0
+        }
+}
+
+/// A worker's end of a session.
+pub(super) struct Line {
+    /// Bounded by `backlog_bytes`.
+    outgoing: mpsc::UnboundedSender<Outgoing>,
+    backlog_bytes: Arc<AtomicUsize>,
+    taken: Option<oneshot::Sender<usize>>,
+}
+
+impl Line {
+    pub(super) fn take_for(&mut self, worker: usize) {
+        self.taken.take().map(|taken| taken.send(worker));
+    }
+
+    /// Returns false if too much is waiting already.
+    pub(super) fn send(&self, message: ServerMessage) -> bool {
+        let has_room = self
+            .backlog_bytes
+            .fetch_add(weight(&message), Ordering::Relaxed)
+            < MAX_BACKLOG_BYTES;
+        if has_room {
+            // A session that has ended has told the worker so, by a command that is on its way.
+            let _ = self.outgoing.send(Outgoing::Message(message));
+        }
+        has_room
+    }
+
+    pub(super) fn end(self, reason: DisconnectReason) {
+        let _ = self.outgoing.send(Outgoing::End(reason));
+    }
+}
+
+/// Serves every client that connects, until the endpoint is closed.
+pub(super) async fn accept(endpoint: Endpoint, shared: Arc<Shared>) {
+    let logins = Arc::new(Semaphore::new(MAX_LOGINS));
+    while let Some(incoming) = endpoint.accept().await {
+        let is_crowded = MAX_LOGINS - logins.available_permits() >= UNPROVEN_LOGINS;
+        if is_crowded && !incoming.remote_address_validated() {
+            let _ = incoming.retry();
+        } else if let Ok(permit) = logins.clone().try_acquire_owned() {
+            tokio::spawn(log_in(incoming, permit, shared.clone()));
+        } else {
+            lock(&shared.statistics).logins.busy += 1;
+            incoming.refuse();
+        }
+    }
+}
+
+async fn greet(incoming: Incoming) -> Option<(Connection, SendStream, MessageReader, Hello)> {
+    let quic = incoming.await.ok()?;
+    let (writer, stream) = quic.accept_bi().await.ok()?;
+    let mut reader = MessageReader::new(stream, MAX_FRAME_BYTES);
+    let Ok(hello) = postcard::from_bytes(&reader.next().await.ok()??) else {
+        quic.close(DisconnectReason::Protocol.code().into(), b"");
+        return None;
+    };
+    Some((quic, writer, reader, hello))
+}
+
+async fn log_in(incoming: Incoming, _permit: OwnedSemaphorePermit, shared: Arc<Shared>) {
+    let Ok(Some((quic, mut writer, reader, hello))) = timeout(LOGIN_TIMEOUT, greet(incoming)).await
+    else {
+        lock(&shared.statistics).logins.incomplete += 1;
+        return;
+    };
+    let (to_outgoing, outgoing) = mpsc::unbounded_channel();
+    let (to_taken, taken) = oneshot::channel();
+    let backlog_bytes = Arc::<AtomicUsize>::default();
+    let line = Line {
+        outgoing: to_outgoing,
+        backlog_bytes: backlog_bytes.clone(),
+        taken: Some(to_taken),
+    };
+    let answer = shared.roster.admit(&hello, export_secret(&quic), line);
+    lock(&shared.statistics).logins.count(&answer);
+    // If this fails, the session finds out why.
+    let _ = write(&quic, &mut writer, &answer).await;
+    let Ok(welcome) = answer else {
+        return linger(writer).await;
+    };
+    // A task of its own, so that the login's much larger one is freed.
+    let session = Session {
+        connection: welcome.connection,
+        quic,
+        backlog_bytes,
+        shared,
+    };
+    tokio::spawn(async move {
+        let reason = tokio::select! {
+            reason = session.read(reader, taken) => reason,
+            Err(reason) = session.write(writer, outgoing) => reason,
+            reason = session.serve_rule_books() => reason,
+        };
+        session.close(reason).await;
+    });
+}
+
+async fn write(
+    quic: &Connection,
+    writer: &mut SendStream,
+    message: &impl Serialize,
+) -> Result<(), DisconnectReason> {
+    let bytes = postcard::to_stdvec(message).expect("a Vec has room");
+    let written = timeout(WRITE_TIMEOUT, write_message(writer, &bytes)).await;
+    written
+        .map_err(|_| DisconnectReason::Overrun)?
+        .map_err(|_| reason_for_end(quic))
+}
+
+/// Gives what has been written time to arrive.
+async fn linger(mut writer: SendStream) {
+    if writer.finish().is_ok() {
+        let _ = timeout(LINGER, writer.stopped()).await;
+    }
+}
+
+/// Why a stream of this connection has failed. Only a goodbye gives up the avatar.
+fn reason_for_end(quic: &Connection) -> DisconnectReason {
+    let goodbye = DisconnectReason::Left;
+    match quic.close_reason() {
+        Some(ConnectionError::ApplicationClosed(close))
+            if close.error_code == goodbye.code().into() =>
+        {
+            goodbye
+        }
+        Some(ConnectionError::LocallyClosed) => DisconnectReason::Shutdown,
+        Some(_) => DisconnectReason::TimedOut,
+        None => DisconnectReason::Protocol,
+    }
+}
+
+struct Session {
+    connection: ConnectionId,
+    quic: Connection,
+    backlog_bytes: Arc<AtomicUsize>,
+    shared: Arc<Shared>,
+}
+
+impl Session {
+    /// Until a worker has taken the connection, its messages wait in QUIC's window.
+    async fn read(
+        &self,
+        mut reader: MessageReader,
+        taken: oneshot::Receiver<usize>,
+    ) -> DisconnectReason {
+        let Ok(Ok(worker)) = timeout(FIRST_PACKET_TIMEOUT, taken).await else {
+            return DisconnectReason::TimedOut;
+        };
+        loop {
+            let message = match reader.next().await {
+                Ok(Some(bytes)) => postcard::from_bytes(&bytes),
+                // A client with nothing more to say may still play.
+                Ok(None) => return std::future::pending().await,
+                Err(_) => return reason_for_end(&self.quic),
+            };
+            let Ok(message) = message else {
+                return DisconnectReason::Protocol;
+            };
+            self.shared.mailboxes[worker]
+                .command(Command::Message(self.connection, message))
+                .await;
+        }
+    }
+
+    async fn write(
+        &self,
+        mut writer: SendStream,
+        mut outgoing: mpsc::UnboundedReceiver<Outgoing>,
+    ) -> Result<std::convert::Infallible, DisconnectReason> {
+        let mut rule_book = self.shared.rule_book.subscribe();
+        rule_book.mark_changed();
+        loop {
+            let next = tokio::select! {
+                next = outgoing.recv() => next.ok_or(DisconnectReason::Shutdown)?,
+                Ok(()) = rule_book.changed() => {
+                    let version = rule_book.borrow_and_update().version();
+                    let message = ServerMessage::RuleBook(version);
+                    self.backlog_bytes.fetch_add(weight(&message), Ordering::Relaxed);
+                    Outgoing::Message(message)
+                }
+            };
+            match next {
+                Outgoing::Message(message) => {
+                    write(&self.quic, &mut writer, &message).await?;
+                    self.backlog_bytes
+                        .fetch_sub(weight(&message), Ordering::Relaxed);
+                }
+                Outgoing::End(reason) => {
+                    linger(writer).await;
+                    return Err(reason);
+                }
+            }
+        }
+    }
+
+    /// Answers each further stream with the current book. This is also what notices a connection's end.
+    async fn serve_rule_books(&self) -> DisconnectReason {
+        while let Ok((mut stream, _request)) = self.quic.accept_bi().await {
+            let book = self.shared.rule_book.borrow().clone();
+            // Messages go first.
+            let _ = stream.set_priority(-1);
+            let _ = stream.write_all(book.bytes()).await;
+        }
+        reason_for_end(&self.quic)
+    }
+
+    async fn close(&self, reason: DisconnectReason) {
+        self.quic.close(reason.code().into(), b"");
+        if let Some(worker) = self.shared.roster.close(self.connection) {
+            self.shared.mailboxes[worker]
+                .command(Command::Disconnect(self.connection, reason))
+                .await;
+        }
+    }
+}

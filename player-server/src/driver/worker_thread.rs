@@ -1,0 +1,320 @@
+//! The thread that runs one [`Worker`] on one queue.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use myriad_game::{Game, Setup};
+use myriad_net::udp::{self, Inbox, MAX_BATCH, Peer, Queue};
+use myriad_net::world_time;
+use myriad_proto::limits::MAX_PACKET_BYTES;
+use myriad_proto::packet::{Header, Rejection};
+use myriad_proto::session::DisconnectReason;
+use myriad_proto::{ConnectionId, WorldTime};
+use myriad_world_db::grpc::Links;
+use rand::rngs::OsRng;
+use rand::{Rng, TryRngCore};
+use rustc_hash::FxHashMap;
+use tokio::runtime::Handle as Runtime;
+
+use super::mailbox::{Command, Mail};
+use super::roster::Route;
+use super::session::Line;
+use super::{Options, Shared, StartError, WorkerStatistics, lock};
+use crate::{Outbox, Output, Worker};
+
+const REPORT_INTERVAL: Duration = Duration::from_millis(50);
+
+/// The longest sleep. Only a clock that has been set back needs it.
+const MAX_SLEEP: Duration = Duration::from_secs(1);
+
+/// How long leave hooks may delay a shutdown.
+const LEAVE_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Entries for connections that have ended are harmless, and go when the table is this large.
+const MAX_REMEMBERED_OWNERS: usize = 1 << 16;
+
+impl Outbox<Peer> for udp::Outbox {
+    #[inline]
+    fn buffer(&mut self) -> &mut [u8; MAX_PACKET_BYTES] {
+        self.buffer()
+    }
+
+    #[inline]
+    fn send(&mut self, bytes: usize, to: &Peer) {
+        self.send(bytes, to);
+    }
+}
+
+/// What a worker's thread needs. The core itself cannot move between threads.
+pub(super) struct Start<G> {
+    pub(super) index: usize,
+    pub(super) cpu: Option<usize>,
+    pub(super) options: Options,
+    pub(super) setup: Arc<Setup<G>>,
+    pub(super) shared: Arc<Shared>,
+    pub(super) queue: Queue,
+    pub(super) mail: Mail,
+}
+
+/// Reports a panic on its way out.
+struct Alarm(Arc<Shared>);
+
+impl Drop for Alarm {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.0.has_failed.send_replace(true);
+        }
+    }
+}
+
+impl<G: Game> Start<G> {
+    /// Returns once the worker is ready.
+    pub(super) fn spawn(self) -> Result<JoinHandle<()>, StartError> {
+        let (runtime, name) = (Runtime::current(), format!("myriad-worker-{}", self.index));
+        let (to_starter, readiness) = std::sync::mpsc::channel();
+        let thread = std::thread::Builder::new().name(name).spawn(move || {
+            let _alarm = Alarm(self.shared.clone());
+            match self.build(runtime) {
+                Ok((thread, inbox)) => {
+                    drop(to_starter);
+                    thread.run(inbox);
+                }
+                Err(error) => drop(to_starter.send(error)),
+            }
+        })?;
+        readiness.recv().map_or(Ok(thread), Err)
+    }
+
+    fn build(self, runtime: Runtime) -> Result<(WorkerThread<G>, Inbox), StartError> {
+        // First, so that the worker's memory comes from its own NUMA node.
+        self.cpu.map(myriad_net::thread::pin_to).transpose()?;
+        let Options {
+            settings, layout, ..
+        } = self.options;
+        let waker = self.queue.inbox.waker();
+        let links = Links::new(
+            runtime,
+            Some(&settings.secret),
+            layout.addresses.clone(),
+            move || waker.wake(),
+        );
+        let mut core = Worker::new(settings, self.setup, OsRng.unwrap_err().random())?;
+        layout.inform(core.router());
+        let thread = WorkerThread {
+            index: self.index,
+            core,
+            outbox: self.queue.outbox,
+            links,
+            mail: self.mail,
+            lines: FxHashMap::default(),
+            owners: FxHashMap::default(),
+            counted: WorkerStatistics::default(),
+            reported: WorldTime::default(),
+            shared: self.shared,
+        };
+        Ok((thread, self.queue.inbox))
+    }
+}
+
+struct WorkerThread<G: Game> {
+    index: usize,
+    core: Worker<G, Peer>,
+    outbox: udp::Outbox,
+    links: Links,
+    mail: Mail,
+    lines: FxHashMap<ConnectionId, Line>,
+    /// Other workers' connections whose packets arrive here, so that forwarding takes no lock.
+    owners: FxHashMap<ConnectionId, usize>,
+    /// What the core doesn't count.
+    counted: WorkerStatistics,
+    reported: WorldTime,
+    shared: Arc<Shared>,
+}
+
+impl<G: Game> WorkerThread<G> {
+    fn run(mut self, mut inbox: Inbox) {
+        while !self.shared.stopping.load(Ordering::Acquire) {
+            self.turn(&mut inbox, MAX_SLEEP);
+        }
+        let now = world_time();
+        for connection in std::mem::take(&mut self.lines).into_keys() {
+            self.core
+                .disconnect(now, connection, DisconnectReason::Shutdown);
+        }
+        while self.core.tasks().0 > 0 && world_time() < now + LEAVE_TIMEOUT {
+            self.turn(&mut inbox, Duration::from_millis(1));
+        }
+    }
+
+    /// Does all that is waiting, and then sleeps unless more is.
+    fn turn(&mut self, inbox: &mut Inbox, max_sleep: Duration) {
+        let now = world_time();
+        let batch = inbox.receive();
+        let is_full = batch.len() >= MAX_BATCH;
+        for (packet, from) in batch {
+            self.handle_packet(now, packet, from);
+        }
+        let has_more_mail = self.read_mail(now);
+        self.outbox.flush();
+
+        self.links.receive(now, self.core.router());
+        self.core.advance(now);
+        self.obey_outputs(now);
+        self.links.transmit(now, self.core.router());
+
+        let is_reported = self.report(now, inbox);
+        let end = world_time();
+        self.counted.busy += end.since(now);
+        if !is_full && !has_more_mail {
+            let latest = end
+                + if is_reported {
+                    max_sleep
+                } else {
+                    max_sleep.min(REPORT_INTERVAL)
+                };
+            inbox.wait(
+                self.core
+                    .next_deadline()
+                    .unwrap_or(latest)
+                    .min(latest)
+                    .since(end),
+            );
+        }
+    }
+
+    #[inline]
+    fn handle_packet(&mut self, now: WorldTime, packet: &mut [u8], from: &Peer) {
+        let moves = self.core.counters().address_changes;
+        match self.core.handle_packet(now, from, packet, &mut self.outbox) {
+            Err(Rejection::UnknownConnection) => self.handle_stranger(now, packet, from),
+            Ok(()) if self.core.counters().address_changes != moves => self.prefer(packet, from),
+            _ => {}
+        }
+    }
+
+    /// Tells the XDP program where the sender of a genuine packet lives.
+    #[cold]
+    fn prefer(&self, packet: &[u8], from: &Peer) {
+        if let (Some(filter), Ok(header)) = (&self.shared.filter, Header::read(packet)) {
+            filter.prefer(header.connection, from.address);
+        }
+    }
+
+    /// Deals with a packet that is not for one of this worker's connections, or not yet.
+    #[inline(never)]
+    fn handle_stranger(&mut self, now: WorldTime, packet: &mut [u8], from: &Peer) {
+        let Ok(Header { connection, .. }) = Header::read(packet) else {
+            return;
+        };
+        if let Some(&owner) = self.owners.get(&connection) {
+            return self.forward(owner, packet, from);
+        }
+        // The roster must know of every departure before it lets the same player in again.
+        self.obey_outputs(now);
+        match self.shared.roster.route(self.index, connection, packet) {
+            Route::Take(login) => {
+                let (admission, mut line) = *login;
+                line.take_for(self.index);
+                self.lines.insert(connection, line);
+                self.prefer(packet, from);
+                self.core.join(now, admission);
+                let _ = self.core.handle_packet(now, from, packet, &mut self.outbox);
+            }
+            Route::Forward(owner) if owner != self.index => {
+                if self.owners.len() == MAX_REMEMBERED_OWNERS {
+                    self.owners.clear();
+                }
+                self.owners.extend(
+                    self.shared
+                        .roster
+                        .worker_of(connection)
+                        .map(|owner| (connection, owner)),
+                );
+                self.forward(owner, packet, from);
+            }
+            Route::Forged => self.counted.core.rejected[Rejection::Forged as usize] += 1,
+            Route::Forward(_) | Route::Unknown => {
+                self.counted.core.rejected[Rejection::UnknownConnection as usize] += 1
+            }
+        }
+    }
+
+    fn forward(&mut self, owner: usize, packet: &[u8], from: &Peer) {
+        match self.shared.mailboxes[owner].forward(packet, from) {
+            true => self.counted.forwarded += 1,
+            false => self.counted.forwards_dropped += 1,
+        }
+    }
+
+    /// Takes a batch of each kind, so that neither can starve the other. Returns whether any is left.
+    fn read_mail(&mut self, now: WorldTime) -> bool {
+        for _ in 0..MAX_BATCH {
+            let mut has_mail = false;
+            if let Ok(mut packet) = self.mail.packets.try_recv() {
+                self.handle_packet(now, &mut packet.bytes[..packet.length], &packet.from);
+                has_mail = true;
+            }
+            match self.mail.commands.try_recv() {
+                Ok(Command::Message(connection, message)) => {
+                    self.core.handle_message(now, connection, message)
+                }
+                Ok(Command::Disconnect(connection, reason)) => {
+                    self.core.disconnect(now, connection, reason)
+                }
+                Err(_) if has_mail => {}
+                Err(_) => return false,
+            }
+        }
+        true
+    }
+
+    fn obey_outputs(&mut self, now: WorldTime) {
+        while let Some(output) = self.core.poll_output() {
+            match output {
+                Output::Message(connection, message) => {
+                    if self
+                        .lines
+                        .get(&connection)
+                        .is_some_and(|line| !line.send(message))
+                    {
+                        self.core
+                            .disconnect(now, connection, DisconnectReason::Overrun);
+                    }
+                }
+                Output::Disconnected(connection, reason) => {
+                    self.shared.roster.close(connection);
+                    if let Some(line) = self.lines.remove(&connection) {
+                        line.end(reason);
+                    }
+                }
+                Output::Gone(player, epoch) => self.shared.roster.release(player, epoch),
+            }
+        }
+    }
+
+    /// Copies the counters out, unless that was done a moment ago. Returns whether it did.
+    fn report(&mut self, now: WorldTime, inbox: &Inbox) -> bool {
+        if now < self.reported + REPORT_INTERVAL {
+            return false;
+        }
+        self.reported = now;
+        let mut core = self.core.counters().clone();
+        for (total, own) in core.rejected.iter_mut().zip(self.counted.core.rejected) {
+            *total += own;
+        }
+        let (tasks_running, tasks_failed) = self.core.tasks();
+        let report = WorkerStatistics {
+            core,
+            players: self.core.player_count(),
+            tasks_running,
+            tasks_failed,
+            sent: self.outbox.counters(),
+            overflows: inbox.overflows(),
+            ..self.counted
+        };
+        lock(&self.shared.statistics).workers[self.index] = report;
+        true
+    }
+}
