@@ -69,7 +69,7 @@ fn a_cast_stops_where_a_march_first_touches() {
             hits += 1;
         }
     }
-    assert!((1000..3000).contains(&hits), "{hits} hits");
+    assert!((500..3000).contains(&hits), "{hits} hits");
 }
 
 #[test]

@@ -1,0 +1,10 @@
+//! The store, and whole clusters of routers and nodes, in virtual time.
+
+mod bad_input;
+mod borders;
+mod cluster;
+mod events;
+mod objects;
+mod oracle;
+mod properties;
+mod rewind;
