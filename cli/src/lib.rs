@@ -12,8 +12,12 @@
 //! ```
 
 mod commands;
+mod config;
 mod failure;
+mod local;
 mod report_file;
+mod roles;
+mod stop;
 
 use std::process::ExitCode;
 

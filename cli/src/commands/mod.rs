@@ -1,19 +1,39 @@
 //! The commands, one a module.
 
 mod bench;
+mod config;
+mod dev;
 mod doctor;
-mod level;
+pub(crate) mod level;
+mod loadtest;
+mod serve;
 
 use myriad_client::Bot;
 use myriad_game::Game;
 
+use crate::config::Role;
 use crate::failure::Failure;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
+    /// Run a whole cluster on loopback, with no set-up.
+    Dev(dev::Args),
+    /// Play bots over real packets, and report how the cluster served them.
+    Loadtest(Box<loadtest::Args>),
+    /// Run a join server, which gives each player a token and a player server.
+    JoinServer(serve::Args),
+    /// Run a player server, which steps players and runs the game's code.
+    PlayerServer(serve::Args),
+    /// Run a world server, which keeps its cells' history and encodes their snapshots.
+    WorldServer(serve::Args),
+    /// Run a relay, which sends snapshots to clients.
+    Relay(serve::Args),
     /// Measure one part beside its baseline.
     #[command(subcommand)]
     Bench(bench::Command),
+    /// Work with a configuration file.
+    #[command(subcommand)]
+    Config(config::Command),
     /// Check this host for a player server, and print each remedy.
     Doctor(doctor::Args),
     /// Check a level file, or cast rays at it.
@@ -24,7 +44,14 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) fn run<G: Game + Clone, B: Bot<G>>(self, game: G) -> Result<(), Failure> {
         match self {
+            Self::Dev(args) => dev::run::<G, B>(args, game),
+            Self::Loadtest(args) => loadtest::run::<G, B>(*args, game),
+            Self::JoinServer(args) => serve::run(Role::Join, args, game),
+            Self::PlayerServer(args) => serve::run(Role::Player, args, game),
+            Self::WorldServer(args) => serve::run(Role::World, args, game),
+            Self::Relay(args) => serve::run(Role::Relay, args, game),
             Self::Bench(command) => command.run(),
+            Self::Config(command) => config::run(command),
             Self::Doctor(args) => doctor::run(args),
             Self::Level(command) => command.run(),
         }

@@ -1,0 +1,40 @@
+//! `myriad config`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Context;
+
+use crate::config::Config;
+use crate::failure::Failure;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Validate a configuration, and print it as understood.
+    ///
+    /// The output has every default filled in, the grid fitted, the cells given out, and the
+    /// secrets hidden.
+    Check {
+        /// The configuration.
+        file: PathBuf,
+    },
+}
+
+pub(crate) fn run(Command::Check { file }: Command) -> Result<(), Failure> {
+    let mut config = Config::load(&file).map_err(Failure::input)?;
+    let world = config.world_plan().build();
+    let world = world.with_context(|| format!("{}: world.level", file.display()));
+    let grid = world.map_err(Failure::input)?.grid;
+    let ownership = config.ownership(&grid).map_err(Failure::input)?;
+    config.pin_grid(&grid);
+    for server in &mut config.world_server {
+        server.cells = Some(
+            ownership
+                .cells_of(server.id)
+                .map(|(cell, _)| cell)
+                .collect(),
+        );
+    }
+    config.cluster.hide();
+    Ok(std::io::stdout().write_all(toml::to_string(&config)?.as_bytes())?)
+}

@@ -1,0 +1,132 @@
+//! `myriad dev`: a whole cluster in this process, on loopback, with no set-up.
+
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::anyhow;
+use clap::value_parser;
+use myriad_client::Bot;
+use myriad_game::Game;
+use myriad_loadtest::live::Test;
+use myriad_loadtest::{Cells, Load, MAX_PLAYERS, parse_seconds};
+use myriad_proto::EntityId;
+use tokio::sync::oneshot;
+use tokio::task::JoinSet;
+
+use crate::config::{Config, JoinServer, Secrets, WorldServer};
+use crate::failure::Failure;
+use crate::local::{self, WorldFlags};
+use crate::roles::{Running, Stage};
+use crate::stop::Stop;
+
+/// Leaves the small ids to people.
+const FIRST_BOT: EntityId = EntityId(1_000_001);
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// How many bots play.
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    #[arg(value_parser = value_parser!(u32).range(..=i64::from(MAX_PLAYERS)))]
+    bots: u32,
+    /// A glTF, OBJ or PNG level [default: the generated world].
+    #[arg(long, value_name = "FILE")]
+    level: Option<PathBuf>,
+    /// The grid: 1 km cells, or cells fitted to the level [default: 1x1].
+    #[arg(long, value_name = "WxH")]
+    cells: Option<Cells>,
+    /// Stop after this long [default: at Ctrl-C].
+    #[arg(long, value_name = "S", value_parser = parse_seconds)]
+    seconds: Option<Duration>,
+    /// The join server's port [default: 7700, or a free one if that is taken].
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
+    #[command(flatten)]
+    world: WorldFlags,
+}
+
+pub(crate) fn run<G: Game, B: Bot<G>>(args: Args, game: G) -> Result<(), Failure> {
+    let mut load = Load::default();
+    (load.players, load.level, load.cells) = (args.bots, args.level, args.cells);
+    load.player_servers = Some(1);
+    load.seconds = args.seconds.unwrap_or(Duration::MAX);
+    let mut config = args.world.config(&load)?;
+    let stage = Stage::new(game, &config)?;
+    config.pin_grid(&stage.grid);
+    config.cluster = Secrets::random(false);
+    local::lay_out(&mut config, &load, Ipv4Addr::LOCALHOST.into());
+    let join_port = args
+        .port
+        .unwrap_or_else(|| if_free(JoinServer::default().listen));
+    config.join_server[0].listen.set_port(join_port);
+    if args.port.is_none() {
+        config.world_server[0]
+            .listen
+            .set_port(if_free(WorldServer::default().listen));
+    }
+    local::raise_descriptor_limit();
+    tokio::runtime::Runtime::new()?.block_on(serve::<G, B>(config, stage, load))
+}
+
+/// The port of `usual`, or if that is taken zero, which asks for any.
+fn if_free(usual: SocketAddr) -> u16 {
+    TcpListener::bind(usual).map_or(0, |_| usual.port())
+}
+
+async fn serve<G: Game, B: Bot<G>>(
+    mut config: Config,
+    stage: Stage<G>,
+    load: Load,
+) -> Result<(), Failure> {
+    let mut stop = Stop::new()?;
+    let (mut servers, mut switches) = (JoinSet::new(), Vec::new());
+    let join = local::bring_up(&mut config, async |config, entry| {
+        let stage = || {
+            Ok(Stage {
+                setup: stage.setup.clone(),
+                grid: stage.grid,
+            })
+        };
+        let server = Running::start(config, entry, stage).await?;
+        let (entry, (switch, switched)) = (server.entry.clone(), oneshot::channel::<()>());
+        servers.spawn(server.serve(switched));
+        switches.push(switch);
+        Ok(entry)
+    });
+    let mut test = Test::new(load, join.await?);
+    test.first_player = FIRST_BOT;
+    print_addresses(&config);
+
+    let play = async {
+        if test.load.players > 0 {
+            let report = test
+                .run::<G, B>(stage.setup.clone(), stop.signalled())
+                .await?;
+            print!("{}", report.common);
+        } else {
+            let _ = tokio::time::timeout(test.load.seconds, stop.signalled()).await;
+        }
+        anyhow::Ok(())
+    };
+    tokio::select! {
+        played = play => played?,
+        Some(ended) = servers.join_next() => return Err(ended?.err().unwrap_or(anyhow!("a server stopped")).into()),
+    }
+    // Each stops before those that it is connected to.
+    while let Some(switch) = switches.pop() {
+        drop(switch);
+        servers.join_next().await.transpose()?.transpose()?;
+    }
+    Ok(())
+}
+
+fn print_addresses(config: &Config) {
+    let url = local::join_url(config);
+    println!("join      {url}");
+    println!("grant     curl {url}/v1/join -d '{{\"player\": 1}}'");
+    println!(
+        "database  myriad db --connect {}",
+        config.world_server[0].listen
+    );
+    println!("metrics   http://{}/metrics", config.join_server[0].admin);
+}

@@ -1,0 +1,233 @@
+//! The configuration: one TOML file for every role.
+
+mod check;
+mod error;
+mod secrets;
+mod servers;
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use myriad_fleet::join::DEFAULT_TOKEN_LIFETIME;
+use myriad_fleet::{Owner, Ownership, OwnershipError};
+use myriad_game::level::LevelOptions;
+use myriad_loadtest::{Cells, WorldPlan};
+use myriad_player_server::Settings;
+use myriad_proto::snapshot::ViewSettings;
+use myriad_proto::{Grid, ServerId, TickRate};
+use myriad_world_server::Layout;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use error::ConfigError;
+use error::Fault;
+pub(crate) use secrets::Secrets;
+pub(crate) use servers::{
+    Io, JoinServer, PlayerServer, Relay, Role, Server, WorldServer, reached_at,
+};
+
+/// Every table may be left out. An empty file is one server of each role, on loopback.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Config {
+    pub(crate) cluster: Secrets,
+    pub(crate) world: World,
+    pub(crate) level: LevelOptions,
+    pub(crate) netcode: Netcode,
+    pub(crate) view: ViewSettings,
+    pub(crate) join_server: Vec<JoinServer>,
+    pub(crate) player_server: Vec<PlayerServer>,
+    pub(crate) world_server: Vec<WorldServer>,
+    pub(crate) relay: Vec<Relay>,
+}
+
+/// The `[world]` table.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct World {
+    pub(crate) level: Option<PathBuf>,
+    pub(crate) seed: u64,
+    pub(crate) cells: Cells,
+    pub(crate) cell_metres: Option<f64>,
+    pub(crate) origin: Option<[f64; 2]>,
+    pub(crate) tick_hz: TickRate,
+    pub(crate) history_ms: u32,
+    pub(crate) frame_delay_ms: Option<u32>,
+}
+
+/// The `[netcode]` table.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Netcode {
+    pub(crate) token_lifetime_ms: u32,
+    pub(crate) input_grace_ms: u32,
+    pub(crate) rewind_cap_ms: u32,
+    pub(crate) posthumous_ms: u32,
+    pub(crate) timeout_ms: u32,
+    pub(crate) reconnect_grace_ms: u32,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            cluster: Secrets::default(),
+            world: World::default(),
+            level: LevelOptions::default(),
+            netcode: Netcode::default(),
+            view: ViewSettings::default(),
+            join_server: vec![JoinServer::default()],
+            player_server: vec![PlayerServer::default()],
+            world_server: vec![WorldServer::default()],
+            relay: vec![Relay::default()],
+        }
+    }
+}
+
+impl Default for World {
+    fn default() -> Self {
+        Self {
+            level: None,
+            seed: WorldPlan::DEFAULT_SEED,
+            cells: Cells::at_least(1),
+            cell_metres: None,
+            origin: None,
+            tick_hz: TickRate::default(),
+            history_ms: 1000,
+            frame_delay_ms: None,
+        }
+    }
+}
+
+impl Default for Netcode {
+    fn default() -> Self {
+        let any_grid = Grid::new([0.0; 2], 1000.0, 1, 1).expect("one cell is a grid");
+        let usual = Settings::new(
+            ServerId(0),
+            Secrets::default().secret(),
+            any_grid,
+            TickRate::default(),
+        );
+        Self {
+            token_lifetime_ms: as_millis(DEFAULT_TOKEN_LIFETIME),
+            input_grace_ms: as_millis(usual.input_grace),
+            rewind_cap_ms: as_millis(usual.rewind_cap),
+            posthumous_ms: as_millis(usual.posthumous),
+            timeout_ms: as_millis(usual.timeout),
+            reconnect_grace_ms: as_millis(usual.reconnect_grace),
+        }
+    }
+}
+
+fn as_millis(duration: Duration) -> u32 {
+    duration.as_millis().try_into().unwrap_or(u32::MAX)
+}
+
+/// The duration that a key ending in `_ms` stands for.
+pub(crate) fn millis(key: u32) -> Duration {
+    Duration::from_millis(key.into())
+}
+
+impl Config {
+    /// Reads and checks a file. The paths in it are relative to its folder.
+    pub(crate) fn load(path: &Path) -> Result<Self, ConfigError> {
+        let text = std::fs::read_to_string(path).map_err(|e| ConfigError::unreadable(path, &e))?;
+        let folder = path.parent().unwrap_or(Path::new(""));
+        Self::parse(&text, folder).map_err(|fault| ConfigError::new(path, &text, fault))
+    }
+
+    fn parse(text: &str, folder: &Path) -> Result<Self, Fault> {
+        let document = toml::Deserializer::parse(text)?;
+        let mut config: Self = serde_path_to_error::deserialize(document)?;
+        config.world.level = config.world.level.map(|level| folder.join(level));
+        config.cluster.read_files(folder)?;
+        config.check()?;
+        Ok(config)
+    }
+
+    pub(crate) fn world_plan(&self) -> WorldPlan {
+        let mut plan = WorldPlan::new(self.world.cells);
+        plan.level.clone_from(&self.world.level);
+        plan.level_options = self.level.clone();
+        plan.seed = self.world.seed;
+        plan.cell_metres = self.world.cell_metres;
+        plan.origin = self.world.origin;
+        plan
+    }
+
+    /// Writes down where a fitted grid lies, so that no server reads the level only to fit it.
+    pub(crate) fn pin_grid(&mut self, grid: &Grid) {
+        let origin = grid.origin().to_metres();
+        self.world.origin = Some([origin.x, origin.z]);
+        self.world.cell_metres = Some(f64::from(grid.cell_mm()) / 1000.0);
+    }
+
+    /// Who owns each cell: as the world servers' `cells` say, or else shared evenly in order of id.
+    pub(crate) fn ownership(&self, grid: &Grid) -> Result<Ownership, OwnershipError> {
+        let mut ids: Vec<ServerId> = self.world_server.iter().map(|server| server.id).collect();
+        ids.sort_unstable();
+        let is_listed = self
+            .world_server
+            .iter()
+            .any(|server| server.cells.is_some());
+        let even = Ownership::spread(grid, &ids)?;
+        let owners = self.world_server.iter().flat_map(|server| {
+            let cells = match &server.cells {
+                None if !is_listed => even.cells_of(server.id).map(|(cell, _)| cell).collect(),
+                listed => listed.clone().unwrap_or_default(),
+            };
+            let (server, epoch) = (server.id, server.epoch);
+            cells
+                .into_iter()
+                .map(move |cell| (cell, Owner { server, epoch }))
+        });
+        Ownership::assign(grid, owners)
+    }
+
+    pub(crate) fn parent_of(&self, relay: &Relay) -> Option<&Relay> {
+        self.relay
+            .iter()
+            .find(|other| Some(other.id) == relay.parent)
+    }
+
+    /// Who owns each cell, and where the world servers that have a port are.
+    pub(crate) fn layout(&self, grid: Grid) -> Result<Layout, OwnershipError> {
+        let mut layout = Layout::new(grid, self.world.tick_hz, ServerId::default());
+        layout.frame_delay = self.world.frame_delay_ms.map_or(layout.frame_delay, millis);
+        let ownership = self.ownership(&grid)?;
+        layout.owners = ownership
+            .iter()
+            .map(|(_, owner)| (owner.server, owner.epoch))
+            .collect();
+        let listening = self
+            .world_server
+            .iter()
+            .filter(|server| server.listen.port() != 0);
+        layout.addresses = listening
+            .map(|server| (server.id, reached_at(server.listen, server.advertise)))
+            .collect();
+        Ok(layout)
+    }
+
+    /// Every server, each after those that it connects to.
+    pub(crate) fn servers(&self) -> impl Iterator<Item = Server> {
+        (self.join_server.iter().cloned().map(Server::Join))
+            .chain(self.world_server.iter().cloned().map(Server::World))
+            .chain(self.relay.iter().cloned().map(Server::Relay))
+            .chain(self.player_server.iter().cloned().map(Server::Player))
+    }
+
+    /// Puts `server` in place of the one that has its role and id.
+    pub(crate) fn replace(&mut self, server: Server) {
+        let mut peers = self.servers().filter(|other| other.role() == server.role());
+        let index = peers.position(|other| other.id() == server.id());
+        drop(peers);
+        let index = index.expect("only listed servers are started");
+        match server {
+            Server::Join(server) => self.join_server[index] = server,
+            Server::World(server) => self.world_server[index] = server,
+            Server::Relay(server) => self.relay[index] = server,
+            Server::Player(server) => self.player_server[index] = server,
+        }
+    }
+}

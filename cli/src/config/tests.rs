@@ -1,0 +1,185 @@
+use myriad_proto::{CellId, Epoch};
+
+use super::*;
+
+const SECRET: &str = "000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f";
+
+fn error(text: &str) -> String {
+    let fault = Config::parse(text, Path::new("")).unwrap_err();
+    ConfigError::new(Path::new("f"), text, fault).to_string()
+}
+
+#[track_caller]
+fn assert_refused(text: &str, start: &str) {
+    let error = error(text);
+    assert!(error.starts_with(start), "{error}");
+}
+
+#[test]
+fn an_empty_file_is_one_server_of_each_role_on_loopback() {
+    let config = Config::parse("", Path::new("")).unwrap();
+    let names: Vec<_> = config.servers().map(|server| server.to_string()).collect();
+    assert_eq!(
+        names,
+        [
+            "join-server 0",
+            "world-server 0",
+            "relay 0",
+            "player-server 0"
+        ]
+    );
+    for server in config.servers() {
+        let addresses = server.listeners().into_iter().map(|(.., address)| address);
+        assert!(
+            addresses
+                .chain([server.admin()])
+                .all(|address| address.ip().is_loopback())
+        );
+    }
+}
+
+#[test]
+fn a_bad_value_is_named_with_its_key_and_line() {
+    assert_refused(
+        "\n[world]\ntick_hz = 500",
+        "f:3: world.tick_hz: the tick rate must be from 10",
+    );
+    assert_refused(
+        "[world]\n\ntickhz = 50",
+        "f:3: world.tickhz: unknown field `tickhz`",
+    );
+    assert_refused(
+        "[world]\ncells = '0x2'",
+        "f:2: world.cells: give columns and rows",
+    );
+    assert_refused(
+        "[world]\ncells = '200x1'",
+        "f:2: world.cells: a world is at most",
+    );
+    assert_refused(
+        "[world]\nseed = 1\ncell_metres = 1",
+        "f:3: world.cell_metres: a cell is at",
+    );
+    assert_refused("[level]\nup = 'z'\nscale = 0", "f:3: level.scale: ");
+    assert_refused("[view]\nmid_hz = 20\nfar_hz = 0", "f:3: view.far_hz: ");
+    assert_refused(
+        "[netcode]\nrewind_cap_ms = 2000",
+        "f:2: netcode.rewind_cap_ms: 2000 ms is further",
+    );
+    assert_refused(
+        "[[relay]]\nparent = 1",
+        "f:2: relay[0].parent: no relay has id 1",
+    );
+    assert_refused(
+        "[[relay]]\nparent = 0\nfeed = '[::1]:1'",
+        "f:2: relay[0].parent: the relays' parents form",
+    );
+    assert_refused(
+        "[[relay]]\n[[relay]]\nlisten = 7",
+        "f:3: relay[1].listen: invalid type",
+    );
+    assert_refused(
+        "[[player_server]]\nworkers = 0",
+        "f:2: player_server[0].workers: must be from 1",
+    );
+    assert_refused(
+        "[[player_server]]\nio = 'xdp'",
+        "f:2: player_server[0].io: XDP needs `interface`",
+    );
+    assert_refused("[world]\nseed = 1\n[world", "f:3: ");
+}
+
+#[test]
+fn servers_may_not_share_an_id_or_a_port_on_one_host() {
+    assert_refused(
+        "[[relay]]\n[[relay]]",
+        "f:2: relay[1].id: relay[0] also has id 0",
+    );
+    assert_refused(
+        "[[relay]]\n[[relay]]\nid = 1",
+        "f:2: relay[1].listen: 127.0.0.1:7730 is also",
+    );
+    let two_hosts = format!(
+        "cluster.secret = '{SECRET}'
+         relay = [{{listen = '192.0.2.1:7730'}}, {{id = 1, listen = '192.0.2.2:7730'}}]"
+    );
+    assert!(Config::parse(&two_hosts, Path::new("")).is_ok());
+}
+
+#[test]
+fn nothing_leaves_loopback_without_credentials_or_an_address_to_give_out() {
+    let open = "[[join_server]]\nlisten = '0.0.0.0:80'\n";
+    assert!(error(open).starts_with("f:2: join_server[0].listen: 0.0.0.0:80 is off loopback"));
+    let secret = format!("{open}[cluster]\nsecret = '{SECRET}'\n");
+    assert!(error(&secret).contains("set `studio_key`"));
+    assert!(error(&format!("{secret}studio_key = '{SECRET}'")).contains("set `advertise`"));
+}
+
+#[test]
+fn an_error_never_shows_a_secret() {
+    for line in [
+        "secret = 'hunter2'",
+        "secret = 'hunter2",
+        "studio_key = 'hunter2'",
+    ] {
+        let error = error(&format!("[cluster]\n{line}"));
+        assert!(
+            error.starts_with("f:2: ") && !error.contains("hunter2"),
+            "{error}"
+        );
+    }
+}
+
+#[test]
+fn files_are_found_beside_the_configuration() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("myriad.toml");
+    std::fs::write(folder.path().join("secret"), format!("{SECRET}\r\n")).unwrap();
+    std::fs::write(
+        &path,
+        "\u{feff}cluster.secret_file = 'secret'\r\nworld.level = 'a.glb'",
+    )
+    .unwrap();
+    let config = Config::load(&path).unwrap();
+    assert_eq!(
+        config.cluster.secret().0,
+        std::array::from_fn(|index| index as u8)
+    );
+    assert_eq!(config.world.level, Some(folder.path().join("a.glb")));
+}
+
+#[test]
+fn cells_go_where_they_are_listed_or_else_evenly() {
+    let text = |first: &str, second: &str| {
+        let ports = "listen = '127.0.0.1:0'\nfeed = '127.0.0.1:0'\nadmin = '127.0.0.1:0'";
+        format!(
+            "world.cells = '2x2'\n[[world_server]]\nid = 7\nepoch = 3\n{first}
+             [[world_server]]\n{second}\n{ports}"
+        )
+    };
+    let cells_of_seven = |text: String| {
+        let config = Config::parse(&text, Path::new("")).unwrap();
+        let ownership = config
+            .ownership(&config.world_plan().grid().unwrap())
+            .unwrap();
+        ownership.cells_of(ServerId(7)).collect::<Vec<_>>()
+    };
+    let owned = |cell| (CellId(cell), Epoch(3));
+    assert_eq!(cells_of_seven(text("", "")), [owned(2), owned(3)]);
+    assert_eq!(
+        cells_of_seven(text("cells = [1]", "cells = [0, 2, 3]")),
+        [owned(1)]
+    );
+    assert_refused(
+        &text("cells = [1]", ""),
+        "f:6: world_server[1].cells: cell 0 has no world server",
+    );
+    assert_refused(
+        &text("cells = [1]", "cells = [1]"),
+        "f:7: world_server[1].cells: cell 1 is given",
+    );
+    assert_refused(
+        &text("cells = [4]", "cells = [1]"),
+        "f:5: world_server[0].cells: there is no cell 4",
+    );
+}
