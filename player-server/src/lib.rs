@@ -32,4 +32,4 @@ pub use counters::{Counters, Entry};
 pub use driver::{Handle, Logins, Options, StartError, Statistics, WorkerStatistics, start};
 pub use gate::{Admission, Gate};
 pub use settings::Settings;
-pub use worker::{Outbox, Output, Worker};
+pub use worker::{Output, Worker};

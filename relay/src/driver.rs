@@ -7,9 +7,8 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use myriad_net::quic::{self, LinkEvent, Links, QuicError};
-use myriad_net::udp::{self, Outbox, Peer, Queue, Waker};
+use myriad_net::udp::{self, Peer, Queue, Waker};
 use myriad_net::world_time;
-use myriad_proto::limits::MAX_PACKET_BYTES;
 use myriad_proto::packet::Secret;
 use myriad_proto::snapshot::Tiling;
 use myriad_proto::snapshot::link::LinkId;
@@ -17,7 +16,7 @@ use myriad_proto::{CellId, ServerId, Visibility, WorldTime};
 use rand::TryRngCore;
 use rustc_hash::FxHashSet;
 
-use crate::{Address, Outlet, Relay, RelayConfig, Status};
+use crate::{Address, Relay, RelayConfig, Status};
 
 const METRICS_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -195,18 +194,6 @@ pub async fn start(options: Options) -> Result<Handle, StartError> {
 impl Address for Peer {
     fn socket(&self) -> SocketAddr {
         self.address
-    }
-}
-
-impl Outlet<Peer> for Outbox {
-    #[inline]
-    fn buffer(&mut self) -> &mut [u8; MAX_PACKET_BYTES] {
-        self.buffer()
-    }
-
-    #[inline]
-    fn send(&mut self, bytes: usize, to: &Peer) {
-        self.send(bytes, to);
     }
 }
 

@@ -3,6 +3,7 @@
 use std::net::UdpSocket;
 
 use myriad_proto::limits::MAX_PACKET_BYTES;
+use myriad_proto::packet::Outlet;
 
 use super::{Peer, socket, xdp};
 
@@ -76,5 +77,17 @@ impl Outbox {
             sent_by_xdp: self.xdp.as_ref().map_or(0, |xdp| xdp.sent),
             ..self.socket.counters
         }
+    }
+}
+
+impl Outlet<Peer> for Outbox {
+    #[inline]
+    fn buffer(&mut self) -> &mut [u8; MAX_PACKET_BYTES] {
+        self.buffer()
+    }
+
+    #[inline]
+    fn send(&mut self, bytes: usize, to: &Peer) {
+        self.send(bytes, to);
     }
 }

@@ -20,8 +20,6 @@ use rand_chacha::rand_core::{RngCore, SeedableRng};
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
-pub use packets::Outbox;
-
 use crate::avatar::Avatar;
 use crate::connection::Connection;
 use crate::{Counters, Entry, Settings};

@@ -2,22 +2,13 @@
 
 use myriad_game::Game;
 use myriad_proto::fields::Value;
-use myriad_proto::limits::{MAX_DEEP_BYTES, MAX_PACKET_BYTES};
-use myriad_proto::packet::{Channel, Header, Rejection};
+use myriad_proto::limits::MAX_DEEP_BYTES;
+use myriad_proto::packet::{Channel, Header, Outlet, Rejection};
 use myriad_proto::session::{Downlink, Status, Uplink};
 use myriad_proto::ticket::{Viewer, Wish};
 use myriad_proto::{Position, WorldTime};
 
 use super::{Player, Services, Worker};
-
-/// Where a worker writes its packets, in place.
-pub trait Outbox<A> {
-    /// Room for the next packet.
-    fn buffer(&mut self) -> &mut [u8; MAX_PACKET_BYTES];
-
-    /// Sends the first `bytes` of that room.
-    fn send(&mut self, bytes: usize, to: &A);
-}
 
 impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
     /// Takes one UDP packet and answers it.
@@ -31,14 +22,14 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
         now: WorldTime,
         from: &A,
         packet: &mut [u8],
-        outbox: &mut impl Outbox<A>,
+        outlet: &mut impl Outlet<A>,
     ) -> Result<(), Rejection> {
         let result = Header::read(packet).and_then(|header| {
             let slot = self
                 .by_connection
                 .get(&header.connection)
                 .ok_or(Rejection::UnknownConnection)?;
-            self.players[*slot].handle_packet(now, from, packet, outbox, &mut self.services)
+            self.players[*slot].handle_packet(now, from, packet, outlet, &mut self.services)
         });
         match result {
             Ok(()) => self.services.counters.packets += 1,
@@ -56,7 +47,7 @@ impl<G: Game, A: Copy + PartialEq> Player<G, A> {
         now: WorldTime,
         from: &A,
         packet: &mut [u8],
-        outbox: &mut impl Outbox<A>,
+        outlet: &mut impl Outlet<A>,
         services: &mut Services<G>,
     ) -> Result<(), Rejection> {
         let connection = self
@@ -91,12 +82,12 @@ impl<G: Game, A: Copy + PartialEq> Player<G, A> {
         if proven != Some(*from) && opened.is_newest {
             // Smaller than any packet that gets here, so a forged source gains no amplification.
             let nonce = connection.path.challenge(*from, || services.random());
-            send(&mut connection.channel, from, outbox, |body| {
+            send(&mut connection.channel, from, outlet, |body| {
                 Downlink::Challenge(nonce).write(body)
             });
         }
         if let Some(to) = proven {
-            self.reply(now, &to, &status, camera, outbox, services);
+            self.reply(now, &to, &status, camera, outlet, services);
         }
         Ok(())
     }
@@ -109,7 +100,7 @@ impl<G: Game, A: Copy + PartialEq> Player<G, A> {
         to: &A,
         status: &Status,
         camera: Option<Position>,
-        outbox: &mut impl Outbox<A>,
+        outlet: &mut impl Outlet<A>,
         services: &mut Services<G>,
     ) {
         let Some(connection) = &mut self.connection else {
@@ -131,7 +122,7 @@ impl<G: Game, A: Copy + PartialEq> Player<G, A> {
             avatar.state.pack(state);
         }
         let progress = connection.progress(now, status, avatar);
-        send(&mut connection.channel, to, outbox, |body| {
+        send(&mut connection.channel, to, outlet, |body| {
             let mut length = Downlink::State {
                 progress,
                 rest: &[],
@@ -148,7 +139,7 @@ impl<G: Game, A: Copy + PartialEq> Player<G, A> {
             length
         });
         if let Some(ticket) = ticket {
-            send(&mut connection.channel, to, outbox, |body| {
+            send(&mut connection.channel, to, outlet, |body| {
                 Downlink::Ticket(&ticket).write(body)
             });
         }
@@ -159,11 +150,11 @@ impl<G: Game, A: Copy + PartialEq> Player<G, A> {
 fn send<A>(
     channel: &mut Channel,
     to: &A,
-    outbox: &mut impl Outbox<A>,
+    outlet: &mut impl Outlet<A>,
     write: impl FnOnce(&mut [u8]) -> usize,
 ) {
-    let packet = outbox.buffer();
+    let packet = outlet.buffer();
     let body_bytes = write(Channel::body_of(packet));
     let bytes = channel.seal(packet, body_bytes);
-    outbox.send(bytes, to);
+    outlet.send(bytes, to);
 }

@@ -4,11 +4,13 @@
 
 mod channel;
 mod header;
+mod outlet;
 mod replay_window;
 mod secret;
 
 pub use channel::{Channel, FIRST_SEQUENCE, MAX_BODY_BYTES, OVERHEAD_BYTES, Opened, Side};
 pub use header::{HEADER_BYTES, Header, KIND_SEALED, VERSION};
+pub use outlet::{Outlet, Packets};
 pub use secret::Secret;
 
 /// Why a packet was dropped.
