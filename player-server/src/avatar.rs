@@ -144,6 +144,7 @@ impl<G: Game> Avatar<G> {
         let start = self.budget.stepped_until();
         while self.budget.stepped_until() + IDLE_STEP <= now {
             self.stamper.observe(
+                now,
                 self.budget
                     .lag_micros(now)
                     .min(2 * IDLE_STEP.as_micros() as i64),

@@ -92,7 +92,7 @@ impl<A: Copy + PartialEq> Connection<A> {
         if std::mem::take(&mut avatar.unattended) {
             avatar.stamper.restart(avatar.budget.lag_micros(now));
         }
-        avatar.stamper.observe(avatar.budget.lag_micros(now));
+        avatar.stamper.observe(now, avatar.budget.lag_micros(now));
         for (record, number) in records.iter().rev().zip(next..) {
             if avatar.budget.spend(now, record.dt) {
                 avatar.step(

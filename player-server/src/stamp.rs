@@ -11,6 +11,8 @@ use myriad_proto::WorldTime;
 
 /// One late packet raises the estimate by no more than this, so a single stall is soon forgotten.
 const MAX_RISE_MICROS: i64 = 4000;
+/// Packets this close together were held up together, and count as one.
+const BURST: Duration = Duration::from_micros(500);
 /// A punctual packet lowers the estimate by this share of the difference.
 const DECAY: i64 = 128;
 /// Stamps run at most one part in this many faster or slower than the inputs.
@@ -23,6 +25,7 @@ pub(crate) struct Stamper {
     newest: WorldTime,
     /// A high percentile of how long the server waits for the next input.
     wait_micros: i64,
+    observed: WorldTime,
 }
 
 impl Stamper {
@@ -30,6 +33,7 @@ impl Stamper {
         Self {
             newest: now,
             wait_micros: 0,
+            observed: now,
         }
     }
 
@@ -40,7 +44,10 @@ impl Stamper {
 
     /// Notes that new inputs have come, with the player `lag_micros` behind the clock.
     #[inline]
-    pub(crate) fn observe(&mut self, lag_micros: i64) {
+    pub(crate) fn observe(&mut self, now: WorldTime, lag_micros: i64) {
+        if now.since(std::mem::replace(&mut self.observed, now)) < BURST {
+            return;
+        }
         let surprise = lag_micros - self.wait_micros;
         self.wait_micros += if surprise > 0 {
             surprise.min(MAX_RISE_MICROS)
@@ -91,7 +98,7 @@ mod tests {
         for n in 1..=2000 {
             let (before, stepped_until) = (stamper.newest(), start + dt * n);
             let jitter = rng.random_range(0..30_000);
-            stamper.observe(10_000 + jitter);
+            stamper.observe(stepped_until, 10_000 + jitter);
             let step = stamper.stamp(stepped_until, dt, Duration::ZERO).0 - before.0;
             assert!((9375..=10_625).contains(&step));
             late += u32::from(n > 200 && stepped_until.0 + jitter as u64 > before.0);

@@ -188,8 +188,8 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
 
     /// When [`Worker::advance`] is next needed, if nothing arrives first.
     pub fn next_deadline(&self) -> Option<WorldTime> {
-        let round =
-            (!self.players.is_empty()).then(|| self.last_round + membership::ROUND_INTERVAL);
+        let busy = !self.players.is_empty() || !self.calls.is_empty();
+        let round = busy.then(|| self.last_round + membership::ROUND_INTERVAL);
         let at_once = self.services.stirred.then_some(self.last_round);
         let others = [
             self.services.tasks.next_deadline(),
