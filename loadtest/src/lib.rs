@@ -20,6 +20,7 @@ mod load;
 mod puppets;
 mod report;
 mod runner;
+pub mod sim;
 mod tally;
 mod trace;
 mod world;
