@@ -8,7 +8,6 @@ use std::time::Duration;
 use myriad_game::{Game, Setup};
 use myriad_net::udp::{self, Inbox, MAX_BATCH, Peer, Queue};
 use myriad_net::world_time;
-use myriad_proto::limits::MAX_PACKET_BYTES;
 use myriad_proto::packet::{Header, Rejection};
 use myriad_proto::session::DisconnectReason;
 use myriad_proto::{ConnectionId, WorldTime};
@@ -22,7 +21,7 @@ use super::mailbox::{Command, Mail};
 use super::roster::Route;
 use super::session::Line;
 use super::{Options, Shared, StartError, WorkerStatistics, lock};
-use crate::{Outbox, Output, Worker};
+use crate::{Output, Worker};
 
 const REPORT_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -34,18 +33,6 @@ const LEAVE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Entries for connections that have ended are harmless, and go when the table is this large.
 const MAX_REMEMBERED_OWNERS: usize = 1 << 16;
-
-impl Outbox<Peer> for udp::Outbox {
-    #[inline]
-    fn buffer(&mut self) -> &mut [u8; MAX_PACKET_BYTES] {
-        self.buffer()
-    }
-
-    #[inline]
-    fn send(&mut self, bytes: usize, to: &Peer) {
-        self.send(bytes, to);
-    }
-}
 
 /// What a worker's thread needs. The core itself cannot move between threads.
 pub(super) struct Start<G> {
