@@ -7,6 +7,7 @@ mod doctor;
 pub(crate) mod level;
 mod loadtest;
 mod serve;
+mod sim;
 
 use myriad_client::Bot;
 use myriad_game::Game;
@@ -39,6 +40,8 @@ pub(crate) enum Command {
     /// Check a level file, or cast rays at it.
     #[command(subcommand)]
     Level(level::Command),
+    /// Run the whole cluster and its bots in virtual time.
+    Sim(sim::Args),
 }
 
 impl Command {
@@ -53,6 +56,7 @@ impl Command {
             Self::Bench(command) => command.run(),
             Self::Config(command) => config::run(command),
             Self::Doctor(args) => doctor::run(args),
+            Self::Sim(args) => sim::run::<G, B>(game, args),
             Self::Level(command) => command.run(),
         }
     }
