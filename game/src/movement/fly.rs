@@ -5,11 +5,8 @@ use glam::DVec3;
 use super::mover::{Mover, SKIN, SLACK};
 use super::push::{MAX_PUSHES, Planes};
 use super::surroundings::Nearby;
-use super::walk::{Reach, leash};
+use super::walk::{GLANCING, Reach, leash};
 use crate::level::{Capsule, Contact};
-
-/// The least Y of the normal of a contact that may be a landing, such as on a ledge's very edge.
-const GLANCING: f64 = 0.05;
 
 /// A falling body counts as wedged when contacts leave it less than this share of its fall.
 const HELD: f64 = 0.25;

@@ -15,7 +15,19 @@ use crate::level::{Capsule, Contact, Facet, Rest};
 const LEEWAY: f64 = 8.0;
 
 /// Rests within this many millimetres count as level with each other, as on a shared edge.
-const LEVEL_WITH: f64 = 1.0;
+const LEVEL_WITH: f64 = 0.01;
+
+/// Added to the step height, in millimetres, since a ledge's two heights are each rounded.
+const ROUNDING: f64 = 1.0;
+
+/// The least Y of the normal of a contact that can bear weight, such as a ledge's very edge.
+pub(super) const GLANCING: f64 = 0.05;
+
+/// How often a substep is pushed off a steep face that it sank into on walkable ground.
+const MAX_SINKINGS: u32 = 2;
+
+/// A foot that a steep face holds less than this many millimetres off the ground still stands.
+const HOVER: f64 = 4.0;
 
 /// The heights, in one substep, at which a triangle can be ground.
 #[derive(Clone, Copy)]
@@ -73,7 +85,7 @@ impl Mover<'_> {
     #[inline]
     pub(super) fn walk(&mut self, nearby: &mut Nearby<'_>, footing: f64, way: DVec3) {
         let leash = leash(way.length_squared().sqrt());
-        let (step, slope) = (self.step_height + LEVEL_WITH, leash * self.max_slope);
+        let (step, slope) = (self.step_height + ROUNDING, leash * self.max_slope);
         let reach = Reach {
             touch: (footing - step, footing + step),
             centre: (self.base.y - slope, self.base.y + slope),
@@ -98,6 +110,8 @@ impl Mover<'_> {
                 .or_else(|| self.stride(nearby, target, leash, no_step_down))
         });
         match stride {
+            // Corners of slanted surfaces can throw a body back a little, and it would shiver.
+            Some(stride) if (stride.base - self.base).dot(way) < 0.0 => self.velocity = DVec3::ZERO,
             Some(stride) => self.take(stride, footing),
             None => self.stop(nearby),
         }
@@ -124,16 +138,26 @@ impl Mover<'_> {
         reach: Reach,
     ) -> Option<Stride> {
         let mut walls = Planes::default();
+        let mut sinkings = 0;
         for _ in 0..=MAX_PUSHES {
             let mut wall = self.wall(nearby, base, reach);
             let mut support = None;
             if wall.is_none() {
                 support = self.support(nearby, base, reach);
-                let rise = support.map_or(0.0, |support| support.centre - base.y);
-                base.y += rise;
+                let mut rise = support.map_or(0.0, |support| support.centre - base.y);
                 if rise.abs() > SLACK / 4.0 {
-                    wall = self.wall(nearby, base, reach);
+                    wall = self.wall(nearby, base.with_y(base.y + rise), reach);
                 }
+                // Ground may lie just under a steep face, as its brink does. Being pushed off the
+                // face would only sink the foot further, so the body stays up, and then slides.
+                if rise < 0.0 && wall.is_some_and(|wall| wall.normal.y > GLANCING) {
+                    sinkings += 1;
+                    if sinkings > MAX_SINKINGS || support.is_some_and(|on| on.footing.is_none()) {
+                        (support, wall) = (support.filter(|_| -rise < HOVER), None);
+                        rise = 0.0;
+                    }
+                }
+                base.y += rise;
             }
             let Some(wall) = wall else {
                 return Some(Stride {
@@ -205,10 +229,14 @@ impl Mover<'_> {
             let Some(rest) = rest.filter(|&rest| self.can_mount(facet, rest, reach)) else {
                 return;
             };
-            found.in_reach |=
-                rest.touch >= reach.touch.0 || rest.centre >= reach.centre.0.min(base.y);
-            found.highest = found.highest.max(rest.centre);
             let is_firm = facet.normal.y >= self.walkable || self.is_gentle(rest);
+            let lowest = if is_firm {
+                reach.centre.0.min(base.y)
+            } else {
+                base.y
+            };
+            found.in_reach |= rest.touch >= reach.touch.0 || rest.centre >= lowest;
+            found.highest = found.highest.max(rest.centre);
             if is_firm && (rest.centre, rest.touch) > found.firm {
                 found.firm = (rest.centre, rest.touch);
             }

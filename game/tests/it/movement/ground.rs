@@ -201,6 +201,30 @@ fn a_steep_slope_is_slid_down_and_cannot_be_climbed() {
 }
 
 #[test]
+fn the_brink_of_a_steep_slope_is_crossed_at_any_pace() {
+    for drop in [2.5, 3.0, 6.0] {
+        let hill = [[-9.0, drop], [0.0, drop], [2.0, 0.0], [50.0, 0.0]];
+        let level = Scene::default().profile(&hill).subdivided(2).level();
+        for forward in [10, 40, 127] {
+            for mut player in Player::at_each_rate(&level, at(-0.1, drop, 1.0)) {
+                player.hold(
+                    Controls {
+                        forward,
+                        ..run(0.0)
+                    },
+                    4.0,
+                );
+                assert_eq!(
+                    player.body.position.y, 0,
+                    "{drop} m at {forward}: {:?}",
+                    player.body
+                );
+            }
+        }
+    }
+}
+
+#[test]
 fn a_gully_between_steep_slopes_holds_a_body_that_can_still_move_and_jump() {
     let level = Scene::default()
         .profile(&[[-2.0, 5.0], [0.0, 0.0], [3.0, 5.0]])

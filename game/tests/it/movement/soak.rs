@@ -113,3 +113,39 @@ fn a_crowd_roams_the_dungeon() {
 fn a_crowd_roams_the_alps() {
     assert_eq!(soak(&real_level("alps-montblanc.png"), 200, 2000), 0);
 }
+
+/// Players who hold one direction end up in corners, where they should neither shiver nor stick.
+#[test]
+#[ignore = "needs ../shared/data"]
+fn the_corners_of_the_real_levels_hold_a_player_still_and_let_it_go() {
+    for level in ["zdm2.glb", "dungeon.obj"].map(real_level) {
+        let (mut cornered, mut restless) = (0, 0);
+        for seed in 0..400 {
+            let mut player = Player::new(&level, level.spawn(seed), 10);
+            let controls = run(seed as f32 * 37.3);
+            player.hold(controls, 6.0);
+            let path = player.hold(controls, 0.5);
+            let apart = |a: &Body, b: &Body| a.position.relative_to(b.position).length();
+            let walked: f32 = path.windows(2).map(|pair| apart(&pair[0], &pair[1])).sum();
+            let reached = path
+                .iter()
+                .map(|body| apart(body, &path[0]))
+                .fold(0.0, f32::max);
+            restless += u32::from(reached > 0.003 && walked > 3.0 * reached + 0.01);
+            if reached <= 0.003 {
+                cornered += 1;
+                let ways_out = (0..16u8).filter(|&way| {
+                    let mut trial = player.clone();
+                    trial.hold(run(f32::from(way) * 22.5), 0.3);
+                    apart(&trial.body, &player.body) > 0.05
+                });
+                assert!(ways_out.count() >= 7, "{:?}", player.body);
+            }
+        }
+        // One crevice in the arena can be climbed a little and slid out of.
+        assert!(
+            cornered > 200 && restless <= 2,
+            "{cornered} cornered, {restless} restless"
+        );
+    }
+}
