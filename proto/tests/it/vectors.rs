@@ -1,0 +1,158 @@
+//! Holds the code to the byte vectors in `docs/protocol.md`.
+//!
+//! They were worked out from the text of that page, the sealed ones with OpenSSL's AES-GCM.
+
+use std::time::Duration;
+
+use myriad_proto::packet::{Channel, Secret, Side};
+use myriad_proto::session::*;
+use myriad_proto::token::Token;
+use myriad_proto::{ConnectionId, EntityId, Fraction, InputNumber, Moment, Position, Tick};
+
+/// The bytes of every line that starts with `name`, joined.
+fn vector(name: &str) -> Vec<u8> {
+    let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/protocol.md"))
+        .unwrap();
+    let blocks = page
+        .split("```vectors")
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap());
+    let lines = blocks
+        .flat_map(str::lines)
+        .filter_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+    let bytes = hex::decode(lines.collect::<String>().replace(' ', "")).unwrap();
+    assert!(!bytes.is_empty(), "the page has no vector `{name}`");
+    bytes
+}
+
+fn written(write: impl FnOnce(&mut [u8]) -> usize) -> Vec<u8> {
+    let mut bytes = vec![0; 1200];
+    let length = write(&mut bytes);
+    bytes[..length].to_vec()
+}
+
+const STATUS: Status = Status {
+    state_version: 7,
+    sent_at: 1000,
+    echo: 2000,
+    wish: [1, 0, 0, 0, 0, 0, 0, 0],
+};
+
+#[test]
+fn reliable_messages_match_the_specification() {
+    let game = GameIdentity {
+        name: "g".into(),
+        version: 1,
+        layout: 300,
+    };
+    let hello = Hello {
+        protocol: PROTOCOL,
+        token: Token(vec![0xaa, 0xbb]),
+        game,
+    };
+    let refusal: Result<Welcome, _> = Err(Refusal::Full);
+    let hit = ServerMessage::Hit {
+        input: InputNumber(300),
+        target: EntityId(7),
+    };
+    assert_eq!(postcard::to_stdvec(&hello).unwrap(), vector("hello"));
+    assert_eq!(postcard::to_stdvec(&refusal).unwrap(), vector("refusal"));
+    assert_eq!(postcard::to_stdvec(&hit).unwrap(), vector("hit"));
+    let codes = (1..=8).map(|code| DisconnectReason::from_code(code).unwrap().label());
+    assert_eq!(
+        codes.collect::<Vec<_>>().join(" "),
+        "left timed_out replaced full shutdown overrun protocol kicked"
+    );
+}
+
+#[test]
+fn sealed_packets_match_the_specification_before_and_after_a_change_of_key() {
+    let secret = Secret(std::array::from_fn(|index| index as u8));
+    let [mut client, mut server] = [Side::Client, Side::Server]
+        .map(|side| Channel::new(ConnectionId(0x1122_3344_5566_7788), &secret, side));
+    let seal = |channel: &mut Channel| {
+        written(|packet| {
+            Channel::body_of(packet)[..2].copy_from_slice(b"hi");
+            channel.seal(packet, 2)
+        })
+    };
+    assert_eq!(seal(&mut client), vector("first"));
+    let packets: Vec<_> = (0..201).map(|_| seal(&mut server)).collect();
+    assert_eq!(packets[200], vector("rotated"));
+    assert_eq!(server.open(&mut vector("first")).unwrap().body, b"hi");
+    assert_eq!(client.open(&mut vector("rotated")).unwrap().body, b"hi");
+}
+
+#[test]
+fn what_a_client_sends_matches_the_specification() {
+    let seen = Moment {
+        from: Tick(0x0102_0304),
+        to: Tick(0x0102_0305),
+        fraction: Fraction(2048),
+    };
+    let records = [Some(seen), None].map(|seen| InputRecord {
+        dt: Duration::from_millis(10),
+        seen,
+        input: [5u8, 0],
+    });
+    let mut writer = InputChain::default();
+    let chain = records
+        .map(|record| written(|out| writer.write(&record, out)))
+        .concat();
+    let range = InputRange {
+        head: 2,
+        end: 2,
+        count: 2,
+    };
+    for (name, body) in [
+        (
+            "inputs",
+            Uplink::Inputs {
+                status: STATUS,
+                range,
+                chain: &chain,
+            },
+        ),
+        (
+            "watch",
+            Uplink::Watch {
+                status: STATUS,
+                position: Position::new(1, 2, -1),
+            },
+        ),
+        ("response", Uplink::Response(9)),
+    ] {
+        assert_eq!(written(|out| body.write(out)), vector(name));
+        assert_eq!(Uplink::read(&vector(name)), Ok(body));
+    }
+}
+
+#[test]
+fn what_a_server_sends_matches_the_specification() {
+    let mut history = StateHistory::new(8);
+    written(|out| history.write_delta(&[1; 8], 0, out));
+    let delta = written(|out| history.write_delta(&[1, 1, 1, 1, 9, 9, 9, 9], 1, out));
+    let progress = Progress {
+        now: 1000,
+        echo: 2000,
+        next_input: 3,
+        applied: 4,
+        received: 5,
+        lag_ms: -2,
+        revision: 6,
+    };
+    for (name, body) in [
+        (
+            "state",
+            Downlink::State {
+                progress,
+                rest: &delta,
+            },
+        ),
+        ("challenge", Downlink::Challenge(9)),
+        ("ticket", Downlink::Ticket(&[0xaa, 0xbb])),
+    ] {
+        assert_eq!(written(|out| body.write(out)), vector(name));
+        assert_eq!(Downlink::read(&vector(name)), Ok(body));
+    }
+}
