@@ -23,6 +23,8 @@ mod runner;
 pub mod sim;
 mod tally;
 mod trace;
+#[cfg(test)]
+mod viewing;
 mod world;
 
 pub use flags::parse_seconds;

@@ -31,23 +31,18 @@ pub(crate) fn rig() -> Rig {
     Rig::new([Stance::new(Layers::DEFAULT, [body])]).expect("one small capsule is a rig")
 }
 
-/// A copy of the trace, moved to a place of its own. It wraps round the edges of the grid.
+/// A copy of the trace, moved to a place of its own. It bounces off the edges of the grid.
 pub(crate) fn spread(trace: &Trace, grid: &Grid, copy: u64, elapsed: Duration) -> Pose {
-    let mut pose = trace.pose(copy, elapsed);
-    let mut place = |at: i32, cells: u32, stride: u64| {
+    let place = |at: i32, cells: u32, stride: u64| {
         let width = i64::from(grid.cell_mm()) * i64::from(cells);
-        let moved =
-            i64::from(at) + (((copy.wrapping_mul(stride) >> 32) * width as u64) >> 32) as i64;
-        pose.warp = pose.warp.wrapping_add(moved.div_euclid(width) as u8);
-        moved.rem_euclid(width) as i32
+        let shift = ((copy.wrapping_mul(stride) >> 32) * 2 * width as u64) >> 32;
+        ((i64::from(at) + shift as i64).rem_euclid(2 * width) - width).abs() as i32
     };
-    let Position { x, y, z } = pose.position;
-    let x = grid.origin().x + place(x, grid.columns(), 0xc13f_a9a9_02a6_328f);
-    let z = grid.origin().z + place(z, grid.rows(), 0x91e1_0da5_c79e_7b1d);
-    Pose {
-        position: Position::new(x, y, z),
-        ..pose
-    }
+    let mut pose = trace.pose(copy, elapsed);
+    let Position { x, z, .. } = &mut pose.position;
+    *x = grid.origin().x + place(*x, grid.columns(), 0xc13f_a9a9_02a6_328f);
+    *z = grid.origin().z + place(*z, grid.rows(), 0x91e1_0da5_c79e_7b1d);
+    pose
 }
 
 pub(crate) struct Puppets {

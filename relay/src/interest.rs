@@ -143,9 +143,9 @@ mod tests {
             wanted_tiles(&tiling, Tier::Near, viewer, 0.0, &mut wanted);
             let tiles: BTreeSet<_> = wanted.iter().map(|(_, tile)| *tile).collect();
             assert_eq!(tiles.len(), wanted.len());
-            assert!(tiles.len() < 160, "{} tiles", tiles.len());
+            assert!(tiles.len() < 200, "{} tiles", tiles.len());
             let covers = |way: Vec3| tiles.contains(&tiling.tile_of(Tier::Near, at.offset(way)));
-            let beside = facing(90.0).forward() * 2.9;
+            let beside = facing(90.0).forward() * 7.9;
             for metres in (0..1000).map(|metres| metres as f32) {
                 let ahead = facing(0.0).forward() * metres;
                 assert!(covers(ahead + beside) && covers(ahead - beside));

@@ -27,6 +27,7 @@ mod allocation;
 mod congestion;
 mod counters;
 mod driver;
+mod fuzz;
 mod interest;
 mod outlet;
 mod packer;
@@ -39,6 +40,8 @@ mod viewer;
 
 pub use counters::{Counters, Refusal};
 pub use driver::{Handle, Options, Source, StartError, start};
+#[doc(hidden)]
+pub use fuzz::fuzz;
 pub use outlet::{Address, Outlet, Packets};
 pub use relay::{Relay, RelayConfig};
 pub use status::Status;

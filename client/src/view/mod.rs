@@ -4,6 +4,7 @@
 //! agree with the servers', because the drawn time is steered by when snapshots arrive.
 
 mod connection;
+mod fuzz;
 mod lanes;
 mod picking;
 mod players;
@@ -16,6 +17,8 @@ mod track;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+#[doc(hidden)]
+pub use fuzz::fuzz;
 use myriad_proto::fields::{Schema, Value};
 use myriad_proto::packet::{Rejection, Secret};
 use myriad_proto::snapshot::datagram::dated_chunks;

@@ -20,7 +20,7 @@ const OVERLAP: Duration = Duration::from_millis(1000);
 const AVOIDANCE: Duration = Duration::from_secs(30);
 
 /// An aim has settled if it moved less than this since the last frame, in 65,536ths of a turn:
-/// a fifth of a degree, which is the beam's half width at its end.
+/// a fifth of a degree, which is well inside the beam at its end.
 const SETTLED: u16 = 36;
 
 /// The chunks of one packet.

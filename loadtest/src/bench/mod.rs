@@ -1,3 +1,4 @@
 //! Benchmarks: each measures one part beside its baseline, in one run.
 
 pub mod codec;
+pub mod relay;

@@ -15,6 +15,8 @@ mod precision;
 mod publisher;
 mod scene;
 mod settings;
+#[cfg(test)]
+mod tests;
 mod tiling;
 
 pub use chunk::{Chunk, ChunkKind, MAX_CHUNK_BYTES, chunks};

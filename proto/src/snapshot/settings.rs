@@ -103,7 +103,7 @@ impl Default for ViewSettings {
             scene_radius_metres: 100.0,
             aim_cone_degrees: 5.0,
             aim_cone_metres: 200.0,
-            aim_beam_metres: 6.0,
+            aim_beam_metres: 16.0,
             aim_range_metres: 1000.0,
             budget_bits_per_second: 4_000_000,
             everyone_at_full_rate: false,

@@ -1,6 +1,7 @@
 //! `myriad bench`: one part beside its baseline, in one run.
 
 mod codec;
+mod relay;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -15,12 +16,15 @@ use crate::report_file::ReportFile;
 pub(crate) enum Command {
     /// Bytes an update and errors of the snapshot codec, beside a changed-field bitmask.
     Codec(codec::Args),
+    /// CPU a packet and viewers a core of one relay, beside a plain `send_to` loop.
+    Relay(relay::Args),
 }
 
 impl Command {
     pub(crate) fn run(self) -> Result<(), Failure> {
         match self {
             Self::Codec(args) => codec::run(args),
+            Self::Relay(args) => relay::run(args),
         }
     }
 }
