@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use myriad_net::quic::{LinkEvent, Links};
 use myriad_proto::fields::Fields;
 use myriad_proto::glam::Vec3;
 use myriad_proto::snapshot::Tiling;
@@ -10,7 +11,7 @@ use myriad_proto::{
     EntityId, Epoch, Grid, Hitbox, Layers, Pose, Position, Rig, ServerId, Solid, Stance, WorldTime,
 };
 use myriad_world_db::{GameData, LinkId, Presence, Router, RouterConfig};
-use myriad_world_server::{WorldConfig, WorldServer};
+use myriad_world_server::{WorldConfig, WorldServer, feed};
 
 use crate::Trace;
 
@@ -97,6 +98,28 @@ impl Puppets {
             health: 100 - ((time.0 / 1000 + id * 37) / 4000 % 5) as u8 * 20,
             weapon: (id % 7) as u8,
         }
+    }
+
+    /// Closes the frames that are due and sends them to relays. Returns any link that has opened.
+    pub(crate) fn serve(&mut self, now: WorldTime, links: &mut Links) -> Option<feed::LinkId> {
+        let mut opened = None;
+        while let Some(event) = links.poll() {
+            let feed = self.server.feed();
+            match event {
+                LinkEvent::Opened(link, _) => opened = Some(link),
+                LinkEvent::Message(link, message) => {
+                    let handled = feed.handle_message(link, &message);
+                    handled.unwrap_or_else(|error| links.close(link, &error));
+                }
+                LinkEvent::Closed(link) => feed.close_link(link),
+            }
+        }
+        self.exchange(now);
+        self.server.advance(now);
+        while let Some((link, message)) = self.server.feed().poll_message() {
+            links.send(link, message);
+        }
+        opened
     }
 
     /// Carries batches both ways between the router and the server.

@@ -153,10 +153,11 @@ impl Streams {
             if stream.keyframe_tick == made && record.live.is_empty() {
                 return true;
             }
-            stream.keyframe_tick = made;
+            // Nobody follows a stream before its first keyframe: they are all owed the full one.
+            fresh.has_keyframe = std::mem::replace(&mut stream.keyframe_tick, made).is_some();
             record.live.clone_into(&mut stream.chained);
             record.full.clone_into(&mut stream.full);
-            (fresh.age, fresh.has_keyframe) = (0, true);
+            fresh.age = 0;
         }
         stream.bytes_since_sweep = stream.bytes_since_sweep.saturating_add(bytes);
         *size = match record.age {

@@ -22,6 +22,9 @@ use crate::{Address, Counters, Outlet};
 /// A client that has not reported for this long is sent no snapshots until it does.
 const SILENCE: Duration = Duration::from_secs(1);
 
+/// Reports closer together than this are not acted on, which bounds the work that one client causes.
+const MIN_REPORT_GAP: Duration = Duration::from_millis(5);
+
 /// The longest that a viewer goes without a packet, while frames come.
 const SNAPSHOT_GAP: Duration = Duration::from_millis(40);
 
@@ -161,6 +164,9 @@ impl<A: Address> Viewer<A> {
         catalogue: &mut Catalogue,
         counters: &mut Counters,
     ) {
+        if self.reported.is_some_and(|at| now < at + MIN_REPORT_GAP) {
+            return;
+        }
         let asked = report.budget_kilobits.saturating_mul(1000);
         let budget = asked.min(catalogue.tiling.settings().budget());
         let round_trip = report.echo_ms.map(|echo| {

@@ -282,28 +282,18 @@ impl Players {
                 track.expires = Tick(tick.0 + u64::from(overdue + spans.grace));
             }
             track.insert(tick, update, drawn);
-            player.tier = player.best_tier(self.newest, spans);
         };
         let track = player.track();
         let has_run_out = drawn.minus_ticks(track.lag()) > Instant::of(track.newest);
         // A near player's corrections are small, and smoothing them would make its rewind inexact.
-        let is_steady = match player.tier == tile.tier {
-            true => interval == track.interval && (tile.tier == Tier::Near || !has_run_out),
-            false => player.tier < tile.tier && !has_run_out,
-        };
-        if is_steady {
-            let tier = player.tier;
+        let is_steady = interval == track.interval && (tile.tier == Tier::Near || !has_run_out);
+        if tile.tier > player.tier || tile.tier == player.tier && is_steady {
             insert(player);
-            player.tier = tier;
-        } else if player.tier < tile.tier {
-            let tier = player.tier;
-            insert(player);
-            let best = std::mem::replace(&mut player.tier, tier);
-            if best != tier && player.gone.is_none() {
-                player.smoothly(drawn, spans, |player| player.tier = best);
-            }
         } else {
-            player.smoothly(drawn, spans, insert);
+            player.smoothly(drawn, spans, |player| {
+                insert(player);
+                player.tier = player.best_tier(self.newest, spans);
+            });
         }
         if player.tier != Tier::Far && !std::mem::replace(&mut player.is_listed, true) {
             self.fine.push(place);

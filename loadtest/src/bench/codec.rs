@@ -302,6 +302,17 @@ mod tests {
     }
 
     #[test]
+    fn coarser_tiers_cost_less_a_second_and_stay_within_half_a_step() {
+        let trace = Trace::generate(1);
+        let frames = frames_of(&trace);
+        let [near, mid, far] =
+            Tier::OF_PLAYERS.map(|tier| Pass::over(&frames, &one_tile(&frames), tier));
+        assert!(far.bytes < mid.bytes && mid.bytes < near.bytes);
+        assert!(mid.position_error <= 0.0205 * 3f64.sqrt() && mid.angle_error <= 0.71);
+        assert!(far.position_error <= 0.1255 * 3f64.sqrt() && far.angle_error <= 5.63);
+    }
+
+    #[test]
     #[ignore = "needs ../shared/data"]
     fn people_playing_quake_cost_at_most_six_and_a_half_bytes_an_update() {
         let path = concat!(

@@ -8,6 +8,7 @@ mod hostile;
 mod relays;
 mod scene;
 mod shooting;
+mod sockets;
 mod stage;
 
 use std::time::Duration;

@@ -170,7 +170,7 @@ impl TileEncoder {
         while self.lanes.pop_if(|lane| lane.farewells == 0).is_some() {}
         if keyframe {
             let since = (tick.0 + self.keyframe_ticks - self.phase.0) % self.keyframe_ticks;
-            self.keyframes = Some((tick, Tick(tick.0 - since + self.keyframe_ticks)));
+            self.keyframes = Some((tick, Tick(tick.0 + self.keyframe_ticks - since)));
         }
     }
 

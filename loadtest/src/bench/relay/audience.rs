@@ -12,7 +12,9 @@ use myriad_net::udp::{self, Listener, Outbox, Peer};
 use myriad_net::world_time;
 use myriad_proto::fields::Fields;
 use myriad_proto::packet::{Channel, Header, Secret, Side};
-use myriad_proto::snapshot::datagram::{Downlink, Handshake, KIND_HANDSHAKE, Random, Report, agree};
+use myriad_proto::snapshot::datagram::{
+    Downlink, Handshake, KIND_HANDSHAKE, Random, Report, agree,
+};
 use myriad_proto::ticket::{Holder, Issuer, RelayEntry, SiteId, Ticket, Viewer, Wish};
 use myriad_proto::{Aim, ConnectionId, EntityId, Epoch, ServerId, Tick, WorldTime};
 

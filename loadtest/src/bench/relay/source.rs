@@ -4,7 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::sync::atomic::Ordering;
 
-use myriad_net::quic::{self, LinkEvent, Links};
+use myriad_net::quic::{self, Links};
 use myriad_net::world_time;
 
 use super::{LOOPBACK, PLAYERS, Plan};
@@ -23,24 +23,9 @@ pub(super) fn start(plan: Plan<'_>) -> io::Result<(SocketAddr, impl FnOnce() + S
     let run = move || {
         let mut world = Puppets::new(world_time(), &plan.tiling, PLAYERS);
         while !plan.done.load(Ordering::Relaxed) {
-            while let Some(event) = links.poll() {
-                let feed = world.server.feed();
-                match event {
-                    LinkEvent::Message(link, message) => {
-                        let handled = feed.handle_message(link, &message);
-                        handled.unwrap_or_else(|error| links.close(link, &error));
-                    }
-                    LinkEvent::Closed(link) => feed.close_link(link),
-                    LinkEvent::Opened(..) => {}
-                }
-            }
             let (now, elapsed, grid) = (world_time(), plan.began.elapsed(), plan.tiling.grid());
             world.publish(now, |copy| Some(spread(plan.trace, grid, copy, elapsed)));
-            world.exchange(now);
-            world.server.advance(now);
-            while let Some((link, message)) = world.server.feed().poll_message() {
-                links.send(link, message);
-            }
+            world.serve(now, &mut links);
             std::thread::sleep(world.server.next_deadline().since(world_time()));
         }
         drop((links, runtime));

@@ -1,0 +1,133 @@
+//! The drivers, on loopback.
+
+use std::net::{SocketAddr, UdpSocket};
+use std::time::{Duration, Instant};
+
+use myriad_client::view::{Tier, View};
+use myriad_net::quic::{self, LinkEvent, Links};
+use myriad_net::world_time;
+use myriad_proto::fields::Fields;
+use myriad_proto::glam::Vec3;
+use myriad_proto::limits::MAX_PACKET_BYTES;
+use myriad_proto::packet::Secret;
+use myriad_proto::ticket::{Holder, Issuer, RelayEntry, SiteId, Viewer};
+use myriad_proto::{EntityId, Epoch, ServerId};
+use myriad_relay::{Options, Source};
+use tokio::runtime::Runtime;
+
+use super::{at, one_cell};
+use crate::puppets::{Puppets, Shallow};
+
+const SECRET: Secret = Secret([3; 32]);
+
+fn loopback() -> SocketAddr {
+    ([127, 0, 0, 1], 0).into()
+}
+
+/// Calls `step` every millisecond until it returns something.
+fn wait_for<T>(what: &str, mut step: impl FnMut() -> Option<T>) -> T {
+    let began = Instant::now();
+    loop {
+        if let Some(found) = step() {
+            return found;
+        }
+        assert!(
+            began.elapsed() < Duration::from_secs(60),
+            "gave up waiting for {what}"
+        );
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+fn listening() -> (Links, SocketAddr) {
+    let (mut links, endpoint) = (
+        Links::new(|| {}),
+        quic::cluster_server(loopback(), &SECRET).unwrap(),
+    );
+    let address = endpoint.local_addr().unwrap();
+    links.listen(endpoint);
+    (links, address)
+}
+
+#[test]
+fn a_view_is_served_through_a_parent_relay_which_dials_its_source_again() {
+    let (runtime, tiling) = (Runtime::new().unwrap(), one_cell());
+    let _inside = runtime.enter();
+    let (mut feed, feed_address) = listening();
+    let start = |id, address| {
+        let sources = vec![Source {
+            address,
+            cells: tiling.grid().cells().collect(),
+        }];
+        let mut options = Options::new(ServerId(id), SECRET, tiling, loopback(), sources);
+        options.children = Some(loopback());
+        runtime.block_on(myriad_relay::start(options)).unwrap()
+    };
+    let parent = start(0, feed_address);
+    let child = start(1, parent.children_address().unwrap());
+    let entry = RelayEntry {
+        id: ServerId(1),
+        site: SiteId(0),
+        address: child.address(),
+    };
+    let (issuer, mut holder) = (
+        Issuer::new(&SECRET, *tiling.grid(), &[entry]),
+        Holder::default(),
+    );
+    let mut view = View::new(tiling, Shallow::schema().unwrap(), Secret([4; 32]));
+    let socket = UdpSocket::bind(loopback()).unwrap();
+    socket.set_nonblocking(true).unwrap();
+    let (mut world, mut links) = (Puppets::new(world_time(), &tiling, 1), Vec::new());
+
+    for pose in [at(500.0, 500.0), at(501.0, 500.0)] {
+        wait_for("the puppet to be drawn where it stands", || {
+            let (now, mut packet) = (world_time(), [0; MAX_PACKET_BYTES]);
+            world.publish(now, |_| Some(pose));
+            links.extend(world.serve(now, &mut feed));
+            let viewer = Viewer {
+                player: EntityId(7),
+                epoch: Epoch(1),
+                position: pose.position,
+                velocity: Vec3::ZERO,
+                wish: view.wish(),
+            };
+            issuer
+                .issue(now, &viewer, &mut holder)
+                .inspect(|ticket| view.handle_ticket(now, ticket));
+            while let Ok((bytes, from)) = socket.recv_from(&mut packet) {
+                view.handle_packet(now, from, &mut packet[..bytes]);
+            }
+            while let Some((to, bytes)) = view.poll_transmit(now, &mut packet) {
+                socket.send_to(&packet[..bytes], to).unwrap();
+            }
+            view.advance(now);
+            let drawn = view.get(EntityId(0))?;
+            (drawn.tier == Tier::Near && drawn.pose == pose).then_some(())
+        });
+        feed.close(*links.last().unwrap(), &"the test cuts it");
+    }
+    assert_eq!((links.len(), parent.status().viewers), (2, 0));
+}
+
+#[test]
+fn a_link_whose_reader_has_stalled_is_closed_rather_than_queued_for_without_end() {
+    const MESSAGE: &[u8] = &[0; 1 << 20];
+    let runtime = Runtime::new().unwrap();
+    let _inside = runtime.enter();
+    let (mut stalled, address) = listening();
+    let mut sender = Links::new(|| {});
+    sender.dial(quic::cluster_client(address, &SECRET).unwrap(), address);
+    let LinkEvent::Opened(link, _) = wait_for("a link", || sender.poll()) else {
+        panic!("a link opens before anything else");
+    };
+    let mut megabytes = 0;
+    let ended = wait_for("the link to close", || {
+        sender.send(link, MESSAGE.into());
+        megabytes += 1;
+        sender.poll()
+    });
+    assert!(matches!(ended, LinkEvent::Closed(closed) if closed == link));
+    assert!(megabytes >= quic::MAX_LINK_MESSAGE_BYTES / MESSAGE.len());
+    let held = std::iter::from_fn(|| stalled.poll()).count();
+    assert!(held < megabytes, "the reader took {held} of {megabytes}");
+}
