@@ -54,6 +54,7 @@ impl<G: Game, B: Bot<G>> Simulation<G, B> {
                 .filter_map(|cell| node.frame(cell))
             {
                 frame.players().try_for_each(|player| {
+                    self.view_error.stored(player.id, frame.tick, player.pose);
                     self.audit
                         .check_published(player.id, frame.tick, frame.cell)
                 })?;
@@ -212,6 +213,7 @@ impl<G: Game, B: Bot<G>> Simulation<G, B> {
             state_digest: self.state_digest(),
             input_to_view_ms_median: self.view_delay.quantile(0.5),
             input_to_view_ms_p99: self.view_delay.quantile(0.99),
+            tiers: self.view_error.report(),
             check_failed: violation.map(|violation| violation.to_string()),
             left_out: LEFT_OUT.to_owned(),
         }

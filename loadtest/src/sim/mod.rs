@@ -14,6 +14,7 @@ mod simulation;
 #[cfg(test)]
 mod tests;
 mod view_delay;
+mod view_error;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -27,6 +28,7 @@ use serde::{Deserialize, Serialize};
 use crate::flags::parse_percent;
 use crate::{Load, Report, World};
 use simulation::Simulation;
+pub use view_error::TierReport;
 
 /// What only a simulation can be asked for.
 #[derive(clap::Args, Clone, Debug, PartialEq)]
@@ -78,6 +80,8 @@ pub struct SimReport {
     pub input_to_view_ms_median: Option<f64>,
     /// The 99th percentile of the same.
     pub input_to_view_ms_p99: Option<f64>,
+    /// How far each tier's drawn players were from the truth, and how old.
+    pub tiers: std::collections::BTreeMap<String, TierReport>,
     /// The check that failed, which ended the run, if one did.
     pub check_failed: Option<String>,
     /// What the simulation leaves out.
@@ -91,6 +95,19 @@ impl std::fmt::Display for SimReport {
             writeln!(
                 f,
                 "delay     {median:.1} ms from input to another's view (median; p99 {p99:.1} ms)"
+            )?;
+        }
+        for (
+            name,
+            TierReport {
+                error_m, age_ms, ..
+            },
+        ) in &self.tiers
+        {
+            let ([error, worst_error], [age, worst_age]) = (error_m, age_ms);
+            writeln!(
+                f,
+                "{name:<9} {error:.3} m off and {age:.0} ms old (median; p99 {worst_error:.3} m, {worst_age:.0} ms)"
             )?;
         }
         writeln!(f, "digest    {} (seed {})", self.state_digest, self.seed)

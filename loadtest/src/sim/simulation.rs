@@ -23,6 +23,7 @@ use super::cluster::{Cluster, Outgoing};
 use super::faults::{Fault, random_plan};
 use super::household::{Household, Machine, Session, address_of, index_at, player_of};
 use super::view_delay::ViewDelay;
+use super::view_error::ViewError;
 use super::{SimError, SimOptions};
 use crate::impairment::Impairment;
 use crate::runner::{Phase, Runner};
@@ -75,6 +76,7 @@ pub(super) struct Simulation<G: Game, B> {
     pub(super) disconnects: u64,
     pub(super) audit: Audit,
     pub(super) view_delay: ViewDelay,
+    pub(super) view_error: ViewError,
     pub(super) tap: Option<Tap>,
     trace: Option<Trace>,
     by_connection: FxHashMap<ConnectionId, usize>,
@@ -107,6 +109,7 @@ impl<G: Game, B: Bot<G>> Simulation<G, B> {
             disconnects: 0,
             audit: Audit::default(),
             view_delay: ViewDelay::new(players),
+            view_error: ViewError::new(players),
             tap: None,
             trace: load.trace.as_deref().map(Trace::load).transpose()?,
             by_connection: FxHashMap::default(),
@@ -361,6 +364,8 @@ impl<G: Game, B: Bot<G>> Simulation<G, B> {
         }
         if let Some(view) = client.view().filter(|_| self.phase == Phase::Measure) {
             self.view_delay
+                .sample(now, index, view, self.load.tick_rate);
+            self.view_error
                 .sample(now, index, view, self.load.tick_rate);
         }
         self.transmit(index);

@@ -16,6 +16,7 @@ use std::time::Duration;
 use myriad_proto::snapshot::{Tiling, ViewSettings};
 use myriad_proto::{Grid, Pose, Position, TickRate};
 
+pub(crate) use self::stage::Stage;
 use crate::impairment::Impairment;
 
 fn tiling(cell_metres: f64, cells: [u32; 2], settings: ViewSettings) -> Tiling {
@@ -24,18 +25,18 @@ fn tiling(cell_metres: f64, cells: [u32; 2], settings: ViewSettings) -> Tiling {
 }
 
 /// One cell of 1 km, with the default settings.
-fn one_cell() -> Tiling {
+pub(crate) fn one_cell() -> Tiling {
     tiling(1000.0, [1, 1], ViewSettings::default())
 }
 
-fn at(x: f64, z: f64) -> Pose {
+pub(crate) fn at(x: f64, z: f64) -> Pose {
     Pose {
         position: Position::from_metres([x, 0.0, z]).unwrap(),
         ..Pose::default()
     }
 }
 
-fn network(round_trip_ms: u64, jitter_ms: u64, loss_percent: u8) -> Impairment {
+pub(crate) fn network(round_trip_ms: u64, jitter_ms: u64, loss_percent: u8) -> Impairment {
     Impairment {
         round_trip: Duration::from_millis(round_trip_ms),
         jitter: Duration::from_millis(jitter_ms),

@@ -30,27 +30,27 @@ const START: WorldTime = WorldTime::from_millis(40 * (1 << 32) * 10 - 1500);
 type Script = Box<dyn Fn(u64, f64) -> Option<Pose>>;
 
 /// A viewer, who stands where the puppet of the same number does.
-pub(super) struct Watcher {
-    pub(super) view: View,
-    pub(super) port: u16,
-    pub(super) network: Impairment,
+pub(crate) struct Watcher {
+    pub(crate) view: View,
+    pub(crate) port: u16,
+    pub(crate) network: Impairment,
     /// The downlink's speed. What exceeds it queues without limit.
-    pub(super) bits_per_second: u64,
+    pub(crate) bits_per_second: u64,
     /// Its clock's microseconds in a true millisecond.
-    pub(super) clock_rate: u64,
-    pub(super) clock: WorldTime,
+    pub(crate) clock_rate: u64,
+    pub(crate) clock: WorldTime,
     /// When its downlink's queue will be empty.
-    pub(super) busy_until: WorldTime,
-    pub(super) last_sent: Vec<u8>,
+    pub(crate) busy_until: WorldTime,
+    pub(crate) last_sent: Vec<u8>,
     directions: [Direction; 2],
     holder: Holder,
     heard_wish: Wish,
 }
 
-pub(super) struct Post {
+pub(crate) struct Post {
     /// `None` while it is dead.
-    pub(super) relay: Option<Relay>,
-    pub(super) entry: RelayEntry,
+    pub(crate) relay: Option<Relay>,
+    pub(crate) entry: RelayEntry,
     parent: Option<usize>,
     /// Added each way to every viewer's delay.
     distance: Duration,
@@ -63,28 +63,28 @@ enum Delivery {
     Wish(usize, Wish),
 }
 
-pub(super) struct Stage {
-    pub(super) now: WorldTime,
-    pub(super) tiling: Tiling,
-    pub(super) world: Puppets,
+pub(crate) struct Stage {
+    pub(crate) now: WorldTime,
+    pub(crate) tiling: Tiling,
+    pub(crate) world: Puppets,
     /// While set, the world server does nothing.
-    pub(super) paused: bool,
-    pub(super) posts: Vec<Post>,
-    pub(super) watchers: Vec<Watcher>,
-    pub(super) visibility: Arc<Visibility>,
-    pub(super) issuer: Issuer,
-    pub(super) rng: ChaCha8Rng,
+    pub(crate) paused: bool,
+    pub(crate) posts: Vec<Post>,
+    pub(crate) watchers: Vec<Watcher>,
+    pub(crate) visibility: Arc<Visibility>,
+    pub(crate) issuer: Issuer,
+    pub(crate) rng: ChaCha8Rng,
     script: Script,
     in_flight: BTreeMap<WorldTime, Vec<Delivery>>,
 }
 
-pub(super) fn watcher_address(index: usize, port: u16) -> SocketAddr {
+pub(crate) fn watcher_address(index: usize, port: u16) -> SocketAddr {
     (Ipv4Addr::from_bits(index as u32), port).into()
 }
 
 impl Stage {
     /// A world with no relays.
-    pub(super) fn bare(
+    pub(crate) fn bare(
         tiling: Tiling,
         puppets: usize,
         script: impl Fn(u64, f64) -> Option<Pose> + 'static,
@@ -105,7 +105,7 @@ impl Stage {
     }
 
     /// A world with one relay and one watcher.
-    pub(super) fn new(
+    pub(crate) fn new(
         tiling: Tiling,
         network: Impairment,
         puppets: usize,
@@ -117,7 +117,7 @@ impl Stage {
         stage
     }
 
-    pub(super) fn add_relay(&mut self, site: u8, distance_ms: u64, parent: Option<usize>) {
+    pub(crate) fn add_relay(&mut self, site: u8, distance_ms: u64, parent: Option<usize>) {
         let index = self.posts.len();
         self.posts.push(Post {
             relay: None,
@@ -135,7 +135,7 @@ impl Stage {
     }
 
     /// Starts a relay afresh.
-    pub(super) fn boot(&mut self, index: usize) {
+    pub(crate) fn boot(&mut self, index: usize) {
         let boot = Secret(self.rng.random());
         let mut config = RelayConfig::new(ServerId(index as u16), SECRET, boot, self.tiling);
         config.visibility = self.visibility.clone();
@@ -145,7 +145,7 @@ impl Stage {
         self.posts[index].relay = Some(relay);
     }
 
-    pub(super) fn add_watcher(&mut self, network: Impairment) {
+    pub(crate) fn add_watcher(&mut self, network: Impairment) {
         let seed = Secret(self.rng.random());
         self.watchers.push(Watcher {
             view: View::new(self.tiling, Shallow::schema().unwrap(), seed),
@@ -163,35 +163,35 @@ impl Stage {
     }
 
     /// The first watcher's view.
-    pub(super) fn view(&self) -> &View {
+    pub(crate) fn view(&self) -> &View {
         &self.watchers[0].view
     }
 
-    pub(super) fn relay(&mut self, index: usize) -> &mut Relay {
+    pub(crate) fn relay(&mut self, index: usize) -> &mut Relay {
         self.posts[index].relay.as_mut().unwrap()
     }
 
-    pub(super) fn seconds_at(&self, time: WorldTime) -> f64 {
+    pub(crate) fn seconds_at(&self, time: WorldTime) -> f64 {
         time.since(START).as_secs_f64()
     }
 
     /// Where a puppet really is at `time`.
-    pub(super) fn truth(&self, id: u64, time: WorldTime) -> Option<Pose> {
+    pub(crate) fn truth(&self, id: u64, time: WorldTime) -> Option<Pose> {
         (self.script)(id, self.seconds_at(time))
     }
 
     /// How old the first watcher's near tier is.
-    pub(super) fn age(&self) -> Duration {
+    pub(crate) fn age(&self) -> Duration {
         self.now
             .since(self.view().moment().time(self.tiling.rate()))
     }
 
-    pub(super) fn run(&mut self, millis: u64) {
+    pub(crate) fn run(&mut self, millis: u64) {
         self.watch(millis, |_| {});
     }
 
     /// Calls `check` after each frame. Frames are 8 ms apart, and so out of step with ticks.
-    pub(super) fn watch(&mut self, millis: u64, mut check: impl FnMut(&mut Self)) {
+    pub(crate) fn watch(&mut self, millis: u64, mut check: impl FnMut(&mut Self)) {
         for _ in 0..millis {
             self.now += Duration::from_millis(1);
             self.watchers
@@ -353,7 +353,7 @@ impl Stage {
     }
 
     /// Hands a relay a packet at once.
-    pub(super) fn inject(&mut self, relay: usize, from: SocketAddr, mut packet: Vec<u8>) {
+    pub(crate) fn inject(&mut self, relay: usize, from: SocketAddr, mut packet: Vec<u8>) {
         let mut replies = Packets::default();
         if let Some(relay) = &mut self.posts[relay].relay {
             relay.handle_packet(self.now, from, &mut packet, &mut replies);

@@ -285,7 +285,7 @@ fn no_damaged_chunk_panics_a_decoder_or_spoils_its_keyframe() {
     for tick in (1000..1300).map(Tick) {
         churn(&mut world, &mut rng, 0.1, 12);
         let out = encode(&mut encoder, tick, &world);
-        for whole in chunks(&out.live).cycle().take(100) {
+        for whole in (0..30).flat_map(|_| chunks(&out.live)) {
             let mut damaged = whole[..rng.random_range(whole.len() / 2..=whole.len())].to_vec();
             let place = rng.random_range(0..damaged.len());
             damaged[place] ^= 1 << rng.random_range(0..8);
