@@ -67,11 +67,8 @@ impl<G: Game> Avatar<G> {
     }
 
     /// Hands it to a client that has logged in again.
-    pub(crate) fn adopt(&mut self, now: WorldTime, epoch: Epoch, services: &mut Services<G>) {
-        let presence = Presence::new(self.caller.player, epoch);
-        services
-            .router
-            .withdraw(now, std::mem::replace(&mut self.presence, presence));
+    pub(crate) fn adopt(&mut self, epoch: Epoch) {
+        self.presence.set_epoch(epoch);
         self.unattended = true;
     }
 

@@ -21,6 +21,9 @@ pub(crate) const BACKLOG_BYTES: usize = 8 << 20;
 /// How long a [`Placement`] may be on its way.
 pub(crate) const PLACEMENT_LIFETIME: Duration = Duration::from_secs(2);
 
+/// How long after a player's newest state a cell still publishes it.
+pub(crate) const HOME_LEASE: Duration = Duration::from_secs(2);
+
 const STATE_TAG: u8 = 0;
 const UP_TAG: u8 = 1;
 const STATE_BYTES: usize = 31;
@@ -60,6 +63,8 @@ pub(crate) enum Up<'a> {
         seat: u32,
         tick: Tick,
     },
+    /// Asks to be sent back, to learn that all before it has been read.
+    Echo(EntityId, u64),
     Call(Call<'a>),
     Outcome(Receipt, Outcome),
     Effect(Effect),
@@ -100,6 +105,7 @@ pub(crate) enum Down {
         part: u32,
         reply: Reply,
     },
+    Echo(EntityId, u64),
     Deliver(Delivery),
     Mail(Mail),
 }

@@ -53,7 +53,7 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
         let player = &mut self.players[slot];
         if player.caller.epoch.replace(claims.epoch) != claims.epoch {
             if let Some(avatar) = &mut player.avatar {
-                avatar.adopt(now, claims.epoch, &mut self.services);
+                avatar.adopt(claims.epoch);
             }
             player.tickets = Holder::default();
             self.services.counters.reconnects += 1;

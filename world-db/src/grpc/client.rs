@@ -291,7 +291,7 @@ pub struct Player {
 
 impl Player {
     /// Publishes its state as of now. States are not acknowledged, and those sent before a link
-    /// is open are dropped: keep publishing. After 3 s of silence, queries stop seeing it.
+    /// is open are dropped: keep publishing. After 2 s of silence, queries stop seeing it.
     pub fn publish(&mut self, pose: Pose, fields: &[u8]) -> Result<(), Error> {
         let (presence, now) = (self.presence.as_mut(), world_time());
         let presence = presence.expect("only `drop` takes the presence");

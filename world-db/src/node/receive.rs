@@ -75,6 +75,7 @@ impl Node {
                 self.change_role(now, link, seat, tick, role);
             }
             Up::Leave { seat, tick } => self.change_role(now, link, seat, tick, Role::Absent),
+            Up::Echo(id, echo) => self.links.send(link, &Down::Echo(id, echo)),
             Up::Outcome(receipt, outcome) => self.return_outcome(receipt, outcome),
             Up::Effect(effect) => self.add_effect(effect),
             Up::Mail(mail) => {

@@ -3,6 +3,7 @@
 mod area;
 mod calls;
 mod config;
+mod handover;
 mod links;
 mod presence;
 mod routing;
@@ -12,7 +13,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use myriad_proto::{CellId, Epoch, ServerId, Tick, WorldTime};
+use myriad_proto::{CellId, EntityId, Epoch, ServerId, Tick, WorldTime};
 use rustc_hash::FxHashMap;
 
 pub use calls::CallId;
@@ -41,6 +42,7 @@ pub struct Router {
     /// Rises whenever a route or a link changes, which has each player's seats reviewed.
     generation: u64,
     flush_at: Option<WorldTime>,
+    transfers: FxHashMap<EntityId, handover::Transfer>,
     calls: FxHashMap<CallId, calls::Call>,
     last_call: u64,
     check_calls_at: Option<WorldTime>,
@@ -63,6 +65,7 @@ impl Router {
             links: Links::new(config.grid.cells().len()),
             generation: 0,
             flush_at: None,
+            transfers: FxHashMap::default(),
             calls: FxHashMap::default(),
             last_call: 0,
             check_calls_at: None,
@@ -199,6 +202,7 @@ impl Router {
                     Some(route) => self.links.send(route.link, &Up::Mail(mail)),
                     None => continue,
                 },
+                Down::Echo(id, echo) => self.take_echo(now, id, echo),
                 Down::Unseated => _ = self.links.all[link].reseat_at.get_or_insert(now + RESEAT),
                 Down::Game(game) if game != GameData::default() => self.game = Arc::new(game),
                 Down::Game(_) => {}
@@ -220,6 +224,7 @@ impl Router {
         }
         if due(self.flush_at) {
             self.flush_at = None;
+            self.settle_lapsed(now);
             for index in 0..self.links.all.len() {
                 let link = &mut self.links.all[index];
                 if link.reseat_at.take_if(|at| *at <= now).is_some() {

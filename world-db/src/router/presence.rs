@@ -1,8 +1,7 @@
 //! Which cells hear of a player, and which one is its home.
 //!
 //! Every cell within the margin gets the player's states, and goes on getting them for a while
-//! after it has left. A change of home names a tick that no cell has closed yet, so both cells
-//! change on the same frame, however differently their batches are delayed.
+//! after it has left.
 
 use std::time::Duration;
 
@@ -39,26 +38,28 @@ pub struct Presence {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Home {
-    cell: CellId,
-    since: Tick,
+pub(super) struct Home {
+    pub(super) cell: CellId,
+    pub(super) since: Tick,
     /// The home until then.
-    before: CellId,
+    pub(super) before: CellId,
 }
 
 #[derive(Debug)]
-struct Seat {
-    cell: CellId,
+pub(super) struct Seat {
+    pub(super) cell: CellId,
     until: WorldTime,
-    bound: Option<Binding>,
+    pub(super) bound: Option<Binding>,
+    /// Its cell has just been told of it, and not yet of its role.
+    pub(super) fresh: bool,
 }
 
 /// A seat as a world server knows it.
 #[derive(Clone, Copy, Debug)]
-struct Binding {
-    link: u32,
-    number: u32,
-    connection: u32,
+pub(super) struct Binding {
+    pub(super) link: u32,
+    pub(super) number: u32,
+    pub(super) connection: u32,
     seating: u32,
     cell_epoch: Epoch,
 }
@@ -75,6 +76,14 @@ impl Presence {
             floor: WorldTime(0),
             home: None,
             seats: SmallVec::new(),
+        }
+    }
+
+    /// Goes on in a higher epoch, as when its client has logged in again, with no gap.
+    pub fn set_epoch(&mut self, epoch: Epoch) {
+        (self.epoch, self.settled) = (epoch, Area::NOWHERE);
+        for bound in self.seats.iter_mut().flat_map(|seat| &mut seat.bound) {
+            bound.seating = bound.seating.wrapping_sub(1);
         }
     }
 
@@ -187,6 +196,7 @@ impl Router {
     /// Takes a player out of the world, from the next tick on.
     pub fn withdraw(&mut self, now: WorldTime, mut presence: Presence) {
         let tick = Tick(self.config.rate.tick_at(now).0 + 1);
+        self.transfers.remove(&presence.id);
         for seat in &mut presence.seats {
             seat.leave(&mut self.links, tick);
         }
@@ -206,13 +216,21 @@ impl Router {
 
         let previous = presence.home;
         let home = self.choose_home(now.max(time), presence, at, margin);
-        let moved = previous.is_some_and(|old| (old.cell, old.since) != (home.cell, home.since));
+        let left = previous.filter(|old| (old.cell, old.since) != (home.cell, home.since));
         presence.home = Some(home);
+        let id = presence.id;
+        if let Some(old) = left {
+            self.begin_transfer(id, &[old.cell, home.before], home.cell, now.max(time));
+        }
 
         for cell in grid.cells_touching(corner(-margin), corner(margin)) {
             if presence.seats.iter().all(|seat| seat.cell != cell) {
-                let (until, bound) = (NEVER, None);
-                presence.seats.push(Seat { cell, until, bound });
+                presence.seats.push(Seat {
+                    cell,
+                    until: NEVER,
+                    bound: None,
+                    fresh: false,
+                });
             }
         }
         let parting = now.max(time) + HANDOVER_NOTICE + rate.period() * LINGER_TICKS;
@@ -220,25 +238,15 @@ impl Router {
         presence.seats.retain(|seat| {
             let near = Area::of(&grid, seat.cell).grown(margin).contains(at);
             seat.until = if near { NEVER } else { seat.until.min(parting) };
-            if seat.until <= now {
+            if seat.until <= now && !self.holds(id, seat.cell) {
                 seat.leave(&mut self.links, rate.tick_at(now));
                 return false;
             }
             presence.review_at = presence.review_at.min(seat.until);
-            let told = seat.bind(&mut self.links, presence.id, presence.epoch);
-            if let Some(bound) = seat.bound.filter(|_| told || moved) {
-                let handover = Up::Handover {
-                    seat: bound.number,
-                    tick: home.since,
-                    home: seat.cell == home.cell,
-                };
-                self.links.add(bound.link, &handover);
-                if moved {
-                    self.links.flush(bound.link);
-                }
-            }
+            seat.fresh = seat.bind(&mut self.links, id, presence.epoch);
             true
         });
+        self.assign_roles(now, id, home, &mut presence.seats, left.is_some());
     }
 
     fn choose_home(
@@ -264,8 +272,9 @@ impl Router {
         let pending = home.since > soonest;
         let beyond = |cell| !Area::of(grid, cell).grown(margin).contains(at);
         let jumped = beyond(home.cell) || (pending && beyond(home.before));
-        if !jumped && (cell == home.cell || pending) {
-            if pending {
+        let busy = pending || self.transfers.contains_key(&presence.id);
+        if !jumped && (cell == home.cell || busy) {
+            if busy {
                 presence.settled = Area::NOWHERE;
             }
             return home;

@@ -22,7 +22,8 @@ impl Store {
     }
 
     pub(crate) fn admit(&mut self, id: EntityId, owner: Owner) -> Result<Tenure, Error> {
-        self.history.roster.admit(id, owner)
+        let lapsed = self.upcoming() - self.config.silence;
+        self.history.roster.admit(id, owner, lapsed)
     }
 
     pub(crate) fn owner_of(&self, id: EntityId) -> Option<Owner> {

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Error;
 use crate::limits::MAX_HISTORY;
+use crate::wire::HOME_LEASE;
 
 /// All that the database knows of a game.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -34,7 +35,7 @@ pub struct StoreConfig {
     pub rate: TickRate,
     /// How far back queries can look. 1 s by default, and 10 s at most.
     pub history: Duration,
-    /// A player that sends no state for this long is left out of frames. 3 s by default.
+    /// A player that sends no state for this long is left out of frames. 2 s by default.
     pub silence: Duration,
     /// Players' fields and hitboxes. None of either by default.
     pub game: Arc<GameData>,
@@ -45,7 +46,7 @@ impl Default for StoreConfig {
         Self {
             rate: TickRate::default(),
             history: Duration::from_secs(1),
-            silence: Duration::from_secs(3),
+            silence: HOME_LEASE,
             game: Arc::default(),
         }
     }

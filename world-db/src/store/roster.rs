@@ -86,8 +86,14 @@ impl Roster {
         (serial != 0).then_some((player.owner, Tenure { slot, serial }))
     }
 
-    /// Gives a player to `owner`, unless one with a higher epoch has had it.
-    pub(super) fn admit(&mut self, id: EntityId, owner: Owner) -> Result<Tenure, Error> {
+    /// Gives a player to `owner`, unless one with a higher epoch has had it. If nothing has been
+    /// heard of it since `lapsed`, it may have a home elsewhere by now, and has lost this one.
+    pub(super) fn admit(
+        &mut self,
+        id: EntityId,
+        owner: Owner,
+        lapsed: WorldTime,
+    ) -> Result<Tenure, Error> {
         let slot = match self.slot_of(id) {
             Some(slot) => slot,
             None => self.allocate(id)?,
@@ -98,11 +104,11 @@ impl Roster {
         }
         if player.tenure == 0 || player.owner != owner {
             self.serial += 1;
-            (player.tenure, player.changed) = (self.serial, self.serial);
+            player.tenure = self.serial;
             player.owner = owner;
             player.earlier = None;
         }
-        if player.role == Role::Absent {
+        if player.role == Role::Absent || player.latest.is_some_and(|(at, _)| at < lapsed) {
             (player.role, player.latest) = (Role::Margin, None);
         }
         let serial = player.tenure;
@@ -145,7 +151,8 @@ impl Roster {
         while let Some(due) = self.changes.first_entry().filter(|due| due.key().0 <= tick) {
             let ((_, serial), (slot, role)) = due.remove_entry();
             let player = &mut self.players[slot as usize];
-            if serial > player.changed {
+            let taken_on = role == Role::Absent && player.tenure != 0;
+            if serial > player.changed && !taken_on {
                 (player.role, player.changed) = (role, serial);
                 if role == Role::Absent {
                     self.vacated.push_back((tick, slot, serial));
@@ -154,7 +161,7 @@ impl Roster {
         }
         while let Some((_, slot, serial)) = self.vacated.pop_front_if(|v| v.0.0 + kept < tick.0) {
             let player = &mut self.players[slot as usize];
-            if player.changed == serial {
+            if player.changed == serial && player.role == Role::Absent {
                 *player = Player::default();
                 player.changed = self.serial;
                 self.slots.remove(&self.ids[slot as usize]);

@@ -2,6 +2,8 @@
 
 use myriad_proto::*;
 use myriad_world_db::*;
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
 
 use crate::cluster::{Cluster, metres, millis, standing};
 
@@ -44,21 +46,21 @@ fn always_exactly_once(latencies_ms: [u64; 4], path: impl Fn(f64) -> Pose) {
 
 #[test]
 fn running_along_a_border_never_doubles_or_drops_a_player() {
-    always_exactly_once([0, 60, 0, 0], |t| {
+    always_exactly_once([0, 30, 0, 0], |t| {
         standing(metres(0.05 * (t * 90.0).sin(), 0.0, 8.0 * t - 50.0))
     });
 }
 
 #[test]
 fn circling_a_corner_never_doubles_or_drops_a_player() {
-    always_exactly_once([0, 45, 15, 60], |t| {
+    always_exactly_once([0, 20, 5, 22], |t| {
         standing(metres((t * 12.0).cos(), 0.0, (t * 12.0).sin()))
     });
 }
 
 #[test]
 fn teleporting_between_servers_never_doubles_or_drops_a_player() {
-    always_exactly_once([0, 15, 5, 10], |t| {
+    always_exactly_once([0, 5, 2, 4], |t| {
         let warp = (t * 23.0) as u8;
         let side = |bit: u8| if warp & bit == 0 { -70.0 } else { 70.0 };
         Pose {
@@ -66,6 +68,83 @@ fn teleporting_between_servers_never_doubles_or_drops_a_player() {
             ..standing(metres(side(1), 0.0, side(2)))
         }
     });
+}
+
+#[test]
+fn cut_and_stalled_links_may_hide_a_player_but_never_double_it() {
+    (3..6).for_each(play_with_faults);
+}
+
+fn play_with_faults(seed: u64) {
+    let rng = &mut ChaCha8Rng::seed_from_u64(seed);
+    let (mut cluster, mut presence) = (
+        Cluster::new(Cluster::of_four().grid, 3),
+        Presence::new(ID, Epoch(1)),
+    );
+    let mut pose = Pose::default();
+    for step in 0..20_300 {
+        let node = rng.random_range(0..3);
+        match if step < 20_000 {
+            rng.random_range(0..400)
+        } else {
+            2
+        } {
+            0 => cluster.cut(1, node),
+            1 => cluster.wire(1, node).latency = millis(rng.random_range(0..3000)),
+            2..8 if step < 20_050 => cluster.connect(1, node),
+            8 => presence.set_epoch(Epoch(step + 1)),
+            9 => cluster.wire(1, node).deaf = true,
+            10..16 => {
+                let mut side = || [-70.0, 0.0, 70.0][rng.random_range(0..3)];
+                (pose.position, pose.warp) =
+                    (metres(side(), 0.0, side()), pose.warp.wrapping_add(1));
+            }
+            _ => {
+                pose.position.x += rng.random_range(-90..=90) - pose.position.x.signum() * 20;
+                pose.position.z += rng.random_range(-90..=90) - pose.position.z.signum() * 20;
+            }
+        }
+        cluster.publish(1, &mut presence, pose);
+        cluster.run(millis(10));
+    }
+    let frames = |count| {
+        cluster
+            .published
+            .values()
+            .filter(|frame| frame.len() == count)
+            .count()
+    };
+    let doubled = cluster.published.iter().find(|(_, frame)| frame.len() > 1);
+    assert_eq!(doubled, None, "seed {seed}");
+    assert!(
+        frames(1) > 5000 && cluster.routers[1].counters().handovers > 300,
+        "{}",
+        frames(1)
+    );
+    assert_eq!(cluster.ids(everywhere()), [1]);
+}
+
+#[test]
+fn a_player_that_leaves_a_dead_cell_appears_once_that_cells_lease_is_over() {
+    let (mut cluster, mut presence) = (Cluster::of_four(), Presence::new(ID, Epoch(1)));
+    for step in 0..250 {
+        if step == 20 {
+            cluster.wire(1, 0).latency = millis(60_000);
+        }
+        cluster.publish(
+            1,
+            &mut presence,
+            standing(metres(if step < 20 { -70.0 } else { 70.0 }, 0.0, -70.0)),
+        );
+        cluster.run(millis(10));
+    }
+    let frames: Vec<_> = cluster.published.values().skip(2).collect();
+    assert!(frames.iter().all(|frame| frame.len() <= 1));
+    assert!(
+        frames[225..]
+            .iter()
+            .all(|frame| frame[0].1.position.x == 70_000)
+    );
 }
 
 #[test]

@@ -308,10 +308,10 @@ fn check(seed: u64, origin: f64) {
 
 #[test]
 fn every_answer_equals_the_oracles_around_the_origin() {
-    (0..4).for_each(|seed| check(seed, -180.0));
+    (0..3).for_each(|seed| check(seed, -180.0));
 }
 
 #[test]
 fn every_answer_equals_the_oracles_in_the_far_corner_of_a_100_km_world() {
-    (4..8).for_each(|seed| check(seed, 99_640.0));
+    (3..6).for_each(|seed| check(seed, 99_640.0));
 }

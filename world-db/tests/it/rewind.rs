@@ -144,9 +144,9 @@ fn a_gap_is_bridged_briefly_and_a_closed_frame_never_changes() {
         .publish(ID, at(120), standing(Position::new(-5000, 0, 0)), &[1])
         .unwrap();
     assert_eq!(track(&store), [None, Some(1200), Some(1500), Some(1000)]);
-    store.advance(at(3200));
+    store.advance(at(2200));
     assert_eq!(
-        [x_at(&store, 3100), x_at(&store, 3200)],
+        [x_at(&store, 2100), x_at(&store, 2200)],
         [Some(-5000), None]
     );
 }
