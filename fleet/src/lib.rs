@@ -16,6 +16,6 @@
 #[cfg(feature = "http")]
 pub mod http;
 pub mod join;
-mod topology;
+mod ownership;
 
-pub use topology::{Owner, Ownership, OwnershipError, Topology, WorldServerAddresses};
+pub use ownership::{Owner, Ownership, OwnershipError};

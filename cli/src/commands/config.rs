@@ -4,6 +4,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Context;
+use myriad_loadtest::World;
+use myriad_proto::snapshot::Tiling;
 
 use crate::config::Config;
 use crate::failure::Failure;
@@ -24,7 +26,13 @@ pub(crate) fn run(Command::Check { file }: Command) -> Result<(), Failure> {
     let mut config = Config::load(&file).map_err(Failure::input)?;
     let world = config.world_plan().build();
     let world = world.with_context(|| format!("{}: world.level", file.display()));
-    let grid = world.map_err(Failure::input)?.grid;
+    let World { level, grid, .. } = world.map_err(Failure::input)?;
+    if config.view.fog_of_war {
+        let fog = level.visibility(&Tiling::new(grid, config.world.tick_hz, config.view)?);
+        let fog = fog.with_context(|| format!("{}: view.fog_of_war", file.display()));
+        fog.map_err(Failure::input)?;
+    }
+    config.warn();
     let ownership = config.ownership(&grid).map_err(Failure::input)?;
     config.pin_grid(&grid);
     for server in &mut config.world_server {

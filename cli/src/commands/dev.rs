@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::anyhow;
+use anyhow::{anyhow, ensure};
 use clap::value_parser;
 use myriad_client::Bot;
 use myriad_game::Game;
@@ -103,6 +103,12 @@ async fn serve<G: Game, B: Bot<G>>(
                 .run::<G, B>(stage.setup.clone(), stop.signalled())
                 .await?;
             print!("{}", report.common);
+            let failures = Vec::from_iter(report.login_failures.into_keys()).join("; ");
+            let all_joined = report.common.players_joined == report.common.players;
+            ensure!(
+                all_joined || report.interrupted,
+                "not every bot joined: {failures}"
+            );
         } else {
             let _ = tokio::time::timeout(test.load.seconds, stop.signalled()).await;
         }

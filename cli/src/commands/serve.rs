@@ -26,11 +26,7 @@ pub(crate) struct Args {
 pub(crate) fn run<G: Game>(role: Role, args: Args, game: G) -> Result<(), Failure> {
     let config = Config::load(&args.config).map_err(Failure::input)?;
     let entry = choose(&config, role, &args).map_err(Failure::input)?;
-    if !config.cluster.has_secret() {
-        tracing::warn!(
-            "[cluster] has no `secret`, so any program on this host can act as a server"
-        );
-    }
+    config.warn();
     if role != Role::Player {
         exit_on_panic();
     }

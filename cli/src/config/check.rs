@@ -33,6 +33,25 @@ impl Config {
         })
     }
 
+    /// Logs what is allowed, but is more often a slip than a choice.
+    pub(crate) fn warn(&self) {
+        if !self.cluster.has_secret() {
+            tracing::warn!(
+                "[cluster] has no `secret`, so any program on this host can act as a server"
+            );
+        }
+        for PlayerServer {
+            id, io, interface, ..
+        } in &self.player_server
+        {
+            if *io == Io::Sockets && interface.is_some() {
+                tracing::warn!(
+                    "player-server {id} has an `interface`, but uses sockets; XDP needs `io = \"xdp\"`"
+                );
+            }
+        }
+    }
+
     /// Every server, with the key of its entry.
     fn keyed_servers(&self) -> impl Iterator<Item = (String, Server)> {
         let mut counts = HashMap::<Role, usize>::new();

@@ -40,6 +40,7 @@ impl WorldFlags {
             None => Config::default(),
         };
         config.level = self.level.over(config.level);
+        config.level.validate().map_err(Failure::input)?;
         if self.config.is_none() || load.cells.is_some() {
             config.world.cells = load.world_plan(config.level.clone()).cells;
         }

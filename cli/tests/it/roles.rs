@@ -248,7 +248,7 @@ fn on_ipv6_players_see_each_other_also_after_one_changes_its_port() {
             let updated = client
                 .view()?
                 .players_updated(myriad_client::driver::local_time());
-            (client.world_time() > from && updated > 0).then_some(())
+            (client.world_time() > from && updated == 2).then_some(())
         });
     };
     play_until_seen(false);

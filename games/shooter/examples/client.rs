@@ -12,8 +12,8 @@
 use std::error::Error;
 use std::time::{Duration, Instant};
 
-use myriad_client::Options;
 use myriad_client::driver::{Connection, Network};
+use myriad_client::{Notice, Options};
 use myriad_game::level::LevelOptions;
 use myriad_game::movement::Controls;
 use myriad_game::{Level, Setup};
@@ -51,7 +51,12 @@ fn play(
     let (start, mut seconds) = (Instant::now(), 0);
     loop {
         while let Some(notice) = connection.poll()? {
-            println!("{notice:?}");
+            match (notice, connection.rule_book()) {
+                (Notice::RuleBook(_), Some(book)) => {
+                    print!("{}", String::from_utf8_lossy(book.bytes()))
+                }
+                (notice, _) => println!("{notice:?}"),
+            }
         }
         connection.frame(|_| controls(start.elapsed()));
         if start.elapsed().as_secs() > seconds {

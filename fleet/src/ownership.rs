@@ -1,33 +1,6 @@
-//! The static layout of a cluster: its servers, and who owns each cell.
-
-use std::collections::BTreeMap;
-use std::net::SocketAddr;
+//! Who owns each cell.
 
 use myriad_proto::{CellId, Epoch, Grid, ServerId};
-
-/// Where the world servers and relays are, and which cells each serves.
-///
-/// Player servers are not listed: they make themselves known to the join service.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Topology {
-    /// The cells.
-    pub grid: Grid,
-    /// The world server of each cell.
-    pub ownership: Ownership,
-    /// Where each world server listens.
-    pub world_servers: BTreeMap<ServerId, WorldServerAddresses>,
-    /// Where clients reach each relay.
-    pub relays: BTreeMap<ServerId, SocketAddr>,
-}
-
-/// Where other servers reach a world server.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct WorldServerAddresses {
-    /// gRPC, for player servers and tools.
-    pub database: SocketAddr,
-    /// QUIC, for relays.
-    pub feed: SocketAddr,
-}
 
 /// A cell's world server, and the epoch that fences out earlier ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
