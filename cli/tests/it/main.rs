@@ -1,6 +1,8 @@
 //! The `myriad` binary, run as a user runs it.
 
 mod level;
+mod limits;
 mod loadtest;
 mod process;
 mod roles;
+mod sim;

@@ -231,14 +231,14 @@ fn a_token_from_before_a_restart_is_refused_after_it() {
 }
 
 #[test]
-fn on_ipv6_players_see_each_other_also_after_one_changes_its_port() {
+fn on_ipv6_the_player_server_and_the_relay_follow_a_client_to_a_new_port() {
     let cluster = Cluster::start("[::1]", "");
     let mut players = [cluster.connect(1), cluster.connect(2)];
     let mut play_until_seen = |rebind: bool| {
         if rebind {
             players[0].rebind();
         }
-        let from = players[0].client().world_time() + Duration::from_secs(1);
+        let from = players[0].client().world_time() + Duration::from_millis(1200);
         eventually(|| {
             for player in &mut players {
                 while player.poll().unwrap().is_some() {}
@@ -255,6 +255,11 @@ fn on_ipv6_players_see_each_other_also_after_one_changes_its_port() {
     play_until_seen(true);
     settle(&mut players[0]);
     cluster.await_player_metric("address_changes_total 1");
+    eventually(|| {
+        cluster
+            .get(2, "/metrics")
+            .find("\nmyriad_relay_address_changes_total 1\n")
+    });
 }
 
 #[test]
