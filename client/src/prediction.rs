@@ -40,8 +40,9 @@ impl<G: Game> Prediction<G> {
         &self.pending[(number - self.oldest.0) as usize]
     }
 
-    pub(crate) fn is_full(&self) -> bool {
-        self.pending.len() >= MAX_UNACKNOWLEDGED_INPUTS
+    /// How many more inputs may be pending.
+    pub(crate) fn room(&self) -> usize {
+        MAX_UNACKNOWLEDGED_INPUTS - self.pending.len()
     }
 
     /// The server's newest state.

@@ -32,7 +32,7 @@ impl<G: Game> Client<G> {
     /// it has been taken. Controls that start an action are always taken at once, so that a shot
     /// is judged by the very frame in which it was fired.
     pub fn input(&mut self, now: WorldTime, input: &G::Input) -> Option<Actions<G::Action>> {
-        if self.seat != Seat::Player || !self.is_playing() || self.prediction.is_full() {
+        if self.seat != Seat::Player || !self.is_playing() || self.prediction.room() == 0 {
             return None;
         }
         let uncovered = self
@@ -55,7 +55,7 @@ impl<G: Game> Client<G> {
         let micros = uncovered.as_micros() as u64;
         let pieces = micros.div_ceil(MAX_DT.as_micros() as u64);
         let mut actions = Actions::new();
-        for _ in 0..pieces {
+        for _ in 0..pieces.min(self.prediction.room() as u64) {
             let room = actions.remaining_capacity();
             let started = self.make_input(now, input, Duration::from_micros(micros / pieces));
             actions.extend(started.into_iter().take(room));

@@ -72,7 +72,9 @@ pub struct Client<G: Game> {
 
     server: SocketAddr,
     channel: Channel,
-    heard: WorldTime,
+    /// When the server was last heard from. Silence counts only from the first packet sent, so a
+    /// game may take its time to load a level after the login.
+    heard: Option<WorldTime>,
     /// A challenge that awaits its response.
     challenge: Option<u64>,
     sender: Sender,
@@ -132,7 +134,7 @@ impl<G: Game> Client<G> {
             grace: welcome.grace,
             server,
             channel: Channel::new(welcome.connection, secret, Side::Client),
-            heard: now,
+            heard: None,
             challenge: None,
             sender: Sender::new(now, options.send_hz),
             clock: Clock::new(now, welcome.now),
@@ -171,7 +173,7 @@ impl<G: Game> Client<G> {
 
     /// [`DisconnectReason::TimedOut`], once the server has been silent for too long.
     pub fn timed_out(&self, now: WorldTime) -> Option<DisconnectReason> {
-        (now.since(self.heard) >= self.options.timeout).then_some(DisconnectReason::TimedOut)
+        (now.since(self.heard?) >= self.options.timeout).then_some(DisconnectReason::TimedOut)
     }
 
     /// The player's predicted deep state.

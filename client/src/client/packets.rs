@@ -53,7 +53,7 @@ impl<G: Game> Client<G> {
         settled: impl FnMut(Duration),
     ) -> Result<(), Rejection> {
         let body = Downlink::read(self.channel.open(packet)?.body)?;
-        self.heard = now;
+        self.heard = Some(now);
         let ticket = match body {
             Downlink::State { progress, mut rest } => {
                 self.take_state(now, progress, &mut rest, settled)?;
@@ -129,6 +129,7 @@ impl<G: Game> Client<G> {
     ) -> Option<(SocketAddr, usize)> {
         let (to, bytes) = match self.write_body(now, Channel::body_of(packet)) {
             Some(body_bytes) => {
+                self.heard.get_or_insert(now);
                 self.meter.count_sent(now);
                 (self.server, self.channel.seal(packet, body_bytes))
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use myriad_game::{Actions, Game, Setup};
 use myriad_proto::WorldTime;
 use myriad_proto::limits::MAX_PACKET_BYTES;
-use myriad_proto::session::{DisconnectReason, RuleBook};
+use myriad_proto::session::{DisconnectReason, RuleBook, RuleBookVersion};
 
 use super::{Arrival, Link, SendError, local_time};
 use crate::{Client, ClientError, Notice, Options};
@@ -23,6 +23,8 @@ pub struct Connection<G: Game> {
     /// The latest time given to the core. A packet can be stamped just before a frame and read after.
     now: WorldTime,
     rule_book: Option<RuleBook>,
+    /// The version last announced, until it has arrived.
+    wanted_book: Option<RuleBookVersion>,
     ended: Option<DisconnectReason>,
 }
 
@@ -40,6 +42,7 @@ impl<G: Game> Connection<G> {
             options,
             now: local_time(),
             rule_book: None,
+            wanted_book: None,
             ended: None,
         })
     }
@@ -83,14 +86,19 @@ impl<G: Game> Connection<G> {
                 self.client.handle_packet(self.now, from, &mut bytes);
             }
             Arrival::Message(message) => match self.client.handle_message(message)? {
-                Notice::RuleBook(version)
-                    if self
-                        .rule_book()
-                        .is_some_and(|book| book.version() == version) => {}
-                Notice::RuleBook(_) => self.link.fetch_rule_book(),
+                Notice::RuleBook(version) => {
+                    let held = self.rule_book().map(RuleBook::version);
+                    self.wanted_book = Some(version).filter(|&version| Some(version) != held);
+                    if self.wanted_book.is_some() {
+                        self.link.fetch_rule_book();
+                    }
+                }
                 notice => return Some(notice),
             },
             Arrival::RuleBook(book) => {
+                // The server may have gone back to the book in hand while this one was on its way.
+                self.wanted_book?;
+                self.wanted_book.take_if(|wanted| *wanted == book.version());
                 return Some(Notice::RuleBook(self.rule_book.insert(book).version()));
             }
             Arrival::Ended(reason) => self.ended = Some(reason),
