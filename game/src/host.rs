@@ -59,7 +59,7 @@ pub enum Work<G: Game> {
     Spawn(G::State),
     /// [`Game::on_death`].
     Death(G::State),
-    /// [`Game::on_leave`]. It cancels the player's other tasks.
+    /// [`Game::on_leave`].
     Leave(G::State),
 }
 
@@ -88,6 +88,13 @@ impl Caller {
             calls: Cell::new(0),
             tasks: RefCell::default(),
         })
+    }
+
+    /// Has each of its tasks dropped in the next [`Tasks::run`].
+    pub fn cancel_tasks(&self) {
+        for (_, task) in self.tasks.borrow().iter() {
+            task.abort();
+        }
     }
 }
 
@@ -143,12 +150,8 @@ impl<G: Game> Tasks<G> {
     /// Queues `work`, unless the player has too much running already.
     pub fn spawn(&mut self, caller: &Rc<Caller>, input: InputNumber, work: Work<G>) -> bool {
         let mut tasks = caller.tasks.borrow_mut();
-        match work {
-            Work::Act(..) | Work::Message(_) if tasks.len() >= MAX_TASKS_PER_PLAYER => {
-                return false;
-            }
-            Work::Leave(_) => tasks.iter().for_each(|(_, task)| task.abort()),
-            _ => {}
+        if matches!(work, Work::Act(..) | Work::Message(_)) && tasks.len() >= MAX_TASKS_PER_PLAYER {
+            return false;
         }
         let (handle, registration) = AbortHandle::new_pair();
         let key = tasks.insert(handle);

@@ -30,6 +30,8 @@ pub struct Counters {
     pub damage_applied: u64,
     /// The part of that which came from another player server.
     pub damage_from_other_servers: u64,
+    /// Damage calls that ended in an error, after which some may still have been applied.
+    pub damage_failed: u64,
     /// Database calls that ended in an error.
     pub calls_failed: u64,
     /// Shallow states and effects that the database client refused.

@@ -16,10 +16,11 @@ const MAX_EXTRAPOLATION: Duration = Duration::from_millis(100);
 /// The moments at which a player's shot may be judged.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct RewindWindow {
-    pub(crate) rate: TickRate,
+    rate: TickRate,
     /// The newest time whose frame has closed.
     pub(crate) newest: WorldTime,
-    pub(crate) oldest: WorldTime,
+    oldest: WorldTime,
+    now: WorldTime,
 }
 
 impl RewindWindow {
@@ -36,6 +37,7 @@ impl RewindWindow {
             rate,
             newest,
             oldest: (now - reach).min(newest),
+            now,
         }
     }
 
@@ -44,9 +46,9 @@ impl RewindWindow {
     pub(crate) fn clamp(self, seen: Moment) -> Moment {
         let time = seen.time(self.rate);
         let (from, to) = (self.rate.time_of(seen.from), self.rate.time_of(seen.to));
-        let possible = time >= self.oldest
+        let possible = (self.oldest..=self.now).contains(&time)
+            && (self.oldest..=self.newest).contains(&to)
             && from < to
-            && to <= self.newest
             && to.since(from) <= MAX_SPAN
             && time.since(to) <= MAX_EXTRAPOLATION;
         if possible {
@@ -95,6 +97,18 @@ mod tests {
     #[test]
     fn a_view_an_hour_ahead_is_clamped_to_the_newest_frame() {
         assert_eq!(judged(30, 1_360_000, 1_360_001, 0), (999_998, 999_999, 0));
+    }
+
+    #[test]
+    fn extrapolation_reaches_neither_the_future_nor_frames_past_the_cap() {
+        assert_eq!(
+            judged(30, 999_997, 999_998, 8 * 4096),
+            (999_998, 999_999, 0)
+        );
+        assert_eq!(
+            judged(900, 999_959, 999_960, 7 * 4096),
+            (999_966, 999_967, 0)
+        );
     }
 
     #[test]

@@ -128,6 +128,7 @@ fn publish_workers(statistics: &Statistics) {
         "damage_acknowledged" => core.damage_acknowledged,
         "damage_applied" => core.damage_applied,
         "damage_from_other_servers" => core.damage_from_other_servers,
+        "damage_failed" => core.damage_failed,
         "calls_failed" => core.calls_failed,
         "publishes_refused" => core.publishes_refused,
         "deaths" => core.deaths,

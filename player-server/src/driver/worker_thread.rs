@@ -126,12 +126,12 @@ impl<G: Game> WorkerThread<G> {
             self.turn(&mut inbox, MAX_SLEEP);
         }
         let now = world_time();
-        for connection in std::mem::take(&mut self.lines).into_keys() {
-            self.core
-                .disconnect(now, connection, DisconnectReason::Shutdown);
-        }
+        self.lines.clear();
+        self.core.shut_down(now);
         while self.core.tasks().0 > 0 && world_time() < now + LEAVE_TIMEOUT {
             self.turn(&mut inbox, Duration::from_millis(1));
+            // A login that was under way may have got in.
+            self.core.shut_down(world_time());
         }
     }
 

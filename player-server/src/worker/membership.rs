@@ -83,6 +83,16 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
         }
     }
 
+    /// Ends every connection and removes every player, those awaiting a reconnect too. Their leave
+    /// hooks then run in [`Worker::advance`].
+    pub fn shut_down(&mut self, now: WorldTime) {
+        let slots: Vec<_> = self.players.iter().map(|(slot, _)| slot).collect();
+        for slot in slots {
+            self.close(slot, DisconnectReason::Shutdown);
+            self.remove(now, slot);
+        }
+    }
+
     pub(super) fn close(&mut self, slot: usize, reason: DisconnectReason) {
         if let Some(connection) = self.players[slot].connection.take() {
             let id = connection.channel.connection();
@@ -102,6 +112,8 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
         let Player { caller, avatar, .. } = self.players.remove(slot);
         self.by_id.remove(&caller.player);
         self.due[slot] = WorldTime(u64::MAX);
+        caller.cancel_tasks();
+        self.services.stirred = true;
         if let Some(avatar) = avatar {
             avatar.leave(now, &mut self.services);
         }

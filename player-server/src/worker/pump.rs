@@ -57,11 +57,15 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
         match &answer {
             Ok(Answer::Outcome(_)) if is_damage => counters.damage_acknowledged += 1,
             Ok(Answer::Outcomes(each)) if is_damage => {
-                counters.damage_acknowledged +=
-                    each.iter().filter(|(_, outcome)| outcome.is_ok()).count() as u64;
+                let applied = each.iter().filter(|(_, outcome)| outcome.is_ok()).count();
+                counters.damage_acknowledged += applied as u64;
+                counters.damage_failed += (each.len() - applied) as u64;
             }
             Ok(_) => {}
-            Err(_) => counters.calls_failed += 1,
+            Err(_) => {
+                counters.calls_failed += 1;
+                counters.damage_failed += u64::from(is_damage);
+            }
         }
         self.services.stirred |= reply.send(answer).is_ok();
     }
