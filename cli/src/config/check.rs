@@ -77,12 +77,23 @@ impl Config {
         )?;
         within("netcode.input_grace_ms", netcode.input_grace_ms, 100..=5000)?;
         within("netcode.posthumous_ms", netcode.posthumous_ms, 0..=5000)?;
-        within("netcode.timeout_ms", netcode.timeout_ms, 1000..=600_000)?;
+        // The login's QUIC connection gives up after 35 s of silence.
+        within("netcode.timeout_ms", netcode.timeout_ms, 1000..=30_000)?;
         within(
             "netcode.reconnect_grace_ms",
             netcode.reconnect_grace_ms,
             0..=3_600_000,
         )?;
+        if let Some(delay) = world
+            .frame_delay_ms
+            .filter(|&delay| delay >= netcode.rewind_cap_ms)
+        {
+            let cap = netcode.rewind_cap_ms;
+            let problem = format!(
+                "every view would be {delay} ms old or more, so no shot would fit `rewind_cap_ms` in [netcode] ({cap} ms)"
+            );
+            return Err(Fault::at("world.frame_delay_ms", problem));
+        }
         if netcode.rewind_cap_ms > world.history_ms {
             let (cap, history) = (netcode.rewind_cap_ms, world.history_ms);
             let problem = format!(
