@@ -23,6 +23,10 @@ pub struct Report {
     pub disconnects: u64,
     /// Players that a step carried down through one of the level's triangles.
     pub players_fallen: u64,
+    /// Players that were ever below the level's lowest point, which walking off its edge does too.
+    pub players_below_level: u64,
+    /// Connections that asked for snapshots.
+    pub viewers: u64,
     /// Distinct inputs made in the window.
     pub inputs_sent: u64,
     /// Those of them that a server applied, counted after a final drain.
@@ -68,6 +72,9 @@ pub struct Objectives {
     /// The least share of on-screen hits that servers must confirm.
     #[arg(long, value_name = "N", default_value = "90", value_parser = parse_percent)]
     pub min_confirmed_percent: f64,
+    /// The most false hits, as a share of shots.
+    #[arg(long, value_name = "N", default_value = "2", value_parser = parse_percent)]
+    pub max_false_hits_percent: f64,
     /// The most unplanned disconnects.
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub max_disconnects: u64,
@@ -82,8 +89,8 @@ impl Default for Objectives {
     }
 }
 
-/// A share of fewer hits than this says nothing, so it is not judged.
-const FEWEST_HITS_JUDGED: u64 = 20;
+/// In a short run, this many wrong verdicts would make a large share that says nothing.
+const FEW_MISSES: u64 = 2;
 
 fn percent(part: u64, whole: u64) -> f64 {
     100.0 * part as f64 / whole.max(1) as f64
@@ -109,7 +116,9 @@ impl Objectives {
             let fallen = report.players_fallen;
             missed.push(format!("{fallen} players fell through the floor"));
         }
-        if applied < self.min_applied_percent {
+        if report.inputs_sent == 0 {
+            missed.push("no input was made in the window".to_owned());
+        } else if applied < self.min_applied_percent {
             let least = self.min_applied_percent;
             missed.push(format!("{applied:.3}% of inputs applied, under {least}%"));
         }
@@ -119,13 +128,26 @@ impl Objectives {
                 "{mispredicted:.3}% of inputs mispredicted, over {most}%"
             ));
         }
-        if report.shots_hit_on_screen >= FEWEST_HITS_JUDGED
+        if report
+            .shots_hit_on_screen
+            .saturating_sub(report.shots_confirmed)
+            > FEW_MISSES
             && confirmed < self.min_confirmed_percent
         {
             let least = self.min_confirmed_percent;
             missed.push(format!(
                 "{confirmed:.2}% of on-screen hits confirmed, under {least}%"
             ));
+        }
+        let false_hits = percent(report.false_hits, report.shots_fired);
+        if report.false_hits > FEW_MISSES && false_hits > self.max_false_hits_percent {
+            let most = self.max_false_hits_percent;
+            missed.push(format!(
+                "{false_hits:.2}% of shots were false hits, over {most}%"
+            ));
+        }
+        if report.viewers > 0 && report.players_in_view_median == 0 {
+            missed.push("viewers saw nobody".to_owned());
         }
         if let Some(most) = self
             .max_input_to_state_ms
@@ -225,6 +247,8 @@ mod tests {
         assert!(missed(|r| r.inputs_applied -= 1).starts_with("99.890% of inputs applied"));
         assert!(missed(|r| r.mispredictions += 1).starts_with("1.010% of inputs mis"));
         assert!(missed(|r| r.shots_confirmed -= 1).starts_with("89.00% of on-screen"));
+        assert!(missed(|r| (r.false_hits, r.shots_fired) = (3, 100)).starts_with("3.00% of shots"));
+        assert_eq!(missed(|r| r.viewers = 1), "viewers saw nobody");
         assert!(missed(|r| r.input_to_state_ms_p99 = 20.1).starts_with("20.1 ms"));
     }
 

@@ -52,6 +52,7 @@ pub(crate) struct Runner<B> {
     /// Where it was in the last frame, and how many corrections there had been.
     last_place: (Pose, u64),
     fell_through: bool,
+    fell_off: bool,
     next_census: WorldTime,
 }
 
@@ -63,6 +64,7 @@ impl<B> Runner<B> {
             edges: [None; 2],
             last_place: (Pose::default(), u64::MAX),
             fell_through: false,
+            fell_off: false,
             next_census: WorldTime::default(),
         }
     }
@@ -115,17 +117,24 @@ impl<B> Runner<B> {
         }
     }
 
-    /// Notices a step that carried the body down through a triangle.
+    /// Notices a step that carried the body down through a triangle, or below the whole level.
     fn watch_floor<G: Game>(&mut self, client: &Client<G>, corrections: u64) {
         let pose = client.setup().game().pose(client.state());
         let (before, corrections_before) =
             std::mem::replace(&mut self.last_place, (pose, corrections));
         let moved = pose.position.relative_to(before.position);
         let is_step = corrections == corrections_before && pose.warp == before.warp;
-        if is_step && moved.y < 0.0 && moved.with_y(0.0).length() < STRIDE_METRES {
-            let [from, to] = [before, pose].map(|pose| pose.position.offset(WAIST));
-            self.fell_through |= client.setup().level().blocks(from, to);
+        let level = client.setup().level();
+        if is_step && moved.y < 0.0 {
+            let to = pose.position.offset(WAIST);
+            if moved.with_y(0.0).length() < STRIDE_METRES {
+                self.fell_through |= level.blocks(before.position.offset(WAIST), to);
+            } else if -moved.y < WAIST.y {
+                // Straight down to the waist, which stays inside the body.
+                self.fell_through |= level.blocks(to.offset(Vec3::Y * -moved.y), to);
+            }
         }
+        self.fell_off |= pose.position.offset(WAIST).to_metres().y < level.bounds().0.y;
     }
 
     /// Whether the server has settled every input of the window.
@@ -136,6 +145,7 @@ impl<B> Runner<B> {
     /// Adds this connection's share of the window to `tally`, when it ends or the test does.
     pub(crate) fn finish<G: Game>(&self, now: WorldTime, client: &Client<G>, tally: &mut Tally) {
         tally.players_fallen += u64::from(self.fell_through);
+        tally.players_below_level += u64::from(self.fell_off);
         let Some(open) = self.edges[0] else { return };
         let latest = client.statistics();
         let close = self.edges[1].unwrap_or(Edge {

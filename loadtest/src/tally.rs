@@ -10,6 +10,7 @@ use crate::Report;
 #[derive(Clone, Debug)]
 pub(crate) struct Tally {
     pub(crate) players_fallen: u64,
+    pub(crate) players_below_level: u64,
     pub(crate) inputs_sent: u64,
     pub(crate) inputs_applied: u64,
     pub(crate) mispredictions: u64,
@@ -26,6 +27,7 @@ impl Default for Tally {
     fn default() -> Self {
         Self {
             players_fallen: 0,
+            players_below_level: 0,
             inputs_sent: 0,
             inputs_applied: 0,
             mispredictions: 0,
@@ -69,6 +71,7 @@ impl Tally {
     /// Adds another thread's bots.
     pub(crate) fn merge(&mut self, other: Self) {
         self.players_fallen += other.players_fallen;
+        self.players_below_level += other.players_below_level;
         self.inputs_sent += other.inputs_sent;
         self.inputs_applied += other.inputs_applied;
         self.mispredictions += other.mispredictions;
@@ -84,6 +87,8 @@ impl Tally {
     /// Writes the keys that clients count.
     pub(crate) fn fill(&self, report: &mut Report) {
         report.players_fallen = self.players_fallen;
+        report.players_below_level = self.players_below_level;
+        report.viewers = self.download.len() as u64;
         report.inputs_sent = self.inputs_sent;
         report.inputs_applied = self.inputs_applied;
         report.mispredictions = self.mispredictions;

@@ -25,10 +25,10 @@ pub(crate) enum Violation {
         unknown: u64,
         applied: u64,
     },
-    #[error("player {player} was published by cells {} and {} in frame {}", cells[0], cells[1], tick.0)]
+    #[error("player {player} was published by cell {cell} and by another in frame {}", tick.0)]
     PublishedTwice {
         player: EntityId,
-        cells: [CellId; 2],
+        cell: CellId,
         tick: Tick,
     },
     #[error("{queue} grew to {depth}, past {bound}")]
@@ -45,7 +45,10 @@ pub(crate) enum Violation {
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Record {
-    published: (Tick, CellId),
+    /// The newest frame that the player was in.
+    newest: Tick,
+    /// Bit `n` is set if it was in the frame `n` ticks before that, since a server may lag.
+    frames: u128,
 }
 
 /// Watches what servers do, from outside them.
@@ -94,21 +97,24 @@ impl Audit {
         tick: Tick,
         cell: CellId,
     ) -> Result<(), Violation> {
-        let published = &mut self.players[index_of(player)].published;
-        if published.0 == tick {
-            return Err(Violation::PublishedTwice {
-                player,
-                cells: [published.1, cell],
-                tick,
-            });
+        let record = &mut self.players[index_of(player)];
+        let ahead = tick
+            .0
+            .saturating_sub(record.newest.0)
+            .min(u128::BITS.into());
+        record.frames = record.frames.unbounded_shl(ahead as u32);
+        record.newest = record.newest.max(tick);
+        let frame = 1u128.unbounded_shl((record.newest.0 - tick.0) as u32);
+        if record.frames & frame != 0 {
+            return Err(Violation::PublishedTwice { player, cell, tick });
         }
-        *published = (*published).max((tick, cell));
+        record.frames |= frame;
         Ok(())
     }
 
     /// The newest frame that a player was in.
     pub(crate) fn last_published(&self, player: EntityId) -> Tick {
-        self.players[index_of(player)].published.0
+        self.players[index_of(player)].newest
     }
 }
 

@@ -109,7 +109,7 @@ impl<G: Game, B: Bot<G>> Simulation<G, B> {
     pub(super) fn check_finally(&self) -> Result<(), Violation> {
         check_damage(
             self.total(|counters| counters.damage_acknowledged),
-            self.total(|counters| counters.calls_failed),
+            self.total(|counters| counters.damage_failed),
             self.total(|counters| counters.damage_applied),
         )?;
         (0..self.households.len()).try_for_each(|index| {

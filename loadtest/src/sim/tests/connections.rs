@@ -323,3 +323,76 @@ fn game_messages_are_answered_in_order_and_a_panic_in_game_code_harms_nobody() {
     assert_eq!(field.cluster.players[0].core.tasks(), (0, 1));
     assert_eq!(field.check_finally(), Ok(()));
 }
+
+#[test]
+fn a_client_may_take_longer_than_the_timeout_to_send_its_first_packet() {
+    let mut field = field(&load(1, 1));
+    let (now, request) = (
+        field.now(),
+        myriad_fleet::join::JoinRequest::new(player_of(5)),
+    );
+    let secret = myriad_proto::packet::Secret([1; 32]);
+    let login = field.cluster.log_in(now, &request, secret.clone()).unwrap();
+    let (setup, options) = (field.setup.clone(), Default::default());
+    let mut client =
+        myriad_client::Client::new(now, setup, options, &login.welcome, login.server, &secret)
+            .unwrap();
+    assert_eq!(client.timed_out(now + ms(30_000)), None);
+    client
+        .poll_transmit(now + ms(30_000), &mut [0; 1200])
+        .unwrap();
+    assert_eq!(client.timed_out(now + ms(39_000)), None);
+    assert_eq!(
+        client.timed_out(now + ms(40_000)),
+        Some(DisconnectReason::TimedOut)
+    );
+}
+
+#[test]
+fn a_shutdown_runs_the_leave_hook_of_an_avatar_that_awaits_its_client() {
+    let mut field = field(&load(2, 1));
+    field.inject(Fault::Partition(1..2, ms(60_000)));
+    field.wait(11_000);
+    let now = field.now();
+    let holds = |server: &&mut crate::sim::cluster::Server<
+        myriad_player_server::Worker<Drill, _>,
+    >| { server.core.states().any(|(id, _)| id == player_of(1)) };
+    field
+        .cluster
+        .players
+        .iter_mut()
+        .find(holds)
+        .unwrap()
+        .core
+        .shut_down(now);
+    field.wait(100);
+    assert_eq!((field.avatars(1).len(), field.avatar(0).wounds), (0, 1));
+}
+
+#[test]
+fn a_spectators_tasks_end_with_its_connection() {
+    let mut field = field(&Load {
+        player_servers: Some(1),
+        ..load(1, 1)
+    });
+    let seat = myriad_proto::token::Seat::Spectator;
+    let spectator = field.add(crate::sim::household::Machine {
+        seat,
+        ..field.households[0].machine
+    });
+    field.wait(500);
+    let (now, connection) = (
+        field.now(),
+        field.households[spectator]
+            .session
+            .as_ref()
+            .unwrap()
+            .connection,
+    );
+    let server = &mut field.cluster.players[0].core;
+    server.handle_message(now, connection, ClientMessage::Game(Vec::new()));
+    assert_eq!(server.tasks().0, 1);
+    server.disconnect(now, connection, DisconnectReason::Left);
+    server.advance(now);
+    assert_eq!(server.tasks().0, 0);
+}

@@ -147,11 +147,24 @@ impl Game for Drill {
         Ok(())
     }
 
+    /// Leaves a wound on the first player, to show that it ran.
+    async fn on_leave(&self, world: World<Self>, _: State) -> Result<(), ActionError> {
+        if world.player() != player_of(0) {
+            world
+                .damage(player_of(0), Damage { amount: 1, kind: 0 })
+                .await?;
+        }
+        Ok(())
+    }
+
     async fn on_message(
         &self,
         world: World<Self>,
         mut message: Vec<u8>,
     ) -> Result<(), ActionError> {
+        if message.is_empty() {
+            std::future::pending::<()>().await;
+        }
         message.reverse();
         world.send(message)
     }

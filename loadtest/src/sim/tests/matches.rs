@@ -98,7 +98,14 @@ fn meets_the_targets_on_every_network(load: Load) {
         assert!(share(report.mispredictions, report.inputs_sent) <= mispredicted);
         assert!(share(report.shots_confirmed, report.shots_hit_on_screen) >= confirmed);
         assert!(share(report.false_hits, report.shots_fired) < 0.005);
-        assert_eq!((report.disconnects, report.players_fallen), (0, 0));
+        assert_eq!(
+            (
+                report.disconnects,
+                report.players_fallen,
+                report.players_below_level
+            ),
+            (0, 0, 0)
+        );
     }
 }
 
@@ -116,7 +123,7 @@ fn play_is_fair_on_good_and_bad_networks_in_a_real_arena() {
     );
     meets_the_targets_on_every_network(Load {
         level: Some(level.into()),
-        ..load(100, 10)
+        ..load(200, 30)
     });
 }
 
