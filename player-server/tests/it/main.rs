@@ -1,0 +1,7 @@
+//! The driver, with the SDK's core as its client, on real sockets.
+
+mod allocations;
+mod harness;
+mod sockets;
+#[cfg(feature = "xdp")]
+mod xdp;
