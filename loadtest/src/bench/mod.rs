@@ -1,4 +1,5 @@
 //! Benchmarks: each measures one part beside its baseline, in one run.
 
 pub mod codec;
+pub mod input;
 pub mod relay;

@@ -1,11 +1,14 @@
 //! `myriad bench`: one part beside its baseline, in one run.
 
 mod codec;
+mod input;
 mod relay;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
+use myriad_client::Bot;
+use myriad_game::Game;
 use myriad_loadtest::Trace;
 use serde::Serialize;
 
@@ -18,13 +21,16 @@ pub(crate) enum Command {
     Codec(codec::Args),
     /// CPU a packet and viewers a core of one relay, beside a plain `send_to` loop.
     Relay(relay::Args),
+    /// A player server's CPU for one input, over AF_XDP and sockets, beside a UDP echo. Needs root.
+    Input(input::Args),
 }
 
 impl Command {
-    pub(crate) fn run(self) -> Result<(), Failure> {
+    pub(crate) fn run<G: Game + Clone, B: Bot<G>>(self, game: G) -> Result<(), Failure> {
         match self {
             Self::Codec(args) => codec::run(args),
             Self::Relay(args) => relay::run(args),
+            Self::Input(args) => input::run::<G, B>(args, game),
         }
     }
 }

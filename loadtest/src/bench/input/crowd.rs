@@ -1,0 +1,229 @@
+//! The bots: the SDK's own core, logged in over QUIC, with a distant player's round trip.
+
+use std::collections::VecDeque;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use myriad_client::{Bot, Client, Orders, Statistics};
+use myriad_game::{Game, Setup};
+use myriad_net::quic::quinn::{Connection, Endpoint, SendStream};
+use myriad_net::quic::{self, MessageReader};
+use myriad_proto::limits::MAX_PACKET_BYTES;
+use myriad_proto::packet::{Channel, Secret, Side};
+use myriad_proto::session::{Downlink, Hello, PROTOCOL, Refusal, Welcome};
+use myriad_proto::token::{Claims, Seat, Signer};
+use myriad_proto::{EntityId, Epoch, ServerId, WorldTime};
+
+use super::round::Load;
+use super::server::Ready;
+use super::wire::{Clock, Senders, Wire};
+use crate::Trace;
+
+/// Replies are held back this long, so that packets repeat as many inputs, and deltas reach as far
+/// back, as they would across a continent.
+const ROUND_TRIP: Duration = Duration::from_millis(50);
+
+/// One bot in this many times its replies, which takes opening them a second time.
+const TIMED_SHARE: usize = 8;
+
+/// Matches replies to the moments at which their requests really left.
+struct Stopwatch {
+    channel: Channel,
+    /// The time that each request names, and when it was written.
+    requests: VecDeque<(u32, WorldTime)>,
+}
+
+impl Stopwatch {
+    fn delay(&mut self, now: WorldTime, packet: &[u8]) -> Option<Duration> {
+        let mut copy = [0; MAX_PACKET_BYTES];
+        let copy = &mut copy[..packet.len()];
+        copy.copy_from_slice(packet);
+        let Ok(Downlink::State { progress, .. }) =
+            Downlink::read(self.channel.open(copy).ok()?.body)
+        else {
+            return None;
+        };
+        let position = self
+            .requests
+            .iter()
+            .position(|request| request.0 == progress.echo)?;
+        Some(now.since(self.requests.drain(..=position).next_back()?.1))
+    }
+}
+
+struct Member<G: Game, B> {
+    client: Client<G>,
+    bot: B,
+    held_replies: VecDeque<(WorldTime, Vec<u8>)>,
+    stopwatch: Option<Box<Stopwatch>>,
+    _login: (Connection, SendStream, MessageReader),
+}
+
+pub(super) struct Crowd<G: Game, B> {
+    members: Vec<Member<G, B>>,
+    server: SocketAddr,
+    clock: Clock,
+    frame: Duration,
+    trace: Option<Arc<Trace>>,
+    spare_buffers: Vec<Vec<u8>>,
+    pub(super) delays_us: Vec<u32>,
+}
+
+async fn log_in(
+    endpoint: &Endpoint,
+    server: Ready,
+    hello: &Hello,
+) -> Result<(Welcome, (Connection, SendStream, MessageReader))> {
+    let connection = quic::connect_login(endpoint, server.login, server.certificate).await?;
+    let (mut writer, stream) = connection.open_bi().await?;
+    quic::write_message(&mut writer, &postcard::to_stdvec(hello)?).await?;
+    let mut reader = MessageReader::new(stream, 1 << 16);
+    let answer = reader
+        .next()
+        .await?
+        .context("the server did not answer a login")?;
+    let welcome = postcard::from_bytes::<Result<Welcome, Refusal>>(&answer)??;
+    Ok((welcome, (connection, writer, reader)))
+}
+
+impl<G: Game, B: Bot<G>> Crowd<G, B> {
+    pub(super) async fn log_in(
+        setup: &Arc<Setup<G>>,
+        (server, secret): (Ready, &Secret),
+        load: Load,
+        trace: Option<Arc<Trace>>,
+        wire: &mut Wire,
+    ) -> Result<Self> {
+        let (endpoint, signer) = (quic::login_client(server.login)?, Signer::new(secret));
+        let mut options = myriad_client::Options::default();
+        (
+            options.input_hz,
+            options.send_hz,
+            options.predict,
+            options.view,
+        ) = (load.hz, load.hz, false, false);
+        let mut members = Vec::new();
+        for index in 0..load.players as usize {
+            let token = signer.sign(&Claims {
+                player: EntityId(index as u64 + 1),
+                epoch: Epoch(1),
+                seat: Seat::Player,
+                server: ServerId(0),
+                boot: server.boot,
+                expires: myriad_net::world_time() + Duration::from_secs(20),
+                nonce: (index as u128).to_le_bytes(),
+                studio: Vec::new(),
+            })?;
+            let hello = Hello {
+                protocol: PROTOCOL,
+                token,
+                game: setup.identity().clone(),
+            };
+            let (welcome, login) = log_in(&endpoint, server, &hello).await?;
+            let secret = quic::export_secret(&login.0);
+            let channel = || Channel::new(welcome.connection, &secret, Side::Client);
+            let stopwatch = || {
+                Box::new(Stopwatch {
+                    channel: channel(),
+                    requests: VecDeque::new(),
+                })
+            };
+            wire.add(welcome.connection)?;
+            members.push(Member {
+                client: Client::new(
+                    wire.clock.now(),
+                    setup.clone(),
+                    options,
+                    &welcome,
+                    server.login,
+                    &secret,
+                )?,
+                bot: B::new(index as u64),
+                held_replies: VecDeque::new(),
+                stopwatch: index.is_multiple_of(TIMED_SHARE).then(stopwatch),
+                _login: login,
+            });
+        }
+        Ok(Self {
+            members,
+            server: server.login,
+            clock: wire.clock,
+            frame: Duration::from_secs(1) / load.hz,
+            trace,
+            spare_buffers: Vec::new(),
+            delays_us: Vec::new(),
+        })
+    }
+
+    pub(super) fn total(&self, figure: impl Fn(&Statistics) -> u64) -> u64 {
+        self.members
+            .iter()
+            .map(|member| figure(&member.client.statistics()))
+            .sum()
+    }
+
+    pub(super) fn is_everyone_playing(&self) -> bool {
+        self.members
+            .iter()
+            .all(|member| member.client.statistics().inputs_applied > 0)
+    }
+}
+
+impl<G: Game, B: Bot<G>> Senders for Crowd<G, B> {
+    fn frame(&mut self, index: usize, now: WorldTime, is_playing: bool) {
+        let Member {
+            client,
+            bot,
+            held_replies,
+            ..
+        } = &mut self.members[index];
+        while let Some((_, mut reply)) =
+            held_replies.pop_front_if(|(arrived, _)| *arrived + ROUND_TRIP - self.frame <= now)
+        {
+            client.handle_packet(now, self.server, &mut reply);
+            self.spare_buffers.push(reply);
+        }
+        client.advance(now);
+        if is_playing && client.is_playing() {
+            let mut orders = Orders::default();
+            orders.dt = self.frame;
+            orders.motion = self
+                .trace
+                .as_ref()
+                .map(|trace| trace.motion(index as u64, now.since(WorldTime(0))));
+            let input = bot.think(client, &orders);
+            client.input(now, &input);
+        }
+    }
+
+    fn poll_packet(
+        &mut self,
+        index: usize,
+        now: WorldTime,
+        packet: &mut [u8; MAX_PACKET_BYTES],
+    ) -> Option<usize> {
+        let member = &mut self.members[index];
+        let (_, bytes) = member.client.poll_transmit(now, packet)?;
+        if let Some(stopwatch) = &mut member.stopwatch {
+            stopwatch
+                .requests
+                .push_back((now.0 as u32, self.clock.now()));
+        }
+        Some(bytes)
+    }
+
+    fn take_reply(&mut self, index: usize, now: WorldTime, packet: &[u8]) {
+        let member = &mut self.members[index];
+        let delay = member
+            .stopwatch
+            .as_mut()
+            .and_then(|stopwatch| stopwatch.delay(now, packet));
+        self.delays_us
+            .extend(delay.map(|delay| delay.as_micros() as u32));
+        let mut reply = self.spare_buffers.pop().unwrap_or_default();
+        packet.clone_into(&mut reply);
+        member.held_replies.push_back((now, reply));
+    }
+}
