@@ -29,6 +29,7 @@ pub mod doctor;
 mod interface;
 #[cfg(target_os = "linux")]
 mod netlink;
+mod prefetch;
 pub mod quic;
 #[cfg(target_os = "linux")]
 mod sys;
@@ -40,3 +41,4 @@ pub mod thread;
 pub mod udp;
 
 pub use clock::world_time;
+pub use prefetch::{prefetch, prefetch_bytes};

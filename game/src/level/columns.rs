@@ -142,15 +142,44 @@ impl Columns {
         }
     }
 
+    /// The column that serves a box whose least corner is `low`, and its index.
+    #[inline]
+    fn column_from(&self, low: IVec3) -> (IVec2, usize) {
+        let column = self
+            .layout
+            .column_of(low.xz().saturating_add(IVec2::splat(MARGIN_MM)));
+        (
+            column,
+            (column.y * self.layout.size().x + column.x) as usize,
+        )
+    }
+
+    #[inline]
+    fn list(&self, index: usize) -> &[Entry] {
+        &self.entries[self.starts[index] as usize..self.starts[index + 1] as usize]
+    }
+
+    #[inline]
+    pub(super) fn prefetch_start(&self, low: IVec3, fetch: impl Fn(*const u8, usize)) {
+        let bounds = &self.starts[self.column_from(low).1..][..2];
+        fetch(bounds.as_ptr().cast(), size_of_val(bounds));
+    }
+
+    /// The CPU follows a long list by itself.
+    #[inline]
+    pub(super) fn prefetch_list(&self, low: IVec3, fetch: impl Fn(*const u8, usize)) {
+        let list = self.list(self.column_from(low).1);
+        fetch(list.as_ptr().cast(), size_of_val(list).min(1024));
+    }
+
     /// Visits every triangle whose box touches the box from `low` to `high`, and some that nearly
     /// do. Visits none and returns false if the box needs more than one column, or a crowded one.
     #[inline]
     pub(super) fn visit(&self, low: IVec3, high: IVec3, mut visit: impl FnMut(u32)) -> bool {
         let layout = self.layout;
-        let column = layout.column_of(low.xz().saturating_add(IVec2::splat(MARGIN_MM)));
+        let (column, index) = self.column_from(low);
         let needed = layout.column_of(high.xz().saturating_sub(IVec2::splat(MARGIN_MM)));
-        let index = (column.y * layout.size().x + column.x) as usize;
-        let list = &self.entries[self.starts[index] as usize..self.starts[index + 1] as usize];
+        let list = self.list(index);
         if needed.cmpgt(column).any() || list.len() > CROWDED {
             return false;
         }

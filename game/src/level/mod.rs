@@ -20,6 +20,7 @@ mod layout;
 mod load;
 mod mesh;
 mod patch;
+mod prefetch;
 mod random;
 mod ray;
 mod spawn;

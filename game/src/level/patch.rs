@@ -17,8 +17,8 @@ const RELATIVE_PADDING: f64 = 1e-6;
 pub(super) struct Patch {
     mesh: Mesh,
     /// Each triangle's corners in millimetres.
-    rounded: Vec<[IVec3; 3]>,
-    columns: Columns,
+    pub(super) rounded: Vec<[IVec3; 3]>,
+    pub(super) columns: Columns,
     /// Boxes in metres from `centre`.
     pub(super) tree: Bvh,
     pub(super) centre: DVec3,

@@ -21,6 +21,11 @@ pub(super) static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| {
     let mut provider = crypto::ring::default_provider();
     // The cipher that the UDP path uses too; rustls would choose AES-256.
     provider.cipher_suites = vec![crypto::ring::cipher_suite::TLS13_AES_128_GCM_SHA256];
+    // Its first choice here is P-384, which makes a login several times as dear.
+    provider.kx_groups = vec![
+        crypto::ring::kx_group::X25519,
+        crypto::ring::kx_group::SECP256R1,
+    ];
     Arc::new(provider)
 });
 

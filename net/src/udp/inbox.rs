@@ -73,6 +73,17 @@ impl Inbox {
 #[derive(Debug)]
 pub struct Batch<'a>(std::slice::Iter<'a, Arrival>);
 
+impl Batch<'_> {
+    /// The packets that have yet to be taken.
+    #[inline]
+    pub fn peek(&self) -> impl Iterator<Item = &[u8]> {
+        // SAFETY: none of these has been handed out, nor can be while the batch is borrowed.
+        self.0
+            .clone()
+            .map(|arrival| unsafe { arrival.payload.as_ref() })
+    }
+}
+
 impl<'a> Iterator for Batch<'a> {
     type Item = (&'a mut [u8], &'a Peer);
 

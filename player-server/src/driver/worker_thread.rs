@@ -140,6 +140,7 @@ impl<G: Game> WorkerThread<G> {
         let now = world_time();
         let batch = inbox.receive();
         let is_full = batch.len() >= MAX_BATCH;
+        self.core.prefetch(batch.peek());
         for (packet, from) in batch {
             self.handle_packet(now, packet, from);
         }

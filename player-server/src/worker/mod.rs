@@ -2,6 +2,7 @@
 
 mod membership;
 mod packets;
+mod prefetch;
 mod pump;
 
 use std::collections::VecDeque;

@@ -48,6 +48,12 @@ impl StateHistory {
         }
     }
 
+    /// Calls `fetch` with the start and size of the memory that it points to.
+    #[inline]
+    pub fn prefetch(&self, fetch: impl Fn(*const u8, usize)) {
+        fetch(self.words.as_ptr().cast(), size_of_val(&*self.words));
+    }
+
     /// Makes `state` the next version, and writes its delta against `acknowledged`. Returns the
     /// delta's size. `state` is padded with zeroes to a multiple of four bytes.
     #[inline]
@@ -62,27 +68,25 @@ impl StateHistory {
         out.put_u32_le(self.version);
         let (mask, values) = out.split_at_mut(self.words.len().div_ceil(8));
         let (state, values) = (state.as_chunks::<WORD_BYTES>().0, values.as_chunks_mut().0);
-        let mut count = 0;
+        let (version, mut count) = (self.version, 0);
         for ((words, state), mask) in self
             .words
             .chunks_mut(8)
             .zip(state.chunks(8))
             .zip(&mut *mask)
         {
-            *mask = 0;
+            // No branches: which words have changed is too irregular to predict.
+            let mut bits = 0;
             for (bit, (word, &value)) in words.iter_mut().zip(state).enumerate() {
-                if word.value != value {
-                    *word = Word {
-                        value,
-                        changed_in: self.version,
-                    };
-                }
-                if word.changed_in > acknowledged {
-                    *mask |= 1 << bit;
-                    values[count] = value;
-                    count += 1;
-                }
+                let changed_in =
+                    std::hint::select_unpredictable(word.value == value, word.changed_in, version);
+                *word = Word { value, changed_in };
+                let is_sent = changed_in > acknowledged;
+                bits |= u8::from(is_sent) << bit;
+                values[count] = value;
+                count += usize::from(is_sent);
             }
+            *mask = bits;
         }
         size_of::<u32>() + mask.len() + count * WORD_BYTES
     }

@@ -13,7 +13,7 @@ use myriad_net::quic::{self, MessageReader};
 use myriad_proto::limits::MAX_PACKET_BYTES;
 use myriad_proto::packet::{Channel, Secret, Side};
 use myriad_proto::session::{Downlink, Hello, PROTOCOL, Refusal, Welcome};
-use myriad_proto::token::{Claims, Seat, Signer};
+use myriad_proto::token::{Claims, Seat, Signer, Token};
 use myriad_proto::{EntityId, Epoch, ServerId, WorldTime};
 
 use super::round::Load;
@@ -24,6 +24,8 @@ use crate::Trace;
 /// Replies are held back this long, so that packets repeat as many inputs, and deltas reach as far
 /// back, as they would across a continent.
 const ROUND_TRIP: Duration = Duration::from_millis(50);
+
+const LOGINS_AT_ONCE: usize = 16;
 
 /// One bot in this many times its replies, which takes opening them a second time.
 const TIMED_SHARE: usize = 8;
@@ -58,7 +60,7 @@ struct Member<G: Game, B> {
     bot: B,
     held_replies: VecDeque<(WorldTime, Vec<u8>)>,
     stopwatch: Option<Box<Stopwatch>>,
-    _login: (Connection, SendStream, MessageReader),
+    _login: Login,
 }
 
 pub(super) struct Crowd<G: Game, B> {
@@ -71,14 +73,25 @@ pub(super) struct Crowd<G: Game, B> {
     pub(super) delays_us: Vec<u32>,
 }
 
-async fn log_in(
-    endpoint: &Endpoint,
-    server: Ready,
-    hello: &Hello,
-) -> Result<(Welcome, (Connection, SendStream, MessageReader))> {
-    let connection = quic::connect_login(endpoint, server.login, server.certificate).await?;
+type Login = (Connection, SendStream, MessageReader);
+
+fn token(secret: &Secret, server: Ready, index: usize) -> Result<Token> {
+    Ok(Signer::new(secret).sign(&Claims {
+        player: EntityId(index as u64 + 1),
+        epoch: Epoch(1),
+        seat: Seat::Player,
+        server: ServerId(0),
+        boot: server.boot,
+        expires: myriad_net::world_time() + Duration::from_secs(20),
+        nonce: (index as u128).to_le_bytes(),
+        studio: Vec::new(),
+    })?)
+}
+
+async fn log_in(endpoint: Endpoint, server: Ready, hello: Hello) -> Result<(Welcome, Login)> {
+    let connection = quic::connect_login(&endpoint, server.login, server.certificate).await?;
     let (mut writer, stream) = connection.open_bi().await?;
-    quic::write_message(&mut writer, &postcard::to_stdvec(hello)?).await?;
+    quic::write_message(&mut writer, &postcard::to_stdvec(&hello)?).await?;
     let mut reader = MessageReader::new(stream, 1 << 16);
     let answer = reader
         .next()
@@ -96,7 +109,7 @@ impl<G: Game, B: Bot<G>> Crowd<G, B> {
         trace: Option<Arc<Trace>>,
         wire: &mut Wire,
     ) -> Result<Self> {
-        let (endpoint, signer) = (quic::login_client(server.login)?, Signer::new(secret));
+        let endpoint = quic::login_client(server.login)?;
         let mut options = myriad_client::Options::default();
         (
             options.input_hz,
@@ -105,23 +118,18 @@ impl<G: Game, B: Bot<G>> Crowd<G, B> {
             options.view,
         ) = (load.hz, load.hz, false, false);
         let mut members = Vec::new();
-        for index in 0..load.players as usize {
-            let token = signer.sign(&Claims {
-                player: EntityId(index as u64 + 1),
-                epoch: Epoch(1),
-                seat: Seat::Player,
-                server: ServerId(0),
-                boot: server.boot,
-                expires: myriad_net::world_time() + Duration::from_secs(20),
-                nonce: (index as u128).to_le_bytes(),
-                studio: Vec::new(),
-            })?;
-            let hello = Hello {
-                protocol: PROTOCOL,
-                token,
-                game: setup.identity().clone(),
-            };
-            let (welcome, login) = log_in(&endpoint, server, &hello).await?;
+        let (mut logins, mut unstarted) = (VecDeque::new(), 0..load.players as usize);
+        for index in unstarted.clone() {
+            for index in unstarted.by_ref().take(LOGINS_AT_ONCE - logins.len()) {
+                let (token, game) = (token(secret, server, index)?, setup.identity().clone());
+                let hello = Hello {
+                    protocol: PROTOCOL,
+                    token,
+                    game,
+                };
+                logins.push_back(tokio::spawn(log_in(endpoint.clone(), server, hello)));
+            }
+            let (welcome, login) = logins.pop_front().expect("this bot's has begun").await??;
             let secret = quic::export_secret(&login.0);
             let channel = || Channel::new(welcome.connection, &secret, Side::Client);
             let stopwatch = || {

@@ -193,14 +193,11 @@ impl Junk {
             })
             .round(),
             dropped_by_xdp_percent: percent(samples, |sample| {
-                (sample.dropped_by_xdp, sample.whole_run.junk)
+                (sample.dropped_by_xdp, sample.junk_sent)
             }),
             xdp_us_per_input: median(samples, Sample::us_per_input),
             inputs_lost_percent: inputs_lost_percent(samples),
-            packets_unanswered_percent: percent(samples, |sample| {
-                let run = &sample.whole_run;
-                (run.requests.saturating_sub(run.replies), run.requests)
-            }),
+            packets_unanswered_percent: percent(samples, |sample| sample.unanswered),
         }
     }
 }

@@ -54,8 +54,10 @@ pub(super) struct Sample {
     pub(super) cpu: Duration,
     /// In the window.
     pub(super) traffic: Traffic,
-    /// Warm-up and drain included.
-    pub(super) whole_run: Traffic,
+    /// Requests without a reply, and all requests, from the start of the window to the end of the drain.
+    pub(super) unanswered: (u64, u64),
+    /// Junk sent and junk dropped are counted over the whole round.
+    pub(super) junk_sent: u64,
     pub(super) dropped_by_xdp: u64,
     pub(super) inputs_lost: u64,
     pub(super) delays_us: Vec<u32>,
@@ -270,13 +272,20 @@ impl Rig<'_> {
         }
         let lost_before = crowd.total(|bot| bot.inputs_settled - bot.inputs_applied);
         crowd.delays_us.clear();
+        let before = stage.wire.traffic;
         let mut sample = stage.measure(crowd, self.window, |crowd, _| {
             crowd.total(|bot| bot.inputs_applied)
         })?;
         sample.delays_us = std::mem::take(&mut crowd.delays_us);
         stage.wire.run(crowd, DRAIN, false);
         sample.inputs_lost = crowd.total(|bot| bot.inputs_made - bot.inputs_applied) - lost_before;
-        sample.whole_run = stage.wire.traffic;
+        let after = stage.wire.traffic;
+        let (requests, replies) = (
+            after.requests - before.requests,
+            after.replies - before.replies,
+        );
+        (sample.unanswered, sample.junk_sent) =
+            ((requests.saturating_sub(replies), requests), after.junk);
         Ok(sample)
     }
 }
