@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use myriad_net::quic::{LinkEvent, Links};
 use myriad_proto::fields::Fields;
 use myriad_proto::glam::Vec3;
-use myriad_proto::snapshot::Tiling;
+use myriad_proto::snapshot::link::{MAX_CHANGES, Subscriptions};
+use myriad_proto::snapshot::{Tier, TileId, Tiling};
 use myriad_proto::{
     EntityId, Epoch, Grid, Hitbox, Layers, Pose, Position, Rig, ServerId, Solid, Stance, WorldTime,
 };
@@ -100,26 +100,18 @@ impl Puppets {
         }
     }
 
-    /// Closes the frames that are due and sends them to relays. Returns any link that has opened.
-    pub(crate) fn serve(&mut self, now: WorldTime, links: &mut Links) -> Option<feed::LinkId> {
-        let mut opened = None;
-        while let Some(event) = links.poll() {
-            let feed = self.server.feed();
-            match event {
-                LinkEvent::Opened(link, _) => opened = Some(link),
-                LinkEvent::Message(link, message) => {
-                    let handled = feed.handle_message(link, &message);
-                    handled.unwrap_or_else(|error| links.close(link, &error));
-                }
-                LinkEvent::Closed(link) => feed.close_link(link),
-            }
+    /// Subscribes a link to every tile of every tier.
+    pub(crate) fn want_everything(&mut self, tiling: &Tiling) {
+        let every_tile = Tier::ALL.into_iter().flat_map(|tier| {
+            let [columns, rows] = tiling.extent(tier);
+            (0..rows).flat_map(move |z| (0..columns).map(move |x| (TileId { tier, x, z }, true)))
+        });
+        for changes in every_tile.collect::<Vec<_>>().chunks(MAX_CHANGES) {
+            let (tiling, changes) = (tiling.fingerprint(), changes.to_vec());
+            let message = Subscriptions { tiling, changes }.to_bytes();
+            let handled = self.server.feed().handle_message(feed::LinkId(0), &message);
+            handled.expect("the tiles are the tiling's own");
         }
-        self.exchange(now);
-        self.server.advance(now);
-        while let Some((link, message)) = self.server.feed().poll_message() {
-            links.send(link, message);
-        }
-        opened
     }
 
     /// Carries batches both ways between the router and the server.

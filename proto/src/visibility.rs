@@ -2,6 +2,7 @@
 //! level.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::time::Duration;
 
 use glam::Vec3;
@@ -84,6 +85,15 @@ impl Visibility {
         }
     }
 
+    /// The columns and the rows that hold every listed tile, if there are any.
+    pub fn area(&self) -> Option<[Range<u32>; 2]> {
+        let ([x, z], depth) = (
+            self.corner,
+            (self.slots.len() as u32).checked_div(self.width)?,
+        );
+        Some([x..x.saturating_add(self.width), z..z.saturating_add(depth)])
+    }
+
     /// Whether its tiles are those of `tiling`.
     pub fn fits(&self, tiling: &Tiling) -> bool {
         self.slots.is_empty() || self.tiling == tiling.fingerprint()
@@ -109,10 +119,16 @@ impl Visibility {
         look_ahead: Duration,
     ) -> Sight<'_> {
         let stride = velocity * (look_ahead.as_secs_f32() / (LOOKOUTS - 1) as f32);
-        let row_at = |at| self.row(tiling.tile_of(Tier::Near, at));
-        let own = row_at(position).unwrap_or_default();
-        // A lookout in an unlisted tile adds nothing, or running at a wall would lift the fog.
-        let lookout = |strides| row_at(position.offset(stride * strides as f32)).unwrap_or(own);
+        let tile_at = |at| tiling.tile_of(Tier::Near, at);
+        let own = self.row(tile_at(position)).unwrap_or_default();
+        // An unlisted tile adds nothing, and lookouts end at the first that is hidden from the viewer,
+        // who cannot get there in a straight line. Otherwise running at a wall would lift the fog.
+        let (home, mut is_open) = (tile_at(position), true);
+        let lookout = |strides| {
+            let tile = tile_at(position.offset(stride * strides as f32));
+            is_open &= self.sees(home, tile);
+            self.row(tile).filter(|_| is_open).unwrap_or(own)
+        };
         Sight {
             visibility: self,
             rows: std::array::from_fn(lookout),
@@ -206,5 +222,7 @@ mod tests {
         };
         assert_eq!(seen(Vec3::X * 10.0), [18, 19, 20, 21, 22, 23]);
         assert_eq!(seen(Vec3::Z * 30.0), [18, 19, 20, 21, 22]);
+        // Tile 23 is hidden from tile 20, so nothing is seen from it or beyond it.
+        assert_eq!(seen(Vec3::X * 128.0), [18, 19, 20, 21, 22, 23, 24]);
     }
 }

@@ -26,6 +26,11 @@ const CUT_INTERVAL: Duration = Duration::from_millis(200);
 /// The least round trip is that of the last one or two of these, so a new route is learnt.
 const BASE_WINDOW: Duration = Duration::from_secs(15);
 
+/// A queue grows or drains as the rate is cut. A round trip that stays within [`STEADY_MS`] through
+/// this many cuts is a longer route.
+const STEADY_CUTS: u8 = 2;
+const STEADY_MS: u16 = 15;
+
 /// How much unused budget may be saved up.
 const BURST_SECONDS: f32 = 0.05;
 
@@ -45,6 +50,9 @@ pub(crate) struct Congestion {
     base_ms: [u16; 2],
     base_started: WorldTime,
     next_cut: WorldTime,
+    /// While cuts follow one another for delay: the rate before the first, the round trip then, and
+    /// how many there have been.
+    episode: Option<(f32, u16, u8)>,
 }
 
 impl Congestion {
@@ -63,6 +71,7 @@ impl Congestion {
             base_ms: [u16::MAX; 2],
             base_started: now,
             next_cut: now,
+            episode: None,
         }
     }
 
@@ -117,13 +126,22 @@ impl Congestion {
         self.sent_bytes_per_second += (sent - self.sent_bytes_per_second) * weight;
         self.budget = (bits_per_second as f32 / 8.0).max(MIN_BYTES_PER_SECOND);
         (self.reported, self.loss) = (now, loss);
-        let floor = match round_trip_ms.is_some_and(|ms| self.is_queueing(now, ms)) {
+        let queueing = round_trip_ms.and_then(|ms| self.queueing_round_trip(now, ms));
+        let floor = match queueing.is_some() {
             false if loss <= LOSS => self.budget,
             false if loss <= HEAVY_LOSS => (self.budget / 4.0).max(MIN_BYTES_PER_SECOND),
             _ => MIN_BYTES_PER_SECOND,
         };
         let cuts = self.allowed > floor && floor < self.budget && now >= self.next_cut;
         if cuts {
+            self.episode = queueing
+                .filter(|_| loss <= LOSS)
+                .map(|ms| match self.episode {
+                    Some((rate, first, cuts)) if first.abs_diff(ms) <= STEADY_MS => {
+                        (rate, first, cuts + 1)
+                    }
+                    _ => (self.allowed, ms, 1),
+                });
             self.allowed = (self.allowed.min(self.sent_bytes_per_second) * CUT).max(floor);
             let round_trip = self.base_ms[0].min(self.base_ms[1]).min(1000);
             self.next_cut = now + CUT_INTERVAL + Duration::from_millis(round_trip.into());
@@ -134,13 +152,30 @@ impl Congestion {
         cuts
     }
 
-    fn is_queueing(&mut self, now: WorldTime, round_trip_ms: u16) -> bool {
+    /// Forgets the path's least round trip, because the path is another.
+    pub(crate) fn change_path(&mut self) {
+        (self.base_ms, self.recent_ms) = ([u16::MAX; 2], [u16::MAX; 2]);
+    }
+
+    /// The recent round trip, if it shows a queue.
+    fn queueing_round_trip(&mut self, now: WorldTime, round_trip_ms: u16) -> Option<u16> {
         if now.since(self.base_started) > BASE_WINDOW {
             (self.base_ms, self.base_started) = ([self.base_ms[1], u16::MAX], now);
         }
         self.base_ms[1] = self.base_ms[1].min(round_trip_ms);
         self.recent_ms = [self.recent_ms[1], round_trip_ms];
         let [recent, base] = [self.recent_ms, self.base_ms].map(|[a, b]| a.min(b));
-        recent.saturating_sub(base) > QUEUE_MS
+        if recent.saturating_sub(base) <= QUEUE_MS {
+            self.episode = None;
+            return None;
+        }
+        let is_route = |&mut (_, first, cuts): &mut (f32, u16, u8)| {
+            cuts >= STEADY_CUTS && now >= self.next_cut && first.abs_diff(recent) <= STEADY_MS
+        };
+        let Some((rate, ..)) = self.episode.take_if(is_route) else {
+            return Some(recent);
+        };
+        (self.allowed, self.base_ms) = (rate, [recent; 2]);
+        None
     }
 }

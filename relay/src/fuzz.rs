@@ -112,7 +112,7 @@ mod tests {
             tiling().fingerprint(),
             vec![(tile, true), (tile, false), (tile, true)],
         );
-        let report = vec![1, 0xac, 2, 13, 100, 1, 5, 1, 0, 0, 0, 1, 0, 1, 1, 0];
+        let report = vec![1, 0xac, 2, 13, 100, 1, 5, 1, 0, 0, 0, 0, 1, 0, 1, 1, 0];
         let keyframe = vec![0, 0, 4, 100, 0, 1, 1, 0, 4, 3, 1, 1, 28, 0, 4, 3, 1, 1, 28];
         let delta = vec![0, 0, 4, 101, 0, 1, 1, 1, 4, 3, 1, 1, 56];
         let pieces = [

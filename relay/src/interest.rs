@@ -1,13 +1,25 @@
 //! Which tiles a viewer wants, from where it stands and where it aims.
 
+use std::ops::Range;
+
 use myriad_proto::glam::Vec2;
 use myriad_proto::snapshot::{MAX_REACH_TILES, Tier, TileId, Tiling};
-use myriad_proto::{Aim, Position};
+use myriad_proto::{Aim, Position, Visibility};
+
+/// Where a viewer looks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Gaze {
+    pub(crate) aim: Aim,
+    /// Whether it is sweeping past, which leaves out the beam.
+    pub(crate) turning: bool,
+}
 
 /// The tiles of one tier, with positions measured in tiles.
 struct Plane {
     tier: Tier,
     side_metres: f32,
+    /// The columns and rows that may be wanted.
+    area: [Range<u32>; 2],
     extent: [u32; 2],
     /// The viewer, who may be outside the grid.
     eye: Vec2,
@@ -16,9 +28,9 @@ struct Plane {
 /// Lists the tier's tiles that a viewer wants, the most important first. Radii grow by
 /// `slack_metres`, which is how far the viewer may go before this is asked again.
 pub(crate) fn wanted_tiles(
-    tiling: &Tiling,
+    (tiling, fog): (&Tiling, Option<&Visibility>),
     tier: Tier,
-    (position, aim): (Position, Option<Aim>),
+    (position, gaze): (Position, Option<Gaze>),
     slack_metres: f32,
     out: &mut Vec<(f32, TileId)>,
 ) {
@@ -36,14 +48,19 @@ pub(crate) fn wanted_tiles(
     let plane = Plane {
         tier,
         side_metres,
+        // Under fog every tier has small tiles, of which the grid may have far more than the level.
+        area: (fog
+            .and_then(Visibility::area)
+            .filter(|_| tier != Tier::Near))
+        .unwrap_or(tiling.extent(tier).map(|tiles| 0..tiles)),
         extent: tiling.extent(tier),
         eye: Vec2::new(from_corner.x, from_corner.z) / side_metres,
     };
     let radius = plane.reach(radius_metres + slack_metres);
     plane.disc(radius, out);
     out.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-    if let Some(aim) = aim.filter(|_| tier == Tier::Near && !settings.everyone_at_full_rate) {
-        plane.along_aim(tiling, aim, radius, out);
+    if let Some(gaze) = gaze.filter(|_| tier == Tier::Near && !settings.everyone_at_full_rate) {
+        plane.along_aim(tiling, gaze, radius, out);
     }
 }
 
@@ -59,8 +76,9 @@ impl Plane {
     }
 
     /// The tiles along `axis` that the stretch from `from` to `to` touches.
-    fn tiles(&self, axis: usize, from: f32, to: f32) -> std::ops::Range<u32> {
-        (from - 1e-3) as u32..((to + 1.0) as u32).min(self.extent[axis])
+    fn tiles(&self, axis: usize, from: f32, to: f32) -> Range<u32> {
+        let Range { start, end } = self.area[axis];
+        ((from - 1e-3) as u32).max(start)..((to + 1.0) as u32).min(end).min(self.extent[axis])
     }
 
     #[inline]
@@ -82,12 +100,19 @@ impl Plane {
     }
 
     /// Walks the cone and then the beam one column or row at a time, leaving out the disc.
-    fn along_aim(&self, tiling: &Tiling, aim: Aim, radius: f32, out: &mut Vec<(f32, TileId)>) {
+    fn along_aim(
+        &self,
+        tiling: &Tiling,
+        Gaze { aim, turning }: Gaze,
+        radius: f32,
+        out: &mut Vec<(f32, TileId)>,
+    ) {
         let (settings, centre, tier) = (tiling.settings(), self.centre(), self.tier);
         let (look, forward) = (aim.direction(), aim.forward());
         let forward = Vec2::new(forward.x, forward.z);
         let range = self.reach(settings.aim_range_metres * look.with_y(0.0).length());
         let cone = self.reach(settings.aim_cone_metres);
+        let range = if turning { range.min(cone) } else { range };
         let spread = (settings.aim_cone_degrees / 2.0).to_radians().tan();
         let beam = settings.aim_beam_metres / 2.0 / self.side_metres;
         let (major, minor) = match forward.x.abs() >= forward.y.abs() {
@@ -139,8 +164,14 @@ mod tests {
         for degrees in (0..360).step_by(7) {
             let at = Position::new(1_500_000 + degrees * 131, 0, 1_490_000 + degrees * 97);
             let facing = |turn: f32| Aim::from_degrees(degrees as f32 + turn, 0.0);
-            let viewer = (at, Some(facing(0.0)));
-            wanted_tiles(&tiling, Tier::Near, viewer, 0.0, &mut wanted);
+            let viewer = (
+                at,
+                Some(Gaze {
+                    aim: facing(0.0),
+                    turning: false,
+                }),
+            );
+            wanted_tiles((&tiling, None), Tier::Near, viewer, 0.0, &mut wanted);
             let tiles: BTreeSet<_> = wanted.iter().map(|(_, tile)| *tile).collect();
             assert_eq!(tiles.len(), wanted.len());
             assert!(tiles.len() < 200, "{} tiles", tiles.len());

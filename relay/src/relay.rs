@@ -217,7 +217,9 @@ impl<A: Address> Relay<A> {
         for (index, viewer) in &mut self.viewers {
             if viewer.has_expired(now) {
                 expired.push(index);
-            } else if now >= viewer.last_sent + UPKEEP_INTERVAL {
+            } else if now >= viewer.last_sent + UPKEEP_INTERVAL
+                || !self.catalogue.sources.is_live_at(viewer.claims.position)
+            {
                 let clock_ms = clock_ms(now);
                 let idle = (Downlink::Idle { clock_ms }, viewer.address);
                 viewer.signal(now, idle, outlet, &mut self.counters);
@@ -359,7 +361,7 @@ impl<A: Address> Relay<A> {
                 .admission
                 .path_token(connection, viewer.moves, from.socket());
             if report.path_token == Some(token) {
-                (viewer.address, viewer.moves) = (from, viewer.moves + 1);
+                viewer.move_to(from);
                 self.counters.address_changes += 1;
             } else if request_bytes >= Downlink::CHALLENGE_PACKET_BYTES {
                 let challenge = (Downlink::Challenge(token), from);

@@ -6,7 +6,7 @@ use myriad_proto::snapshot::{Chunk, Tier, TileId, chunks};
 use crate::Outlet;
 use crate::allocation::{OFF, Watches};
 use crate::packer::Packer;
-use crate::streams::{Stream, Streams};
+use crate::streams::{Fresh, Stream, Streams};
 
 /// The debt, in bursts, at which each tier's deltas are skipped. Keyframes always go.
 const DEBT_LIMITS: [f32; 4] = [-2.0, -1.0, -0.5, -1.0];
@@ -22,6 +22,12 @@ impl Round<'_> {
     fn keyframe_age(&self, stream: &Stream) -> u32 {
         let made = stream.keyframe_tick.unwrap_or(self.tick);
         self.tick.0.saturating_sub(made.0) as u32
+    }
+
+    #[inline]
+    fn put<A>(&self, packer: &mut Packer<A, impl Outlet<A>>, fresh: &Fresh) {
+        let ticks_ago = (self.tick.0 as u32).wrapping_sub(fresh.tick);
+        packer.put(ticks_ago, self.streams.chunks(fresh));
     }
 
     /// Sends lanes that the viewer asked for, while `credit` lasts. Returns how many.
@@ -108,14 +114,18 @@ impl Round<'_> {
                 if fresh.is_empty() || !watch.following {
                     continue;
                 }
-                if fresh.has_keyframe {
+                if fresh.has_earlier && affords_deltas {
+                    self.streams
+                        .earlier(watch.stream)
+                        .for_each(|earlier| self.put(packer, earlier));
+                }
+                if fresh.has_keyframe && fresh.age > 0 {
                     let stream = self.streams.get(watch.stream);
                     packer.put(self.keyframe_age(stream), &stream.chained);
                 }
                 let in_stride = fresh.age & (u16::from(watch.stride) - 1) == 0;
-                if fresh.age > 0 && in_stride && affords_deltas {
-                    let ticks_ago = (self.tick.0 as u32).wrapping_sub(fresh.tick);
-                    packer.put(ticks_ago, self.streams.delta(fresh));
+                if fresh.age == 0 || in_stride && affords_deltas {
+                    self.put(packer, fresh);
                 }
             }
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use myriad_proto::snapshot::link::{FrameHeader, LinkId, MAX_CHANGES, Subscriptions};
 use myriad_proto::snapshot::{TileId, Tiling};
-use myriad_proto::{CellId, Epoch, Tick, WorldTime};
+use myriad_proto::{CellId, Epoch, Position, Tick, WorldTime};
 
 /// A cell that has been silent this long is not waited for.
 const SILENCE: Duration = Duration::from_millis(250);
@@ -113,6 +113,13 @@ impl Sources {
         self.due
             .get_or_insert(now + self.tiling.rate().period() / 3);
         true
+    }
+
+    /// Whether frames are coming from the cell that holds `position`.
+    pub(crate) fn is_live_at(&self, position: Position) -> bool {
+        self.cells[self.tiling.grid().cell_of(position).0 as usize]
+            .heard
+            .is_some()
     }
 
     /// When the round ends, with or without the cells that are late.

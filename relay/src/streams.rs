@@ -11,6 +11,9 @@ use crate::sources::Sources;
 /// An unwanted tile is kept for this many sweeps, which are a second apart: an aim soon returns.
 const LINGER_SWEEPS: u8 = 2;
 
+/// The most overtaken scene records that one round keeps.
+const MAX_EARLIER: usize = 1024;
+
 /// A stream's place in the tables.
 pub(crate) type Handle = u32;
 
@@ -18,13 +21,16 @@ pub(crate) type Handle = u32;
 /// lie together.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Fresh {
+    /// Where its chunks are: the delta's if it has one, or else the keyframe's.
     start: u32,
     bytes: u32,
-    /// The low bits of the delta's tick.
+    /// The low bits of their tick.
     pub(crate) tick: u32,
     /// Updates from the keyframe to the delta. Zero if there is no delta.
     pub(crate) age: u16,
     pub(crate) has_keyframe: bool,
+    /// Whether [`Streams::earlier`] has any of its records.
+    pub(crate) has_earlier: bool,
 }
 
 impl Fresh {
@@ -37,8 +43,7 @@ impl Fresh {
 #[derive(Debug)]
 pub(crate) struct Stream {
     pub(crate) tile: TileId,
-    /// Viewers that want it, and one more if any child relay does.
-    holders: u32,
+
     idle_sweeps: u8,
     /// The tick of the newest keyframe, once the source has sent one.
     pub(crate) keyframe_tick: Option<Tick>,
@@ -56,9 +61,13 @@ pub(crate) struct Streams {
     fresh: Vec<Fresh>,
     /// The usual size of each stream's update. For the scene, which is mostly silent, of a second's.
     sizes: Vec<u32>,
-    /// This round's deltas, end to end.
-    deltas: Vec<u8>,
+    /// The viewers that want each stream, and one more if any child relay does.
+    holders: Vec<u32>,
+    /// This round's chunks, end to end.
+    chunks: Vec<u8>,
     touched: Vec<Handle>,
+    /// Scene records that a later one of this round overtook. Their effects are in no other.
+    earlier: Vec<(Handle, Fresh)>,
 }
 
 impl Streams {
@@ -86,8 +95,13 @@ impl Streams {
     }
 
     #[inline]
-    pub(crate) fn delta(&self, fresh: &Fresh) -> &[u8] {
-        &self.deltas[fresh.start as usize..][..fresh.bytes as usize]
+    pub(crate) fn chunks(&self, fresh: &Fresh) -> &[u8] {
+        &self.chunks[fresh.start as usize..][..fresh.bytes as usize]
+    }
+
+    pub(crate) fn earlier(&self, handle: Handle) -> impl Iterator<Item = &Fresh> {
+        let records = self.earlier.iter();
+        records.filter_map(move |(stream, fresh)| (*stream == handle).then_some(fresh))
     }
 
     #[inline]
@@ -102,7 +116,7 @@ impl Streams {
             sources.request(tile, true);
             let index = self.streams.insert(Stream {
                 tile,
-                holders: 0,
+
                 idle_sweeps: 0,
                 keyframe_tick: None,
                 chained: Vec::new(),
@@ -111,6 +125,7 @@ impl Streams {
             });
             self.fresh.resize(self.streams.capacity(), Fresh::default());
             self.sizes.resize(self.streams.capacity(), 0);
+            self.holders.resize(self.streams.capacity(), 0);
             (self.fresh[index], self.sizes[index]) = (Fresh::default(), 0);
             index as Handle
         })
@@ -118,14 +133,12 @@ impl Streams {
 
     #[inline]
     pub(crate) fn hold(&mut self, handle: Handle) {
-        let stream = &mut self.streams[handle as usize];
-        stream.holders += 1;
-        stream.idle_sweeps = 0;
+        self.holders[handle as usize] += 1;
     }
 
     #[inline]
     pub(crate) fn release(&mut self, handle: Handle) {
-        self.streams[handle as usize].holders -= 1;
+        self.holders[handle as usize] -= 1;
     }
 
     /// Takes a record in, and says whether it was wanted. If frames come faster than rounds, the
@@ -143,12 +156,11 @@ impl Streams {
         }
         if fresh.is_empty() {
             self.touched.push(handle);
+        } else if record.tile.tier == Tier::Scene && self.earlier.len() < MAX_EARLIER {
+            self.earlier.push((handle, *fresh));
+            fresh.has_earlier = true;
         }
-        if record.age > 0 {
-            (fresh.start, fresh.bytes) = (self.deltas.len() as u32, bytes);
-            (fresh.tick, fresh.age) = (tick.0 as u32, record.age.min(u16::MAX.into()) as u16);
-            self.deltas.extend_from_slice(record.live);
-        } else {
+        if record.age == 0 {
             let made = Some(Tick(tick.0.saturating_sub(record.full_ticks_ago.into())));
             if stream.keyframe_tick == made && record.live.is_empty() {
                 return true;
@@ -157,8 +169,10 @@ impl Streams {
             fresh.has_keyframe = std::mem::replace(&mut stream.keyframe_tick, made).is_some();
             record.live.clone_into(&mut stream.chained);
             record.full.clone_into(&mut stream.full);
-            fresh.age = 0;
         }
+        (fresh.start, fresh.bytes) = (self.chunks.len() as u32, bytes);
+        (fresh.tick, fresh.age) = (tick.0 as u32, record.age.min(u16::MAX.into()) as u16);
+        self.chunks.extend_from_slice(record.live);
         stream.bytes_since_sweep = stream.bytes_since_sweep.saturating_add(bytes);
         *size = match record.age {
             _ if record.tile.tier == Tier::Scene => *size,
@@ -173,7 +187,8 @@ impl Streams {
         for handle in self.touched.drain(..) {
             self.fresh[handle as usize] = Fresh::default();
         }
-        self.deltas.clear();
+        self.chunks.clear();
+        self.earlier.clear();
     }
 
     /// Gives back the tiles that nobody has wanted for a while. Call it once a second.
@@ -183,7 +198,7 @@ impl Streams {
             if stream.tile.tier == Tier::Scene {
                 self.sizes[index] = bytes;
             }
-            stream.idle_sweeps += u8::from(stream.holders == 0);
+            stream.idle_sweeps = (stream.idle_sweeps + 1) * u8::from(self.holders[index] == 0);
             if stream.idle_sweeps <= LINGER_SWEEPS {
                 return true;
             }

@@ -8,11 +8,11 @@ use myriad_proto::packet::Channel;
 use myriad_proto::snapshot::datagram::{Downlink, Report};
 use myriad_proto::snapshot::{Origin, Tier, TileId, Tiling};
 use myriad_proto::ticket::{Claims, LIFETIME};
-use myriad_proto::{Aim, Position, Visibility, WorldTime};
+use myriad_proto::{Position, Visibility, WorldTime};
 
 use crate::allocation::{Watch, Watches, allocate};
 use crate::congestion::Congestion;
-use crate::interest::wanted_tiles;
+use crate::interest::{Gaze, wanted_tiles};
 use crate::packer::{Packer, Sent};
 use crate::selection::Round;
 use crate::sources::Sources;
@@ -102,7 +102,7 @@ pub(crate) struct Viewer<A> {
     /// How many times it has changed address.
     pub(crate) moves: u32,
     pub(crate) claims: Claims,
-    aim: Option<Aim>,
+    gaze: Option<Gaze>,
     origin: Origin,
     /// Where it stood when each tier's tiles were chosen.
     planned: [Option<Position>; 4],
@@ -133,7 +133,7 @@ impl<A: Address> Viewer<A> {
             address,
             moves: 0,
             claims,
-            aim: None,
+            gaze: None,
             origin: Origin::default(),
             planned: [None; 4],
             fogged_from: None,
@@ -144,6 +144,11 @@ impl<A: Address> Viewer<A> {
             reported: None,
             last_sent: now,
         }
+    }
+
+    pub(crate) fn move_to(&mut self, address: A) {
+        (self.address, self.moves) = (address, self.moves + 1);
+        self.congestion.change_path();
     }
 
     pub(crate) fn has_expired(&self, now: WorldTime) -> bool {
@@ -178,7 +183,9 @@ impl<A: Address> Viewer<A> {
             .observe(now, round_trip, report.loss, budget);
         counters.back_offs += u64::from(cut);
         self.reported = Some(now);
-        if std::mem::replace(&mut self.aim, report.aim) != report.aim {
+        let turning = report.turning;
+        let gaze = report.aim.map(|aim| Gaze { aim, turning });
+        if std::mem::replace(&mut self.gaze, gaze) != gaze {
             self.planned[Tier::Near as usize] = None;
         }
         self.plan(catalogue);
@@ -219,9 +226,9 @@ impl<A: Address> Viewer<A> {
             }
             self.planned[index] = Some(position);
             wanted_tiles(
-                tiling,
+                (tiling, catalogue.fog.as_deref()),
                 tier,
-                (position, self.aim),
+                (position, self.gaze),
                 slack,
                 &mut catalogue.wanted,
             );

@@ -18,8 +18,11 @@ const DEAD_AFTER_REPORTS: u32 = 7;
 /// The same for hellos, whose first answer takes a round trip that is not yet known.
 const DEAD_AFTER_HELLOS: u32 = 10;
 
-/// A relay has lost its own source once this many reports have gone without a snapshot.
+/// A relay has lost the source of the viewer's cell once it has been idle for this many reports.
 const STARVED_AFTER_REPORTS: u32 = 30;
+
+/// A relay counts as idle for this many reports after saying so, since some of its words are lost.
+const IDLE_REPORTS: u32 = 6;
 
 /// The loss estimate covers about this many reports.
 const LOSS_MEMORY: f32 = 12.0;
@@ -42,7 +45,8 @@ pub(super) struct Connection {
     echo: Option<(u16, WorldTime)>,
     pub(super) next_send: WorldTime,
     unanswered: u32,
-    without_snapshot: u32,
+    /// How many more reports the relay counts as idle for, and how many it has been.
+    idle: (u32, u32),
     newest_sequence: u64,
     /// Fading counts of the packets that the relay sent, and of those that came.
     expected: f32,
@@ -65,7 +69,7 @@ impl Connection {
             echo: None,
             next_send: now,
             unanswered: 0,
-            without_snapshot: 0,
+            idle: (0, 0),
             newest_sequence: FIRST_SEQUENCE - 1,
             expected: 0.0,
             received: 0.0,
@@ -80,7 +84,7 @@ impl Connection {
     }
 
     pub(super) const fn is_starved(&self) -> bool {
-        self.without_snapshot >= STARVED_AFTER_REPORTS
+        self.idle.1 >= STARVED_AFTER_REPORTS
     }
 
     pub(super) fn loss(&self) -> f32 {
@@ -130,8 +134,8 @@ impl Connection {
                 }
             }
         }
-        if matches!(downlink, Downlink::Snapshot { .. }) {
-            self.without_snapshot = 0;
+        if matches!(downlink, Downlink::Idle { .. }) {
+            self.idle.0 = IDLE_REPORTS;
         }
         self.expected += opened.sequence.saturating_sub(self.newest_sequence) as f32;
         self.newest_sequence = self.newest_sequence.max(opened.sequence);
@@ -147,7 +151,10 @@ impl Connection {
     ) -> Option<(SocketAddr, usize)> {
         self.next_send = now + REPORT_INTERVAL;
         self.unanswered += 1;
-        self.without_snapshot += 1;
+        self.idle = match self.idle {
+            (0, _) => (0, 0),
+            (left, reports) => (left - 1, reports + 1),
+        };
         let loss = (self.loss() * 256.0) as u8;
         let bytes = match &mut self.keys {
             Some((channel, _)) if self.established.is_some() => {

@@ -3,13 +3,12 @@
 use std::time::Duration;
 
 use myriad_proto::snapshot::datagram::MAX_REPAIRS;
-use myriad_proto::snapshot::{
-    Chunk, ChunkKind, DecodeError, LaneDecoder, Origin, Tier, TileId, Tiling,
-};
+use myriad_proto::snapshot::{Chunk, ChunkKind, DecodeError, LaneDecoder, Tier, TileId, Tiling};
 use myriad_proto::{EntityId, Tick, WorldTime};
 use rustc_hash::FxHashMap;
 
 use super::players::{Players, Source};
+use super::route::Snapshot;
 use super::scene::Scene;
 
 /// The most lanes that a view holds.
@@ -43,6 +42,8 @@ struct Lane {
     members: Vec<EntityId>,
     /// The newest tick of any chunk, read or not.
     heard: Tick,
+    /// The tick of the newest packet with a chunk of it. A cached keyframe may be far older.
+    arrived: Tick,
     interval: u32,
     /// How many gaps in a row have been longer than the interval, and the shortest of them.
     slower: (u8, u32),
@@ -77,12 +78,14 @@ impl Lanes {
     pub(super) fn take_in(
         &mut self,
         now: WorldTime,
-        (origin, tick): (Origin, Tick),
-        whole: &[u8],
+        packet: &Snapshot,
+        (tick, whole): (Tick, &[u8]),
         (players, scene): Sinks,
     ) -> Result<bool, DecodeError> {
         let chunk = Chunk::read(whole).ok_or(DecodeError::Malformed)?;
-        let tile = self.tiling.resolve(origin, chunk.tier, chunk.address);
+        let tile = self
+            .tiling
+            .resolve(packet.origin, chunk.tier, chunk.address);
         let id = (tile.ok_or(DecodeError::Malformed)?, chunk.lane);
         if chunk.kind == ChunkKind::Effects {
             scene.take_effects(id, tick, &chunk);
@@ -93,6 +96,7 @@ impl Lanes {
         }
         let lane = self.lanes.entry(id);
         let lane = lane.or_insert_with(|| Lane::new(&self.tiling, id.0));
+        lane.arrived = lane.arrived.max(packet.tick);
         let is_keyframe = chunk.kind == ChunkKind::Keyframe;
         if is_keyframe && lane.decoder.holds(tick) {
             return Ok(false);
@@ -144,7 +148,7 @@ impl Lanes {
             return;
         }
         self.lanes.retain(|id, lane| {
-            let silent_ticks = swept.0.saturating_sub(lane.heard.0);
+            let silent_ticks = swept.0.saturating_sub(lane.arrived.0);
             if silent_ticks > u64::from(self.tiling.keyframe_ticks(id.0.tier)) {
                 lane.lacks = None;
             }
@@ -169,6 +173,7 @@ impl Lane {
             newest: Tick(0),
             members: Vec::new(),
             heard: Tick(0),
+            arrived: Tick(0),
             interval: tiling.interval_ticks(tile.tier),
             slower: (0, u32::MAX),
             waiting: Vec::new(),

@@ -44,8 +44,12 @@ pub struct Entity<'a> {
     pub pose: Pose,
     /// The tier that it is drawn from.
     pub tier: Tier,
-    /// The two frames that its pose blends. In the near tier, a rewind to them gives the same pose.
+    /// The two frames that its pose blends. In the near tier, unless it is gliding, a rewind to
+    /// them gives the same pose.
     pub moment: Moment,
+    /// Whether its pose is still on its way from where it was drawn before a change of tier or rate,
+    /// or before a late update of a slow tier.
+    pub gliding: bool,
     schema: &'a Schema,
     fields: [&'a [u8]; 2],
 }
@@ -180,10 +184,7 @@ impl View {
         let mut oldest_near = None;
         for (tick, whole) in dated_chunks(snapshot.tick, snapshot.chunks) {
             let sinks = (&mut self.players, &mut self.scene);
-            match self
-                .lanes
-                .take_in(now, (snapshot.origin, tick), whole, sinks)
-            {
+            match self.lanes.take_in(now, &snapshot, (tick, whole), sinks) {
                 Ok(true) => oldest_near = Some(tick.min(oldest_near.unwrap_or(tick))),
                 Ok(false) => {}
                 Err(_) => self.stats.rejected += 1,

@@ -373,6 +373,7 @@ impl Players {
             pose: player.glided(pose, self.drawn),
             tier: player.tier,
             moment,
+            gliding: self.drawn < player.glide.end,
             schema,
             fields: samples.map(|sample| &sample.fields[..]),
         })

@@ -19,10 +19,6 @@ const OVERLAP: Duration = Duration::from_millis(1000);
 /// How long a dead relay is avoided.
 const AVOIDANCE: Duration = Duration::from_secs(30);
 
-/// An aim has settled if it moved less than this since the last frame, in 65,536ths of a turn:
-/// a fifth of a degree, which is well inside the beam at its end.
-const SETTLED: u16 = 36;
-
 /// The chunks of one packet.
 pub(super) struct Snapshot<'a> {
     pub(super) tick: Tick,
@@ -44,13 +40,14 @@ pub(super) struct Route {
     sites: Sites,
     budget_kilobits: u32,
     aim: Option<Aim>,
-    reported_aim: Option<Aim>,
+    turning: bool,
+    /// The aim in the last report, and whether it was turning.
+    reported_aim: (Aim, bool),
+    /// Whether the last report went at its usual time. Only then may others be hurried, which
+    /// bounds their rate.
+    may_hurry: bool,
     /// Reports to bring forward, because the aim has settled somewhere that the relay does not know.
     hurried_reports: u8,
-}
-
-fn is_close(a: Option<Aim>, b: Aim) -> bool {
-    a.is_some_and(|a| a.yaw.wrapping_sub(b.yaw).cast_signed().unsigned_abs() < SETTLED)
 }
 
 impl Route {
@@ -66,7 +63,9 @@ impl Route {
             sites: Sites::default(),
             budget_kilobits: u32::MAX / 1000,
             aim: None,
-            reported_aim: None,
+            turning: false,
+            reported_aim: Default::default(),
+            may_hurry: true,
             hurried_reports: 0,
         }
     }
@@ -88,7 +87,10 @@ impl Route {
     }
 
     pub(super) fn set_aim(&mut self, aim: Aim) {
-        if is_close(self.aim, aim) && !is_close(self.reported_aim, aim) {
+        let (before, (reported, was_turning)) = (self.aim.unwrap_or(aim), self.reported_aim);
+        self.turning = Report::is_turning(reported, before, aim);
+        let is_news = was_turning || !Report::is_settled(reported, aim);
+        if Report::is_settled(before, aim) && is_news && std::mem::take(&mut self.may_hurry) {
             let is_lossy = self.relay_and_loss().is_some_and(|(_, loss)| loss > 0.01);
             self.hurried_reports = 1 + u8::from(is_lossy);
         }
@@ -199,6 +201,7 @@ impl Route {
         let mut report = Report {
             budget_kilobits: self.budget_kilobits,
             aim: self.aim,
+            turning: self.turning,
             ..Report::default()
         };
         while let Some(mut leaving) = self.take_leaving(now) {
@@ -211,7 +214,8 @@ impl Route {
             let current = self.current.as_mut()?;
             if current.established.is_some() {
                 report.repairs = repairs();
-                self.reported_aim = self.aim;
+                self.reported_aim = (self.aim.unwrap_or_default(), self.turning);
+                self.may_hurry = self.hurried_reports == 0;
                 self.hurried_reports = self.hurried_reports.saturating_sub(1);
             }
             return current.write(now, report, packet);

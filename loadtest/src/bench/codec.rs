@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use myriad_proto::glam::DVec3;
-use myriad_proto::snapshot::link::{LinkId, MAX_CHANGES, Subscriptions};
+
 use myriad_proto::snapshot::{
     Chunk, Encoded, LaneDecoder, Subject, Tier, TileEncoder, TileId, Tiling, ViewSettings, chunks,
 };
@@ -224,25 +224,7 @@ fn encode_cell(trace: &Trace, duration: Duration) -> (f64, f64) {
         WorldTime::from_millis(1 << 40),
     );
     let mut worlds = [(); 2].map(|()| Puppets::new(start, &tiling, CELL_PLAYERS));
-    let every_tile = Tier::ALL.into_iter().flat_map(|tier| {
-        let [columns, rows] = tiling.extent(tier);
-        (0..columns * rows).map(move |index| {
-            (
-                TileId {
-                    tier,
-                    x: index % columns,
-                    z: index / columns,
-                },
-                true,
-            )
-        })
-    });
-    for changes in every_tile.collect::<Vec<_>>().chunks(MAX_CHANGES) {
-        let (tiling, changes) = (tiling.fingerprint(), changes.to_vec());
-        let message = Subscriptions { tiling, changes }.to_bytes();
-        let handled = worlds[1].server.feed().handle_message(LinkId(0), &message);
-        handled.expect("the tiles are the tiling's own");
-    }
+    worlds[1].want_everything(&tiling);
     let (period, hz) = (tiling.rate().period(), f64::from(tiling.rate().hz()));
     let ticks = (duration.as_secs_f64() * hz).ceil().max(1.0);
     let (mut spent, mut bytes) = ([Duration::ZERO; 2], 0);

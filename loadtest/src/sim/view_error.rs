@@ -15,6 +15,9 @@ const LOOKS: usize = 8;
 /// How many of each one's frames are remembered.
 const REMEMBERED: usize = 384;
 
+/// The tiers, then players that are still gliding into the near one.
+const NAMES: [&str; 4] = ["near", "mid", "far", "raising"];
+
 /// How true to the world one tier's drawn players were. Each pair is a median and a 99th percentile.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -33,8 +36,8 @@ pub struct TierReport {
 pub(crate) struct ViewError {
     /// Each followed player's stored poses, newest first.
     stored: Vec<VecDeque<(Tick, Pose)>>,
-    /// For each tier: the error in µm, the age in µs, and the distance behind in µm.
-    tiers: [[Histogram<u64>; 3]; 3],
+    /// For each of [`NAMES`]: the error in µm, the age in µs, and the distance behind in µm.
+    tiers: [[Histogram<u64>; 3]; 4],
     turn: usize,
 }
 
@@ -43,7 +46,7 @@ impl ViewError {
         let histogram = |()| Histogram::new_with_max(1 << 40, 2).expect("the bounds are valid");
         Self {
             stored: vec![VecDeque::new(); players.min(FOLLOWED)],
-            tiers: [[(); 3]; 3].map(|figures| figures.map(histogram)),
+            tiers: [[(); 3]; 4].map(|figures| figures.map(histogram)),
             turn: 0,
         }
     }
@@ -78,7 +81,9 @@ impl ViewError {
             };
             let then = at(moment.from).zip(at(moment.to));
             let then = then.map(|(from, to)| from.blend(to, moment.fraction));
-            let [error, age, behind] = &mut self.tiers[drawn.tier as usize];
+            let is_raising = drawn.tier == Tier::Near && drawn.gliding;
+            let [error, age, behind] =
+                &mut self.tiers[if is_raising { 3 } else { drawn.tier as usize }];
             age.saturating_record(now.since(time).as_micros() as u64);
             for (histogram, truth) in [(error, then), (behind, poses.front().map(|held| held.1))] {
                 if let Some(truth) = truth.filter(|truth| truth.warp == drawn.pose.warp) {
@@ -94,7 +99,7 @@ impl ViewError {
         let quantiles = |histogram: &Histogram<u64>, unit: f64| {
             [0.5, 0.99].map(|quantile| histogram.value_at_quantile(quantile) as f64 / unit)
         };
-        let tiers = Tier::OF_PLAYERS.into_iter().zip(&self.tiers);
+        let tiers = NAMES.into_iter().zip(&self.tiers);
         let reports = tiers.map(|(tier, [error, age, behind])| {
             let report = TierReport {
                 samples: age.len(),
@@ -102,7 +107,7 @@ impl ViewError {
                 age_ms: quantiles(age, 1e3),
                 behind_m: quantiles(behind, 1e6),
             };
-            (tier.label().to_owned(), report)
+            (tier.to_owned(), report)
         });
         reports.filter(|(_, report)| report.samples > 0).collect()
     }

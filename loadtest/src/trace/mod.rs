@@ -31,6 +31,9 @@ pub(crate) struct Sample {
 pub struct Trace {
     /// Each person's samples, in rising time. There is someone, and each has at least two.
     people: Vec<Vec<Sample>>,
+    /// For each person, the sample in force at the start of each of as many equal stretches of
+    /// time. A search by halves would miss the cache at every step.
+    starts: Vec<Vec<u32>>,
 }
 
 impl Trace {
@@ -53,7 +56,16 @@ impl Trace {
             }
         }
         people.retain(|samples| samples.len() >= 2);
-        (!people.is_empty()).then_some(Self { people })
+        let starts_of = |samples: &Vec<Sample>| {
+            let (first, stretch) = (samples[0].time.0, stretch_of(samples));
+            let in_force = |time| samples.partition_point(|sample| sample.time.0 <= time) - 1;
+            let stretches = 0..samples.len() as u64;
+            stretches
+                .map(|index| in_force(first + index * stretch) as u32)
+                .collect()
+        };
+        let starts = people.iter().map(starts_of).collect();
+        (!people.is_empty()).then_some(Self { people, starts })
     }
 
     /// A minute of eight runners who swerve, stop and look about at random, at 30 Hz. It stands in
@@ -91,14 +103,19 @@ impl Trace {
     /// the people in turn, start at scattered times, and begin again at the end.
     #[inline]
     fn around(&self, copy: u64, elapsed: Duration) -> ([&Sample; 2], Fraction, u64) {
-        let samples = &self.people[(copy % self.people.len() as u64) as usize];
+        let person = (copy % self.people.len() as u64) as usize;
+        let samples = &self.people[person];
         let start = samples[0].time.0;
         let length = samples[samples.len() - 1].time.0 - start;
         let shift =
             (u128::from(copy.wrapping_mul(0x9e37_79b9_7f4a_7c15)) * u128::from(length)) >> 64;
         let played = shift as u64 + elapsed.as_micros() as u64;
         let time = WorldTime(start + played % length);
-        let next = samples.partition_point(|sample| sample.time <= time);
+        let mut next =
+            self.starts[person][((time.0 - start) / stretch_of(samples)) as usize] as usize + 1;
+        while samples[next].time <= time {
+            next += 1;
+        }
         let [from, to] = [&samples[next - 1], &samples[next]];
         (
             [from, to],
@@ -129,6 +146,11 @@ impl Trace {
             aim: from.pose.blend(to.pose, fraction).aim,
         }
     }
+}
+
+/// The microseconds in each of as many equal stretches as there are samples.
+fn stretch_of(samples: &[Sample]) -> u64 {
+    (samples[samples.len() - 1].time.0 - samples[0].time.0).div_ceil(samples.len() as u64)
 }
 
 impl Sample {

@@ -100,6 +100,12 @@ fn a_lowered_budget_is_kept_and_slows_the_far_tier_first() {
     let megabits = megabits_over(&mut stage, 2000)[0];
     assert!(megabits <= 0.45, "{megabits}");
     assert_eq!(stage.view().entities().count(), 3000);
+    let far = stage
+        .view()
+        .entities()
+        .filter(|entity| entity.tier == Tier::Far);
+    let slowed = far.filter(|entity| entity.moment.to.0 - entity.moment.from.0 >= 50);
+    assert!(slowed.count() > 1000);
     assert_eq!(
         stage.view().get(EntityId(0)).unwrap().moment,
         stage.view().moment()
@@ -150,4 +156,21 @@ fn heavy_loss_cuts_the_rate_and_light_loss_does_not() {
     let heavy = megabits_over(&mut stage, 1000)[0];
     assert!(heavy < light / 2.0, "{heavy} after {light}");
     assert_eq!(stage.view().entities().count(), 700);
+}
+
+#[test]
+fn a_longer_path_is_not_taken_for_a_queue() {
+    for port in [1, 2] {
+        let mut stage = populated(300.0, 1000, 1);
+        stage.add_watcher(network(20, 0, 0));
+        stage.run(1500);
+        let before = megabits_over(&mut stage, 1000)[0];
+        (stage.watchers[0].port, stage.watchers[0].network) = (port, network(120, 0, 0));
+        stage.run(2000);
+        let after = megabits_over(&mut stage, 1000)[0];
+        assert!(
+            after > before * 0.9,
+            "{after} after {before}, on port {port}"
+        );
+    }
 }

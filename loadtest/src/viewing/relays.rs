@@ -5,9 +5,9 @@ use std::time::Duration;
 use myriad_client::view::Tier;
 use myriad_proto::packet::Rejection;
 use myriad_proto::snapshot::ViewSettings;
-use myriad_proto::{EntityId, Pose, ServerId};
+use myriad_proto::{CellId, EntityId, Pose, ServerId};
 
-use super::stage::{Stage, watcher_address};
+use super::stage::{SOURCE, Stage, watcher_address};
 use super::{at, network, one_cell, tiling};
 
 /// Everyone runs along +X, side by side.
@@ -144,4 +144,18 @@ fn a_view_that_is_turned_off_leaves_its_relay_at_once() {
         stage.run(500);
         assert_eq!(stage.relay(0).viewers(), usize::from(enabled));
     }
+}
+
+#[test]
+fn a_client_leaves_a_relay_that_has_lost_only_the_clients_own_cell() {
+    let tiling = tiling(400.0, [2, 1], ViewSettings::default());
+    let mut stage = Stage::new(tiling, network(40, 0, 5), 2, running);
+    stage.add_relay(0, 0, None);
+    stage.run(4000);
+    assert_eq!(stage.view().stats().relay, Some(ServerId(0)));
+    stage.relay(0).disconnect_source(SOURCE);
+    stage.relay(0).connect_source(SOURCE, [CellId(1)]);
+    stage.run(4500);
+    assert_eq!(stage.view().get(EntityId(1)).unwrap().tier, Tier::Near);
+    assert_eq!(stage.view().stats().relay, Some(ServerId(1)));
 }

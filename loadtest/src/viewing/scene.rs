@@ -96,3 +96,49 @@ fn each_effect_nearby_is_shown_once_in_order_even_when_packets_are_duplicated() 
         (0..600).filter(|kind| kind % 3 != 0).collect::<Vec<_>>()
     );
 }
+
+#[test]
+fn objects_that_have_long_rested_stay_on_a_late_viewers_screen() {
+    let mut stage = Stage::new(one_cell(), network(40, 0, 0), 2, |_, _| {
+        Some(at(500.0, 500.0))
+    });
+    (100..200).for_each(|id| put(&mut stage, id, 330.0 + id as f64, b"wall"));
+    stage.run(10_000);
+    stage.add_watcher(network(40, 0, 0));
+    stage.run(300);
+    stage.watch(3000, |stage| {
+        assert_eq!(stage.watchers[1].view.objects().count(), 100)
+    });
+}
+
+#[test]
+fn effects_survive_frames_that_reach_a_relay_together() {
+    let mut stage = Stage::new(one_cell(), network(40, 0, 0), 1, |_, _| {
+        Some(at(500.0, 500.0))
+    });
+    stage.run(1000);
+    stage.held_frames = Some(Vec::new());
+    for kind in 0..5 {
+        let (position, payload) = (at(510.0, 500.0).position, Vec::new());
+        stage
+            .world
+            .router
+            .emit(Effect {
+                position,
+                kind,
+                payload,
+            })
+            .unwrap();
+        stage.run(20);
+    }
+    stage.run(40);
+    for (link, message) in stage.held_frames.take().unwrap() {
+        stage.hand_frame(link, &message);
+    }
+    stage.run(200);
+    let shown = std::iter::from_fn(|| stage.watchers[0].view.poll_effect());
+    assert_eq!(
+        shown.map(|effect| effect.kind).collect::<Vec<_>>(),
+        [0, 1, 2, 3, 4]
+    );
+}

@@ -10,8 +10,9 @@ use myriad_proto::fields::Fields;
 use myriad_proto::glam::Vec3;
 use myriad_proto::limits::MAX_PACKET_BYTES;
 use myriad_proto::packet::Secret;
+use myriad_proto::snapshot::link::LinkId;
 use myriad_proto::ticket::{Holder, Issuer, RelayEntry, SiteId, Viewer};
-use myriad_proto::{EntityId, Epoch, ServerId};
+use myriad_proto::{EntityId, Epoch, ServerId, WorldTime};
 use myriad_relay::{Options, Source};
 use tokio::runtime::Runtime;
 
@@ -36,6 +37,30 @@ fn wait_for<T>(what: &str, mut step: impl FnMut() -> Option<T>) -> T {
             "gave up waiting for {what}"
         );
         std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+impl Puppets {
+    /// Closes the frames that are due and sends them to relays. Returns any link that has opened.
+    fn serve(&mut self, now: WorldTime, links: &mut Links) -> Option<LinkId> {
+        let mut opened = None;
+        while let Some(event) = links.poll() {
+            let feed = self.server.feed();
+            match event {
+                LinkEvent::Opened(link, _) => opened = Some(link),
+                LinkEvent::Message(link, message) => {
+                    let handled = feed.handle_message(link, &message);
+                    handled.unwrap_or_else(|error| links.close(link, &error));
+                }
+                LinkEvent::Closed(link) => feed.close_link(link),
+            }
+        }
+        self.exchange(now);
+        self.server.advance(now);
+        while let Some((link, message)) = self.server.feed().poll_message() {
+            links.send(link, message);
+        }
+        opened
     }
 }
 

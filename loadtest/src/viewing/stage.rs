@@ -21,7 +21,7 @@ use crate::impairment::{Direction, Impairment};
 use crate::puppets::{Puppets, Shallow};
 
 const SECRET: Secret = Secret([9; 32]);
-const SOURCE: LinkId = LinkId(u64::MAX);
+pub(crate) const SOURCE: LinkId = LinkId(u64::MAX);
 
 /// Just before the low 32 bits of a 100 Hz tick wrap, and the low 16 of a clock's milliseconds.
 const START: WorldTime = WorldTime::from_millis(40 * (1 << 32) * 10 - 1500);
@@ -69,6 +69,8 @@ pub(crate) struct Stage {
     pub(crate) world: Puppets,
     /// While set, the world server does nothing.
     pub(crate) paused: bool,
+    /// While set, frames gather here instead of reaching relays.
+    pub(crate) held_frames: Option<Vec<(LinkId, Vec<u8>)>>,
     pub(crate) posts: Vec<Post>,
     pub(crate) watchers: Vec<Watcher>,
     pub(crate) visibility: Arc<Visibility>,
@@ -94,6 +96,7 @@ impl Stage {
             tiling,
             world: Puppets::new(START, &tiling, puppets),
             paused: false,
+            held_frames: None,
             posts: Vec::new(),
             watchers: Vec::new(),
             visibility: Arc::default(),
@@ -230,8 +233,10 @@ impl Stage {
         }
     }
 
-    fn hand_frame(&mut self, link: LinkId, message: &[u8]) {
-        if let Some(relay) = &mut self.posts[link.0 as usize].relay {
+    pub(crate) fn hand_frame(&mut self, link: LinkId, message: &[u8]) {
+        if let Some(held) = &mut self.held_frames {
+            held.push((link, message.into()));
+        } else if let Some(relay) = &mut self.posts[link.0 as usize].relay {
             relay.handle_frame(self.now, SOURCE, message).unwrap();
         }
     }

@@ -42,7 +42,7 @@ impl<'a> BitWriter<'a> {
     }
 
     /// Values below `1 << order` take `order + 1` bits, and each doubling two more.
-    #[inline]
+    #[inline(always)]
     pub(super) fn golomb(&mut self, value: u32, order: u32) {
         let lifted = u64::from(value) + (1 << order);
         let width = lifted.ilog2();
@@ -56,7 +56,7 @@ impl<'a> BitWriter<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn signed(&mut self, value: i32, order: u32) {
         self.golomb(zigzag(value), order);
     }

@@ -91,6 +91,9 @@ pub struct Report<'a> {
     pub budget_kilobits: u32,
     /// Where it aims.
     pub aim: Option<Aim>,
+    /// Whether that aim is sweeping past. It then raises the cone, but not the long beam, whose
+    /// tiles would be out of the aim before they arrived.
+    pub turning: bool,
     /// The answer to a [`Downlink::Challenge`].
     pub path_token: Option<u64>,
     /// Whether it is leaving this relay.
@@ -102,6 +105,17 @@ pub struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
+    /// Whether an aim has all but stopped since the frame before: it has turned less than a fifth
+    /// of a degree.
+    pub const fn is_settled(frame_before: Aim, aim: Aim) -> bool {
+        turn(frame_before, aim) < 36
+    }
+
+    /// Whether an aim is sweeping: unsettled, and over two degrees from the last that was reported.
+    pub const fn is_turning(reported: Aim, frame_before: Aim, aim: Aim) -> bool {
+        !Self::is_settled(frame_before, aim) && turn(reported, aim) > 364
+    }
+
     /// Writes a body, long enough to earn a challenge, and returns its size. `None` if it does not fit.
     pub fn write(&self, body: &mut [u8]) -> Option<usize> {
         let bytes = postcard::to_slice(self, body).ok()?.len();
@@ -119,6 +133,11 @@ impl<'a> Report<'a> {
     }
 }
 
+/// In 65,536ths of a turn.
+const fn turn(from: Aim, to: Aim) -> u16 {
+    to.yaw.wrapping_sub(from.yaw).cast_signed().unsigned_abs()
+}
+
 /// The start of a body that a relay sends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Downlink {
@@ -131,7 +150,7 @@ pub enum Downlink {
         /// What the chunks' addresses are near to.
         origin: Origin,
     },
-    /// The relay is alive, but has no new frame.
+    /// The relay is alive, but has no new frame of the viewer's own cell.
     Idle {
         /// The relay's clock.
         clock_ms: u16,

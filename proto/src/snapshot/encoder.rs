@@ -4,6 +4,7 @@
 //! Each lane has a chain of keyframes of its own, so a crowd is no more fragile than a handful.
 
 use arrayvec::ArrayVec;
+use smallvec::SmallVec;
 
 use super::chunk::{self, ChunkKind, MAX_CHUNK_BYTES, MAX_HEADER_BYTES};
 use super::entries::{Basis, Entry, FieldBytes, MAX_LANE_ENTITIES, MAX_VELOCITY, Present, State};
@@ -19,6 +20,10 @@ const WORST_STATE_BYTES: usize = 52;
 
 /// What a lane's entities may weigh. The rest is for the header and for entities that have left.
 const LANE_BYTES: usize = MAX_CHUNK_BYTES - MAX_HEADER_BYTES - MAX_LANE_ENTITIES * 3 / 8;
+
+/// A tile of up to this many entities keeps them in its encoder. A full cell's encoders outgrow the
+/// cache, and memory that is read in order is fetched ahead, while memory behind a pointer is not.
+const INLINE: usize = 4;
 
 /// An emptied lane says so this many times, so that a lost packet leaves no ghost.
 const FAREWELLS: u8 = 4;
@@ -63,9 +68,9 @@ struct Member {
 
 #[derive(Debug, Default)]
 struct Lane {
-    keyframe: Vec<Entry>,
+    keyframe: SmallVec<[Entry; INLINE]>,
     /// The keyframe's entities, then those that have come since.
-    members: Vec<Member>,
+    members: SmallVec<[Member; INLINE]>,
     weight: usize,
     /// How many more chunks it sends with nobody in them.
     farewells: u8,
@@ -81,8 +86,7 @@ pub struct TileEncoder {
     phase: Tick,
     /// The tick of the last keyframe, and of the next that is scheduled.
     keyframes: Option<(Tick, Tick)>,
-    lanes: Vec<Lane>,
-    seated: Vec<bool>,
+    lanes: SmallVec<[Lane; 1]>,
 }
 
 impl TileEncoder {
@@ -95,8 +99,7 @@ impl TileEncoder {
             keyframe_ticks: tiling.keyframe_ticks(tile.tier).into(),
             phase: tiling.phase_of(tile),
             keyframes: None,
-            lanes: Vec::new(),
-            seated: Vec::new(),
+            lanes: SmallVec::new(),
         }
     }
 
@@ -136,13 +139,19 @@ impl TileEncoder {
         self.seat(subjects);
         let keyframe = keyframe || self.keyframes.is_none();
         let (last, next) = self.keyframes.unwrap_or((tick, tick));
-        let age = ((tick.0 - last.0) / self.interval_ticks) as u32;
+        let age = (tick.0 - last.0) as u32 / self.interval_ticks as u32;
         let before_keyframe = tick.0 + self.interval_ticks >= next.0;
         out.age = if keyframe { 0 } else { age };
         out.live.clear();
         out.full.clear();
         for (number, lane) in (0..).zip(&mut self.lanes) {
-            let present = lane.gather(self.precision, subjects, keyframe || before_keyframe);
+            let mut present = Lineup::new();
+            lane.gather(
+                self.precision,
+                subjects,
+                keyframe || before_keyframe,
+                &mut present,
+            );
             if present.is_empty() && lane.farewells == 0 {
                 continue;
             }
@@ -167,7 +176,9 @@ impl TileEncoder {
                 lane.adopt(&present);
             }
         }
-        while self.lanes.pop_if(|lane| lane.farewells == 0).is_some() {}
+        while self.lanes.last().is_some_and(|lane| lane.farewells == 0) {
+            self.lanes.pop();
+        }
         if keyframe {
             let since = (tick.0 + self.keyframe_ticks - self.phase.0) % self.keyframe_ticks;
             self.keyframes = Some((tick, Tick(tick.0 + self.keyframe_ticks - since)));
@@ -196,14 +207,13 @@ impl TileEncoder {
 
     /// Finds each member among the subjects, and gives every other subject a lane.
     fn seat(&mut self, subjects: &[Subject]) {
-        self.seated.clear();
-        self.seated.resize(subjects.len(), false);
+        let mut seated = SmallVec::<[bool; 256]>::from_elem(false, subjects.len());
         for lane in &mut self.lanes {
-            lane.find_members(subjects, &mut self.seated);
+            lane.find_members(subjects, &mut seated);
         }
         let mut open = 0;
         for (index, subject) in subjects.iter().enumerate() {
-            if self.seated[index] {
+            if seated[index] {
                 continue;
             }
             assert!(subject.fields.len() <= MAX_ENTITY_BYTES);
@@ -255,8 +265,8 @@ impl Lane {
         precision: Precision,
         subjects: &[Subject<'a>],
         track_velocity: bool,
-    ) -> Lineup<'a> {
-        let mut lineup = Lineup::new();
+        lineup: &mut Lineup<'a>,
+    ) {
         for member in &mut self.members {
             let before = member.before.take();
             lineup.push(member.subject.map(|index| {
@@ -279,7 +289,6 @@ impl Lane {
                 (state, *fields)
             }));
         }
-        lineup
     }
 
     fn adopt(&mut self, present: &Lineup) {
@@ -290,6 +299,10 @@ impl Lane {
             fields: FieldBytes::from_slice(fields),
         });
         self.keyframe.extend(entries);
+        if self.members.len() < INLINE {
+            self.members.shrink_to_fit();
+            self.keyframe.shrink_to_fit();
+        }
     }
 }
 

@@ -93,7 +93,7 @@ fn datagrams_are_the_bytes_in_the_specification() {
     let bytes = report.write(&mut packet).unwrap();
     assert_eq!(
         packet[..bytes],
-        [1, 0xac, 2, 13, 100, 1, 5, 1, 0, 0, 0, 1, 0, 1, 2, 4]
+        [1, 0xac, 2, 13, 100, 1, 5, 1, 0, 0, 0, 0, 1, 0, 1, 2, 4]
     );
 
     let body = [0, 0xac, 2, 101, 7, 12, 3, 1, 2, 9, 1, 16, 3, 1, 2, 8, 0, 0];

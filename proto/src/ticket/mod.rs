@@ -78,15 +78,18 @@ pub struct Claims {
 #[derive(Debug)]
 pub struct Checker {
     root: Secret,
-    key: LessSafeKey,
 }
 
 impl Checker {
     /// Derives the ticket keys from the cluster's secret.
     pub fn new(cluster: &Secret) -> Self {
         let root = cluster.derive(&[b"ticket"]);
-        let key = root.key();
-        Self { root, key }
+        Self { root }
+    }
+
+    /// Each ticket has a key of its own: a large cluster seals more than one key safely could.
+    fn key_for(&self, nonce: &[u8]) -> LessSafeKey {
+        self.root.derive(&[b"seal", nonce]).key()
     }
 
     /// Opens a ticket's sealed part. Its relay and its age are the caller's to judge.
@@ -96,7 +99,7 @@ impl Checker {
         let buffer = buffer.get_mut(..rest.len()).ok_or(Rejection::Malformed)?;
         buffer.copy_from_slice(rest);
         let claims = self
-            .key
+            .key_for(nonce)
             .open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::empty(), buffer)
             .map_err(|_| Rejection::Forged)?;
         postcard::from_bytes(claims).map_err(|_| Rejection::Malformed)
@@ -113,10 +116,9 @@ impl Checker {
         let mut sealed = postcard::to_extend(claims, sealed).expect("claims have a bounded size");
         let (nonce, body) = sealed.split_at_mut(NONCE_LEN);
         nonce.copy_from_slice(&self.root.derive(&[b"nonce", body]).0[..NONCE_LEN]);
+        let key = self.key_for(nonce);
         let nonce = Nonce::try_assume_unique_for_key(nonce).expect("it has a nonce's length");
-        let tag = self
-            .key
-            .seal_in_place_separate_tag(nonce, Aad::empty(), body);
+        let tag = key.seal_in_place_separate_tag(nonce, Aad::empty(), body);
         sealed.extend(
             tag.expect("far below AES-GCM's size limit")
                 .as_ref()

@@ -2,70 +2,87 @@
 
 use myriad_proto::Tick;
 use myriad_proto::snapshot::{Subject, Tier, TileEncoder, TileId, Tiling};
-use rustc_hash::FxHashMap;
 
 use super::Output;
 
 /// Ends a tile's chain of players.
 const NOBODY: u32 = u32::MAX;
 
-/// The tiles that are updated on the same ticks.
-#[derive(Debug, Default)]
-struct Turn {
-    places: FxHashMap<[u32; 2], u32>,
-    tiles: Vec<(TileId, TileEncoder)>,
+/// Where a tile's encoder is. The default is no tile's.
+#[derive(Clone, Copy, Debug, Default)]
+struct Seat {
+    turn: u32,
+    /// Counted from one.
+    number: u32,
 }
 
 #[derive(Debug)]
 pub(super) struct PlayerTiles {
     tier: Tier,
-    turns: Vec<Turn>,
-    /// For the frame at hand: each tile's first player, and each player's next.
+    tiles_per_side: usize,
+    /// By row and column within the cell. A row is empty until one of its tiles is wanted.
+    seats: Vec<Vec<Seat>>,
+    /// The tiles that are updated on the same ticks lie together.
+    turns: Vec<Vec<(TileId, TileEncoder)>>,
+    /// For the frame at hand: each tile's first player, by its number, and each player's next.
     first: Vec<u32>,
     next: Vec<u32>,
 }
 
 impl PlayerTiles {
     pub(super) fn new(tiling: &Tiling, tier: Tier) -> Self {
-        let turns = (0..tiling.interval_ticks(tier)).map(|_| Turn::default());
+        let tiles_per_side = (tiling.extent(tier)[0] / tiling.grid().columns()) as usize;
         Self {
             tier,
-            turns: turns.collect(),
+            tiles_per_side,
+            seats: vec![Vec::new(); tiles_per_side],
+            turns: (0..tiling.interval_ticks(tier))
+                .map(|_| Vec::new())
+                .collect(),
             first: Vec::new(),
             next: Vec::new(),
         }
     }
 
-    pub(super) fn open(&mut self, tiling: &Tiling, tile: TileId) {
-        let encoder = TileEncoder::new(tiling, tile);
-        let turn = &mut self.turns[encoder.turn()];
-        turn.places
-            .insert([tile.x, tile.z], turn.tiles.len() as u32);
-        turn.tiles.push((tile, encoder));
+    fn seat_of(&mut self, tile: TileId) -> &mut Seat {
+        let row = &mut self.seats[tile.z as usize % self.tiles_per_side];
+        row.resize(self.tiles_per_side, Seat::default());
+        &mut row[tile.x as usize % self.tiles_per_side]
     }
 
+    pub(super) fn open(&mut self, tiling: &Tiling, tile: TileId) {
+        let encoder = TileEncoder::new(tiling, tile);
+        let turn = encoder.turn();
+        self.turns[turn].push((tile, encoder));
+        *self.seat_of(tile) = Seat {
+            turn: turn as u32,
+            number: self.turns[turn].len() as u32,
+        };
+    }
+
+    /// The tile must be open.
     pub(super) fn close(&mut self, tile: TileId) {
-        for turn in &mut self.turns {
-            if let Some(place) = turn.places.remove(&[tile.x, tile.z]) {
-                turn.tiles.swap_remove(place as usize);
-                if let Some((moved, _)) = turn.tiles.get(place as usize) {
-                    turn.places.insert([moved.x, moved.z], place);
-                }
-            }
+        let seat = std::mem::take(self.seat_of(tile));
+        let (tiles, place) = (
+            &mut self.turns[seat.turn as usize],
+            seat.number as usize - 1,
+        );
+        tiles.swap_remove(place);
+        if let Some(&(moved, _)) = tiles.get(place) {
+            *self.seat_of(moved) = seat;
         }
     }
 
     pub(super) fn restart(&mut self, tiling: &Tiling) {
-        for (tile, encoder) in self.turns.iter_mut().flat_map(|turn| &mut turn.tiles) {
+        for (tile, encoder) in self.turns.iter_mut().flatten() {
             *encoder = TileEncoder::new(tiling, *tile);
         }
     }
 
     pub(super) fn encoder(&self, tile: TileId) -> Option<&TileEncoder> {
-        self.turns.iter().find_map(|turn| {
-            let place = *turn.places.get(&[tile.x, tile.z])?;
-            Some(&turn.tiles[place as usize].1)
-        })
+        let row = &self.seats[tile.z as usize % self.tiles_per_side];
+        let seat = row.get(tile.x as usize % self.tiles_per_side)?;
+        Some(&self.turns[seat.turn as usize][seat.number.checked_sub(1)? as usize].1)
     }
 
     fn turn_at(&self, tick: Tick) -> usize {
@@ -73,25 +90,31 @@ impl PlayerTiles {
     }
 
     pub(super) fn has_turn(&self, tick: Tick) -> bool {
-        !self.turns[self.turn_at(tick)].tiles.is_empty()
+        !self.turns[self.turn_at(tick)].is_empty()
     }
 
     /// Encodes the tiles whose turn it is.
     pub(super) fn publish(&mut self, tiling: &Tiling, players: &[Subject], output: &mut Output) {
         let (tick, turn) = (output.frame.tick, self.turn_at(output.frame.tick));
-        let Turn { places, tiles } = &mut self.turns[turn];
+        let tiles = &mut self.turns[turn];
         self.first.clear();
-        self.first.resize(tiles.len(), NOBODY);
+        self.first.resize(1 + tiles.len(), NOBODY);
         self.next.resize(players.len(), NOBODY);
         let locator = tiling.locator(self.tier, output.frame.cell);
-        for (index, player) in players.iter().enumerate().rev() {
+        let corner = locator.tile_of(tiling.grid().corner_of(output.frame.cell));
+        for (index, (player, next)) in players.iter().zip(&mut self.next).enumerate().rev() {
             let tile = locator.tile_of(player.pose.position);
-            if let Some(&place) = places.get(&[tile.x, tile.z]) {
-                self.next[index] = std::mem::replace(&mut self.first[place as usize], index as u32);
-            }
+            let row = &self.seats[(tile.z - corner.z) as usize];
+            let seat = row
+                .get((tile.x - corner.x) as usize)
+                .copied()
+                .unwrap_or_default();
+            // Everyone else goes on chain zero, which is cheaper than a branch that cannot be foreseen.
+            let number = seat.number * u32::from(seat.turn == turn as u32);
+            *next = std::mem::replace(&mut self.first[number as usize], index as u32);
         }
         let mut subjects = Vec::new();
-        for ((tile, encoder), &first) in tiles.iter_mut().zip(&self.first) {
+        for ((tile, encoder), &first) in tiles.iter_mut().zip(&self.first[1..]) {
             if first == NOBODY && encoder.is_idle() {
                 continue;
             }

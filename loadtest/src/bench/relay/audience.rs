@@ -26,6 +26,9 @@ const SOCKETS: usize = 64;
 
 const REPORT_INTERVAL: Duration = Duration::from_millis(100);
 
+/// The viewers' frame time, by which an aim is judged to have settled.
+const FRAME: Duration = Duration::from_millis(10);
+
 /// Viewers join over this long.
 const JOINING: Duration = Duration::from_secs(2);
 
@@ -50,6 +53,7 @@ struct Seat {
     keys: Option<(Channel, (Random, Random))>,
     echo: Option<(u16, WorldTime)>,
     newest: Tick,
+    reported_aim: Aim,
     next_report: WorldTime,
 }
 
@@ -168,9 +172,14 @@ impl<'a> Audience<'a> {
             self.heard.players_in_view = self.view.players_updated(now);
             return;
         }
+        let frame_before = trace
+            .motion(copy, began.elapsed().saturating_sub(FRAME))
+            .aim;
+        let reported = std::mem::replace(&mut seat.reported_aim, pose.aim);
+        let turning = Report::is_turning(reported, frame_before, pose.aim);
         let ticket = ticket.and_then(|ticket| Ticket::read(&ticket).ok());
         let outbox = &mut self.sockets[index % SOCKETS].queues[0].outbox;
-        if let Some(bytes) = seat.write(now, (ConnectionId(index as u64), pose.aim), ticket, outbox)
+        if let Some(bytes) = seat.write(now, (ConnectionId(index as u64), turning), ticket, outbox)
         {
             outbox.send(bytes, &self.relay);
         }
@@ -207,7 +216,7 @@ impl Seat {
     fn write(
         &mut self,
         now: WorldTime,
-        (id, aim): (ConnectionId, Aim),
+        (id, turning): (ConnectionId, bool),
         fresh: Option<Ticket>,
         outbox: &mut Outbox,
     ) -> Option<usize> {
@@ -224,7 +233,8 @@ impl Seat {
         let report = Report {
             echo_ms: Some(clock_ms.wrapping_add(now.since(arrived).as_millis() as u16)),
             budget_kilobits: u32::MAX,
-            aim: Some(aim),
+            aim: Some(self.reported_aim),
+            turning,
             ticket: fresh.as_ref().map_or(&[], |ticket| &ticket.sealed),
             ..Report::default()
         };

@@ -2,7 +2,7 @@
 //!
 //! The relay is the production driver. Its CPU time is that of its worker and of the thread that
 //! runs its QUIC link, so frames and reports coming in are counted, and so is the kernel's whole
-//! loopback path going out. The world and the audience share another CPU.
+//! loopback path going out. The source and the audience use other CPUs, or share one.
 
 mod audience;
 mod source;
@@ -105,8 +105,8 @@ pub fn run(trace: &Trace, viewers: usize, duration: Duration) -> io::Result<Rela
         let measure = || {
             let _finish = Finish(plan.done);
             pin_to(other_cpus[0])?;
-            let (feed, world) = source::start(plan)?;
-            scope.spawn(world);
+            let (feed, source) = source::start(plan)?;
+            scope.spawn(source);
             pin_to(relay_cpu)?;
             let runtime = runtime("relay-link")?;
             let sources = vec![Source {

@@ -1,17 +1,41 @@
-//! A world server with a full cell of puppets, whose feed a relay can dial.
+//! The relay's source: a real world server's frames of a full cell, recorded first and then played
+//! at the tick rate, which leaves the other cores to the audience.
 
 use std::io;
 use std::net::SocketAddr;
 use std::sync::atomic::Ordering;
+use std::time::Instant;
 
-use myriad_net::quic::{self, Links};
-use myriad_net::world_time;
+use myriad_net::quic::{self, LinkEvent, Links};
+use myriad_proto::WorldTime;
+use myriad_proto::snapshot::link::{FrameHeader, Publisher, Record};
 
 use super::{LOOPBACK, PLAYERS, Plan};
 use crate::puppets::{Puppets, spread};
 
-/// Returns the feed's address, and what runs the world until the plan is done.
+/// The recording's length. It starts with keyframes that stand alone, so it can be played again.
+const TICKS: u32 = 1000;
+
+/// Every message that a relay which wanted every tile would be sent.
+fn record(Plan { trace, tiling, .. }: Plan) -> Vec<Vec<u8>> {
+    let start = WorldTime::from_millis(1 << 40);
+    let (mut world, mut messages) = (Puppets::new(start, &tiling, PLAYERS), Vec::new());
+    world.want_everything(&tiling);
+    for elapsed in (0..TICKS).map(|tick| tiling.rate().period() * tick) {
+        world.publish(start + elapsed, |copy| {
+            Some(spread(trace, tiling.grid(), copy, elapsed))
+        });
+        world.exchange(start + elapsed);
+        world.server.advance(start + elapsed);
+        let sent = std::iter::from_fn(|| world.server.feed().poll_message());
+        messages.extend(sent.map(|(_, message)| Vec::from(message)));
+    }
+    messages
+}
+
+/// Returns the feed's address, and what plays the recording until the plan is done.
 pub(super) fn start(plan: Plan<'_>) -> io::Result<(SocketAddr, impl FnOnce() + Send)> {
+    let messages = record(plan);
     let runtime = super::runtime("world-link")?;
     let mut links = Links::new(|| {});
     let address = runtime.block_on(async {
@@ -20,15 +44,36 @@ pub(super) fn start(plan: Plan<'_>) -> io::Result<(SocketAddr, impl FnOnce() + S
         links.listen(endpoint);
         address
     })?;
-    let run = move || {
-        let mut world = Puppets::new(world_time(), &plan.tiling, PLAYERS);
-        while !plan.done.load(Ordering::Relaxed) {
-            let (now, elapsed, grid) = (world_time(), plan.began.elapsed(), plan.tiling.grid());
-            world.publish(now, |copy| Some(spread(plan.trace, grid, copy, elapsed)));
-            world.serve(now, &mut links);
-            std::thread::sleep(world.server.next_deadline().since(world_time()));
+    let play = move || {
+        const SOUND: &str = "both ends are this program";
+        let (mut publisher, began, mut ticks) = (Publisher::new(plan.tiling), Instant::now(), 0);
+        let is_wanted = |_: &&Vec<u8>| !plan.done.load(Ordering::Relaxed);
+        for message in messages.iter().cycle().take_while(is_wanted) {
+            while let Some(event) = links.poll() {
+                match event {
+                    LinkEvent::Message(link, asked) => {
+                        drop(publisher.handle_message(link, &asked).expect(SOUND))
+                    }
+                    LinkEvent::Closed(link) => drop(publisher.close(link)),
+                    LinkEvent::Opened(..) => {}
+                }
+            }
+            let (mut frame, mut records) = FrameHeader::read(message).expect(SOUND);
+            frame.tick.0 = u64::from(TICKS + ticks);
+            publisher.begin(frame, |_, _| None);
+            while !records.is_empty() {
+                publisher.publish(frame, &Record::read(&mut records).expect(SOUND));
+            }
+            publisher.finish(frame);
+            while let Some((link, message)) = publisher.poll_message() {
+                links.send(link, message);
+            }
+            ticks += u32::from(!frame.continued);
+            std::thread::sleep(
+                (plan.tiling.rate().period() * ticks).saturating_sub(began.elapsed()),
+            );
         }
         drop((links, runtime));
     };
-    Ok((address, run))
+    Ok((address, play))
 }
