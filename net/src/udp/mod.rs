@@ -19,6 +19,9 @@ pub use outbox::{Outbox, SendCounters};
 pub use peer::Peer;
 pub use socket::worker_of;
 pub use waker::Waker;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub use xdp::echo_frame;
 pub use xdp::{Filter, FilterCounters, XdpError, XdpOptions, receive_queues};
 
 /// The most workers on one port.

@@ -14,6 +14,9 @@ pub use client::{Client, ClientOptions, ConnectError, Player, Subscription};
 pub use gateway::Gateway;
 pub use layout::Layout;
 pub use links::Links;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub use requests::decode_request;
 
 /// The messages and services of `world.proto`, which documents them.
 #[allow(missing_docs, clippy::all)]

@@ -192,3 +192,19 @@ pub(super) fn event(request: v1::EventRequest) -> Result<Request, Error> {
         }
     })
 }
+
+/// Reads a query, an object to put or an event, by `kind`, as the gateway would.
+#[cfg(feature = "fuzzing")]
+pub fn decode_request(kind: usize, bytes: &[u8]) -> Option<Request> {
+    use prost::Message;
+    let request = match kind % 3 {
+        0 => query(Message::decode(bytes).ok()).map(Request::Query),
+        1 => object(Message::decode(bytes).ok()).map(|object| Request::Put {
+            id: EntityId(u64::MAX),
+            object,
+            condition: Condition::Always,
+        }),
+        _ => event(Message::decode(bytes).ok()?),
+    };
+    request.ok()
+}

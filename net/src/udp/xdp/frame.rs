@@ -156,6 +156,16 @@ fn checksum(sum: u64) -> [u8; 2] {
     (!(folded as u16)).to_ne_bytes()
 }
 
+/// A frame's payload, and the frame that would send it back from `port`.
+#[cfg(feature = "fuzzing")]
+pub fn echo_frame(frame: &[u8], port: u16) -> Option<(&[u8], Vec<u8>)> {
+    let (peer, payload) = parse(frame)?;
+    let payload = &frame[payload];
+    let mut reply = [&[0; HEADROOM_BYTES], payload].concat();
+    let start = wrap(&mut reply, port, &peer)?;
+    Some((payload, reply.split_off(start)))
+}
+
 #[cfg(test)]
 pub(super) mod tests {
     use etherparse::{PacketBuilder, VlanId};

@@ -21,6 +21,8 @@ use myriad_proto::ConnectionId;
 
 pub use error::XdpError;
 pub(crate) use frame::Hop;
+#[cfg(feature = "fuzzing")]
+pub use frame::echo_frame;
 pub(super) use receiver::Receiver;
 pub(super) use sender::Sender;
 
