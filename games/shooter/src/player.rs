@@ -101,7 +101,10 @@ impl State {
     pub(crate) fn step(&mut self, input: &Input, step: &mut Step<'_, Shot>) {
         let dt = step.dt();
         if self.health == 0 {
-            self.dying = (self.dying + dt.subsec_micros()).min(LAST_BREATH_MICROS);
+            self.dying = self
+                .dying
+                .saturating_add(dt.subsec_micros())
+                .min(LAST_BREATH_MICROS);
             if self.dying == LAST_BREATH_MICROS {
                 return;
             }
@@ -198,5 +201,12 @@ mod tests {
     fn a_dead_player_fires_for_200_ms_and_no_longer() {
         let kill = |state: &mut State| assert!(state.take_damage(500, EntityId(9)).fatal);
         assert_eq!(shots(kill, 10, 5000), 2);
+    }
+
+    /// A client predicts from whatever state its server sends.
+    #[test]
+    fn a_player_dead_for_longer_than_can_be_counted_does_not_fire() {
+        let bury = |state: &mut State| (state.health, state.dying) = (0, u32::MAX);
+        assert_eq!(shots(bury, 10, 1000), 0);
     }
 }
