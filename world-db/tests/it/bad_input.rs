@@ -75,7 +75,7 @@ fn a_stalled_link_holds_bounded_memory_and_the_others_notice_nothing() {
     let query = Query::within(metres(-70.0, 0.0, -70.0), 1.0);
     let accepted = (0..20_000).filter(|_| cluster.routers[1].call(START, query.clone()).is_ok());
     assert_eq!(accepted.count(), MAX_CALLS);
-    assert_eq!(cluster.ids(query), []);
+    assert_eq!(cluster.ids(query), [0u64; 0]);
 
     cluster.routers[1].set_paused(ServerId(0), false);
     cluster.run(millis(100));

@@ -157,7 +157,7 @@ fn a_cell_that_does_not_answer_is_an_error_and_one_that_returns_in_time_is_not()
     );
     assert_eq!(
         cluster.ids(Query::within(metres(-70.0, 0.0, -70.0), 5.0)),
-        []
+        [0u64; 0]
     );
 
     let call = cluster.start(0, everywhere());
@@ -228,7 +228,7 @@ fn a_player_survives_a_reconnect_and_a_lower_epoch_cannot_move_it() {
 
     cluster.cut(1, 0);
     cluster.run(millis(600));
-    assert_eq!(cluster.ids(everywhere()), []);
+    assert_eq!(cluster.ids(everywhere()), [0u64; 0]);
 }
 
 #[test]

@@ -39,7 +39,7 @@ fn two_players_cannot_both_take_one_item() {
         ball(0.0, 0.0)
     );
     assert_eq!(second, Err(Error::Conflict { current: None }));
-    assert_eq!(cluster.ids(near(0.0, 0.0)), []);
+    assert_eq!(cluster.ids(near(0.0, 0.0)), [0u64; 0]);
 
     cluster
         .call(put(ball(0.0, 0.0), Condition::Absent))
@@ -71,7 +71,7 @@ fn an_object_moves_between_servers_in_one_frame_and_leaves_its_past_behind() {
         .call(put(ball(70.0, 70.0), Condition::Always))
         .unwrap();
     assert_eq!(cluster.ids(near(70.0, 70.0)), [7]);
-    assert_eq!(cluster.ids(near(-70.0, -70.0)), []);
+    assert_eq!(cluster.ids(near(-70.0, -70.0)), [0u64; 0]);
     assert_eq!(cluster.ids(near(-70.0, -70.0).at(before)), [7]);
     cluster.run(millis(1500));
 
@@ -112,7 +112,7 @@ fn a_move_is_finished_through_another_router_when_its_writer_dies() {
         (0..4).for_each(|node| cluster.cut(1, node));
         cluster.run(millis(300));
         assert_eq!(cluster.ids(near(x, z)), [7]);
-        assert_eq!(cluster.ids(near(-70.0, -70.0)), []);
+        assert_eq!(cluster.ids(near(-70.0, -70.0)), [0u64; 0]);
     }
 }
 
