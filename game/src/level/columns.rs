@@ -17,12 +17,36 @@ const FEW_TRIANGLES: u64 = 2048;
 /// A longer list is slower to read than the tree, as where a skybox makes the columns wide.
 const CROWDED: usize = 1024;
 
-/// A triangle and its box, coarsely.
+/// A triangle and its box, coarsely, laid out so that one vector comparison tests the box: its least
+/// corner, the complement of its greatest, and the two halves of the triangle's number.
 #[derive(Clone, Copy, Default)]
-struct Entry {
-    low: U16Vec3,
-    high: U16Vec3,
-    triangle: u32,
+#[repr(align(16))]
+struct Entry([u16; 8]);
+
+impl Entry {
+    #[inline]
+    fn new(low: U16Vec3, high: U16Vec3, triangle: u32) -> Self {
+        let (first, second) = (triangle as u16, (triangle >> 16) as u16);
+        Self([
+            low.x, low.y, low.z, !high.x, !high.y, !high.z, first, second,
+        ])
+    }
+
+    /// What no lane of an entry exceeds if its box touches this one.
+    #[inline]
+    fn limit(low: U16Vec3, high: U16Vec3) -> Self {
+        Self::new(high, low, u32::MAX)
+    }
+
+    #[inline]
+    fn is_within(&self, limit: &Self) -> bool {
+        std::array::from_fn(|lane| self.0[lane].saturating_sub(limit.0[lane])) == [0; 8]
+    }
+
+    #[inline]
+    fn triangle(&self) -> u32 {
+        u32::from(self.0[6]) | u32::from(self.0[7]) << 16
+    }
 }
 
 /// The columns of one mesh.
@@ -128,11 +152,8 @@ impl Columns {
             let (low, high) = box_of(corners);
             for column in layout.indices(layout.listing(corners)) {
                 starts[column] -= 1;
-                entries[starts[column] as usize] = Entry {
-                    low: layout.coarse(low),
-                    high: layout.coarse(high),
-                    triangle: triangle as u32,
-                };
+                entries[starts[column] as usize] =
+                    Entry::new(layout.coarse(low), layout.coarse(high), triangle as u32);
             }
         }
         Self {
@@ -183,10 +204,11 @@ impl Columns {
         if needed.cmpgt(column).any() || list.len() > CROWDED {
             return false;
         }
-        let (low, high) = (layout.coarse(low), layout.coarse(high));
+        // Opaque, or the compiler drops the two constant lanes and compares the rest piecemeal.
+        let limit = std::hint::black_box(Entry::limit(layout.coarse(low), layout.coarse(high)));
         for entry in list {
-            if (entry.low.cmple(high) & entry.high.cmpge(low)).all() {
-                visit(entry.triangle);
+            if entry.is_within(&limit) {
+                visit(entry.triangle());
             }
         }
         true
