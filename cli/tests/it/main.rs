@@ -1,5 +1,6 @@
 //! The `myriad` binary, run as a user runs it.
 
+mod input_path;
 mod level;
 mod limits;
 mod loadtest;

@@ -115,7 +115,7 @@ pub fn run<G: Game + Clone, B: Bot<G>>(
     let rig = Rig {
         server,
         load_cpu: cpus[0],
-        // Not the first one's hardware twin, which is numbered either next or half-way.
+        // With more than one core, the first CPU and the last are not twins on the same one.
         server_cpu: cpus[cpus.len() - 1],
         window: options.duration / ROUNDS,
         trace: options.trace.clone(),
