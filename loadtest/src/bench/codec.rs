@@ -1,7 +1,7 @@
 //! The snapshot codec on a recording: bytes an update, errors after decoding, and speed.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use myriad_proto::glam::DVec3;
 
@@ -213,6 +213,10 @@ fn bitmask_bytes(trace: &Trace) -> usize {
     trace.people().iter().map(person).sum()
 }
 
+fn cpu_time() -> Duration {
+    myriad_net::thread::cpu_time(std::process::id()).expect("a process can read its own clock")
+}
+
 /// Closes the same frames on two world servers, of which only one has a relay. Returns the cores
 /// that the relay's tiles add, and the bits a second that it is sent.
 fn encode_cell(trace: &Trace, duration: Duration) -> (f64, f64) {
@@ -238,12 +242,12 @@ fn encode_cell(trace: &Trace, duration: Duration) -> (f64, f64) {
                 Some(spread(trace, &grid, copy, elapsed))
             });
             world.exchange(start + elapsed);
-            let began = Instant::now();
+            let began = cpu_time();
             world.server.advance(start + elapsed);
             while let Some((_, message)) = world.server.feed().poll_message() {
                 bytes += message.len();
             }
-            *spent += began.elapsed();
+            *spent += cpu_time() - began;
         }
     }
     let seconds = ticks / hz;

@@ -82,7 +82,13 @@ impl Trace {
         let (separator, columns, rows) = found.ok_or(TraceError::Header)?;
         let mut people = BTreeMap::<String, Vec<Sample>>::new();
         // Text in memory, with rows of any length, has no CSV errors.
-        for row in rows.flatten() {
+        let rows: Vec<_> = rows.flatten().collect();
+        let has_comma = |row: &csv::StringRecord| {
+            let mut numbers = columns[2..].iter().filter_map(|&column| row.get(column));
+            numbers.any(|cell| cell.contains(','))
+        };
+        let decimal_comma = separator == b';' && rows.iter().any(has_comma);
+        for row in rows {
             let is_comment =
                 row.get(0).is_some_and(|cell| cell.starts_with('#')) && columns[1] != 0;
             if is_comment
@@ -92,7 +98,7 @@ impl Trace {
                 continue;
             }
             let sample =
-                sample_in(&row, &columns, separator).map_err(|problem| TraceError::Row {
+                sample_in(&row, &columns, decimal_comma).map_err(|problem| TraceError::Row {
                     line: row.position().map_or(0, csv::Position::line),
                     problem,
                 })?;
@@ -109,17 +115,25 @@ impl Trace {
     }
 }
 
-fn sample_in(row: &csv::StringRecord, columns: &[usize], separator: u8) -> Result<Sample, String> {
+fn sample_in(
+    row: &csv::StringRecord,
+    columns: &[usize],
+    decimal_comma: bool,
+) -> Result<Sample, String> {
     let cell = |column: usize| {
         let cell = row.get(columns[column]).filter(|cell| !cell.is_empty());
         cell.ok_or_else(|| format!("`{}` is missing", COLUMNS[column]))
     };
     let number = |column: usize| {
         let text = cell(column)?;
-        // Where semicolons separate cells, a comma is the decimal point.
-        let parsed = match separator {
-            b';' => text.replace(',', ".").parse::<f64>(),
-            _ => text.parse(),
+        if decimal_comma && text.contains('.') {
+            return Err(format!(
+                "`{text}` has a point, but this file's decimals have commas; save it without thousands separators"
+            ));
+        }
+        let parsed = match decimal_comma {
+            true => text.replace(',', ".").parse::<f64>(),
+            false => text.parse(),
         };
         let finite = parsed.ok().filter(|number| number.abs() <= MAX_MILLIS);
         finite.ok_or_else(|| {
@@ -163,6 +177,8 @@ mod tests {
             "line 2 of the trace: `pitch` is missing"
         );
         assert!(error(&CLEAN.replace("yaw", "heading")).contains("t_ms,player,x,y,z,yaw,pitch"));
+        let grouped = "t_ms;player;x;y;z;yaw;pitch\n1.022;7;1,5;0;2;90;-5";
+        assert!(error(grouped).contains("without thousands separators"));
         assert!(error(&CLEAN.replace("40,", "0,")).contains("two different times"));
     }
 }

@@ -43,7 +43,8 @@ pub struct RelayReport {
     pub us_per_packet: f64,
     /// The baseline: `send_to` of ready bytes, of the same mean size, to the same sockets.
     pub plain_send_us_per_packet: f64,
-    /// Viewers, divided by the cores that the relay used.
+    /// Viewers, divided by the cores that the relay used. A relay that falls behind merges ticks, so
+    /// each viewer counts only for the share of the ticks that it received.
     pub viewers_per_core: f64,
     /// The viewers connected.
     pub viewers: usize,
@@ -193,7 +194,9 @@ impl Reading {
         Ok(RelayReport {
             us_per_packet: cpu_seconds * 1e6 / packets as f64,
             plain_send_us_per_packet: plain_send_micros(seats, (bytes / packets) as usize)?,
-            viewers_per_core: viewers as f64 * seconds / cpu_seconds,
+            viewers_per_core: (self.heard.ticks - before.heard.ticks) as f64
+                / f64::from(TickRate::default().hz())
+                / cpu_seconds,
             viewers,
             cores: cpu_seconds / seconds,
             packets_per_viewer_per_second: per_viewer_second(packets),

@@ -16,6 +16,7 @@ mod drill;
 mod fair_play;
 mod matches;
 mod shots;
+mod spectators;
 
 const fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)
