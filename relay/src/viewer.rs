@@ -37,7 +37,7 @@ const LOOK_AHEAD_SECONDS: f32 = 0.35;
 const FOG_LOOK_AHEAD: Duration = Duration::from_millis(750);
 
 /// How far a viewer moves before each tier's tiles are chosen again.
-const SLACK_METRES: [f32; 4] = [1.0, 4.0, 16.0, 4.0];
+const SLACK_METRES: [f32; 4] = [1.0, 2.0, 16.0, 4.0];
 
 /// What viewers share, and a viewer needs to choose its tiles.
 #[derive(Debug)]

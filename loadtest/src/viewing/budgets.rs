@@ -83,8 +83,9 @@ fn when_two_thousand_crowd_into_one_tile_rates_fall_and_nobody_vanishes() {
     let drawn = stage.view().get(EntityId(1999)).unwrap();
     assert!(drawn.tier == Tier::Near && drawn.moment.to.0 > drawn.moment.from.0 + 1);
     let megabits = megabits_over(&mut stage, 1000);
+    // Any one second may also spend the twentieth of a second that was saved before it.
     assert!(
-        megabits.iter().all(|megabits| *megabits <= 2.0),
+        megabits.iter().all(|megabits| *megabits <= 2.1),
         "{megabits:?}"
     );
 }

@@ -97,7 +97,7 @@ impl Default for ViewSettings {
             mid_tile_metres: 32.0,
             mid_radius_metres: 100.0,
             mid_hz: 15.0,
-            far_tile_metres: 128.0,
+            far_tile_metres: 200.0,
             far_radius_metres: 1500.0,
             far_hz: 4.0,
             scene_radius_metres: 100.0,
