@@ -31,3 +31,8 @@ pub fn cpu_time(process: u32) -> io::Result<Duration> {
     let clock: ClockId = clock_getcpuclockid(Pid::from_raw(process as i32))?;
     Ok(clock.now()?.into())
 }
+
+/// The CPU time of the calling thread.
+pub fn own_cpu_time() -> io::Result<Duration> {
+    Ok(ClockId::CLOCK_THREAD_CPUTIME_ID.now()?.into())
+}

@@ -2,6 +2,7 @@
 
 mod bench;
 mod config;
+mod db;
 mod dev;
 mod doctor;
 pub(crate) mod level;
@@ -35,6 +36,8 @@ pub(crate) enum Command {
     /// Work with a configuration file.
     #[command(subcommand)]
     Config(config::Command),
+    /// Use the world database: a prompt at a terminal, JSON Lines in a pipe.
+    Db(db::Args),
     /// Check this host for a player server, and print each remedy.
     Doctor(doctor::Args),
     /// Check a level file, or cast rays at it.
@@ -55,6 +58,7 @@ impl Command {
             Self::Relay(args) => serve::run(Role::Relay, args, game),
             Self::Config(command) => config::run(command),
             Self::Bench(command) => command.run::<G, B>(game),
+            Self::Db(args) => db::run(args),
             Self::Doctor(args) => doctor::run(args),
             Self::Sim(args) => sim::run::<G, B>(game, args),
             Self::Level(command) => command.run(),

@@ -3,3 +3,5 @@
 pub mod codec;
 pub mod input;
 pub mod relay;
+#[cfg(target_os = "linux")]
+pub mod world;

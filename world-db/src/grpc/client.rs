@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use myriad_net::world_time;
 use myriad_proto::packet::Secret;
-use myriad_proto::{EntityId, Epoch, Pose, ServerId, WorldTime};
+use myriad_proto::{EntityId, Epoch, Grid, Pose, ServerId, TickRate, WorldTime};
 use rand::rngs::OsRng;
 use rand::{RngCore, TryRngCore};
 use rustc_hash::FxHashMap;
@@ -197,6 +197,16 @@ impl Client {
     /// The time on this host, as the cluster counts it.
     pub fn now(&self) -> WorldTime {
         world_time()
+    }
+
+    /// The cluster's cells.
+    pub fn grid(&self) -> Grid {
+        self.shared.lock().router.config().grid
+    }
+
+    /// The cluster's tick.
+    pub fn rate(&self) -> TickRate {
+        self.shared.lock().router.config().rate
     }
 
     /// The cluster's game, whose rig names hitboxes. It is known from the first answer on.

@@ -39,6 +39,8 @@ pub struct Options {
     pub id: ServerId,
     /// The cluster's secret. Callers must prove that they know it, unless `listen` is loopback.
     pub secret: Secret,
+    /// Whether callers on loopback must prove it too, as on a host that is shared.
+    pub always_authenticate: bool,
     /// The cells and their owners. Other servers' addresses serve callers that are not player
     /// servers: tools, and other languages.
     pub layout: Layout,
@@ -58,6 +60,7 @@ impl Options {
         Self {
             id,
             secret,
+            always_authenticate: false,
             layout,
             listen: (Ipv4Addr::LOCALHOST, 0).into(),
             feed: (Ipv4Addr::LOCALHOST, 0).into(),
@@ -193,7 +196,8 @@ async fn serve(options: Options) -> Result<Running, StartError> {
     let layout = with_own_address(options.layout, options.id, address);
     let gateway = Arc::new(Gateway::new(options.id, layout, client_options)?);
 
-    let secret = (!address.ip().is_loopback()).then_some(options.secret);
+    let guarded = options.always_authenticate || !address.ip().is_loopback();
+    let secret = guarded.then_some(options.secret);
     tokio::spawn(serve_grpc(
         listener,
         secret,

@@ -3,6 +3,7 @@
 mod codec;
 mod input;
 mod relay;
+mod world;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -23,6 +24,8 @@ pub(crate) enum Command {
     Relay(relay::Args),
     /// A player server's CPU for one input, over AF_XDP and sockets, beside a UDP echo. Needs root.
     Input(input::Args),
+    /// The world database per server core, beside a redis-server that it starts.
+    World(world::Args),
 }
 
 impl Command {
@@ -31,6 +34,7 @@ impl Command {
             Self::Codec(args) => codec::run(args),
             Self::Relay(args) => relay::run(args),
             Self::Input(args) => input::run::<G, B>(args, game),
+            Self::World(args) => world::run(args, &game),
         }
     }
 }

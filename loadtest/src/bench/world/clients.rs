@@ -1,0 +1,183 @@
+//! A world server, and the routers and the relay link that load it.
+
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use myriad_net::quic::{self, LinkEvent};
+use myriad_net::world_time;
+use myriad_proto::packet::Secret;
+use myriad_proto::snapshot::link::{MAX_CHANGES, Subscriptions};
+use myriad_proto::snapshot::{Tier, TileId, Tiling, ViewSettings};
+use myriad_proto::{EntityId, Epoch, Pose, Position, ServerId, TickRate, WorldTime};
+use myriad_world_db::grpc::Links;
+use myriad_world_db::{Answer, Presence, Query, Request, Router, RouterConfig};
+use myriad_world_server::{Handle, Layout, Options};
+use tokio::sync::Notify;
+
+use super::workload::Workload;
+use super::{Error, PLAYERS};
+
+const SERVER: ServerId = ServerId(0);
+/// Everything is on loopback, and lasts for seconds.
+const SECRET: Secret = Secret([0; 32]);
+/// A loaded host may stall the server, which shows in the figures and need not end the run.
+const TIMEOUT: Duration = Duration::from_secs(20);
+
+pub(super) struct Clients<'a> {
+    streams: Vec<(Router, Links)>,
+    relay: quic::Links,
+    pub(super) server: Handle,
+    workload: Workload<'a>,
+    presences: Vec<Presence>,
+    news: Arc<Notify>,
+    calls: usize,
+    answers: Vec<Result<Answer, myriad_world_db::Error>>,
+}
+
+impl<'a> Clients<'a> {
+    pub(super) async fn start(workload: Workload<'a>, streams: usize) -> Result<Self, Error> {
+        let mut layout = Layout::new(workload.grid, TickRate::default(), SERVER);
+        let server = myriad_world_server::start(Options::new(SERVER, SECRET, layout.clone()))?;
+        layout.addresses.insert(SERVER, server.address());
+        let news = Arc::new(Notify::new());
+        let stream = |index: usize| {
+            let mut config = RouterConfig::new(
+                ServerId(index as u16),
+                index as u64,
+                layout.grid,
+                layout.rate,
+            );
+            (config.game, config.timeout) = (Some(workload.game.clone()), TIMEOUT);
+            let mut router = Router::new(config)?;
+            layout.inform(&mut router);
+            let (runtime, news) = (tokio::runtime::Handle::current(), news.clone());
+            let links = Links::new(runtime, None, layout.addresses.clone(), move || {
+                news.notify_one()
+            });
+            Ok((router, links))
+        };
+        let mut clients = Self {
+            streams: (0..streams).map(stream).collect::<Result<_, Error>>()?,
+            relay: quic::Links::new(|| {}),
+            server,
+            workload,
+            presences: (0..PLAYERS)
+                .map(|id| Presence::new(EntityId(id), Epoch(1)))
+                .collect(),
+            news,
+            calls: 0,
+            answers: Vec::new(),
+        };
+        let greeting = |_: &mut Workload, _| Query::within(Position::default(), 0.0).into();
+        clients.round(streams as u64, greeting).await?;
+        Ok(clients)
+    }
+
+    /// Players are dealt to the streams in turn.
+    pub(super) fn publish(
+        &mut self,
+        players: Range<u64>,
+        pose: impl Fn(&Workload<'a>, u64, WorldTime) -> Pose,
+    ) -> Result<(), Error> {
+        let (now, streams) = (world_time(), self.streams.len());
+        for player in players {
+            let (router, _) = &mut self.streams[player as usize % streams];
+            let (presence, pose) = (
+                &mut self.presences[player as usize],
+                pose(&self.workload, player, now),
+            );
+            router.publish(now, presence, now, pose, &self.workload.fields)?;
+        }
+        Ok(())
+    }
+
+    /// Starts `count` calls, on the streams in turn.
+    pub(super) fn call(
+        &mut self,
+        count: u64,
+        mut request: impl FnMut(&mut Workload<'a>, u64) -> Request,
+    ) -> Result<(), Error> {
+        for number in 0..count {
+            self.calls += 1;
+            let stream = self.calls % self.streams.len();
+            let request = request(&mut self.workload, number);
+            self.streams[stream].0.call(world_time(), request)?;
+        }
+        Ok(())
+    }
+
+    /// Starts `count` calls together, and waits for them all.
+    pub(super) async fn round(
+        &mut self,
+        count: u64,
+        request: impl FnMut(&mut Workload<'a>, u64) -> Request,
+    ) -> Result<Vec<Answer>, Error> {
+        self.call(count, request)?;
+        self.turn();
+        while (self.answers.len() as u64) < count {
+            let _ = tokio::time::timeout(Duration::from_millis(5), self.news.notified()).await;
+            self.turn();
+        }
+        self.take_answers()
+    }
+
+    pub(super) fn take_answers(&mut self) -> Result<Vec<Answer>, Error> {
+        Ok(self.answers.drain(..).collect::<Result<_, _>>()?)
+    }
+
+    pub(super) async fn idle_until(&mut self, end: Instant) {
+        loop {
+            self.turn();
+            tokio::task::yield_now().await;
+            if Instant::now() >= end {
+                return;
+            }
+            tokio::time::sleep(Duration::ZERO).await;
+        }
+    }
+
+    fn turn(&mut self) {
+        let now = world_time();
+        for (router, links) in &mut self.streams {
+            links.receive(now, router);
+            links.transmit(now, router);
+            let ended = std::iter::from_fn(|| router.poll_answer());
+            self.answers.extend(ended.map(|(_, result)| result));
+        }
+        while self.relay.poll().is_some() {}
+    }
+
+    /// Links to the feed as a relay does, so that the server encodes and sends all of every tier.
+    pub(super) async fn subscribe_to_every_tile(&mut self) -> Result<(), Error> {
+        let feed = self.server.feed_address();
+        let endpoint = quic::cluster_client(feed, &SECRET).map_err(io::Error::other)?;
+        self.relay.dial(endpoint, feed);
+        let opened = tokio::time::timeout(TIMEOUT, async {
+            loop {
+                match self.relay.poll() {
+                    Some(LinkEvent::Opened(link, _)) => return link,
+                    _ => tokio::time::sleep(Duration::from_millis(1)).await,
+                }
+            }
+        });
+        let link = opened.await.map_err(io::Error::from)?;
+        let tiling = Tiling::new(
+            self.workload.grid,
+            TickRate::default(),
+            ViewSettings::default(),
+        );
+        let tiling = tiling.map_err(io::Error::other)?;
+        let tiles = Tier::ALL.into_iter().flat_map(|tier| {
+            let [columns, rows] = tiling.extent(tier);
+            (0..rows).flat_map(move |z| (0..columns).map(move |x| (TileId { tier, x, z }, true)))
+        });
+        for changes in tiles.collect::<Vec<_>>().chunks(MAX_CHANGES) {
+            let (tiling, changes) = (tiling.fingerprint(), changes.to_vec());
+            self.relay
+                .send(link, Subscriptions { tiling, changes }.to_bytes().into());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,39 @@
+//! Two players reach for one item in a running cluster, while a third watches the spot.
+//!
+//! Start `myriad dev`, then: `cargo run -p myriad-world-db --features grpc --example loot [IP:PORT]`
+
+use std::time::Duration;
+
+use myriad_world_db::grpc::{Client, ClientOptions};
+use myriad_world_db::proto::{EntityId, Layers, Position, Solid};
+use myriad_world_db::{Condition, Error, Object, Query};
+
+const LOOT: Layers = Layers(1 << 8);
+const MEDKIT: EntityId = EntityId(1 << 63);
+
+#[tokio::main]
+async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let address = std::env::args().nth(1).unwrap_or("127.0.0.1:7400".into());
+    let world = Client::connect(address.parse()?, ClientOptions::default()).await?;
+    let spot = Position::new(10_000, 1000, 20_000);
+    let mut watcher = world.subscribe(Query::within(spot, 5.0).on(LOOT), Duration::ZERO)?;
+
+    let medkit = Object::new(spot, Solid::sphere(0.3))
+        .on(LOOT)
+        .with_payload("medkit")
+        .expiring(world.now() + Duration::from_secs(60));
+    let version = world.put(MEDKIT, medkit, Condition::Always).await?;
+    println!("appeared: {:?}", watcher.next().await?.entered);
+
+    let take = || world.delete(MEDKIT, Condition::Version(version));
+    let (first, second) = tokio::join!(take(), take());
+    for (name, result) in [("first", first), ("second", second)] {
+        match result {
+            Ok(_) => println!("the {name} player has it"),
+            Err(Error::Conflict { .. }) => println!("the {name} player was too late"),
+            Err(error) => return Err(error.into()),
+        }
+    }
+    println!("gone: {:?}", watcher.next().await?.left);
+    Ok(())
+}

@@ -1,0 +1,46 @@
+//! Two world servers, whose cells meet at X = 0.
+
+use std::net::SocketAddr;
+
+use myriad_proto::packet::Secret;
+use myriad_proto::{Epoch, Grid, ServerId, TickRate};
+use myriad_world_server::{Handle, Layout, Options, start};
+
+pub(crate) const SECRET: Secret = Secret([7; 32]);
+
+pub(crate) struct Cluster {
+    layout: Layout,
+    servers: Vec<Handle>,
+}
+
+impl Cluster {
+    pub(crate) fn start(always_authenticate: bool) -> Self {
+        let grid = Grid::new([-1000.0, 0.0], 1000.0, 2, 1).unwrap();
+        let mut layout = Layout::new(grid, TickRate::default(), ServerId(0));
+        layout.owners[1] = (ServerId(1), Epoch(1));
+        let mut servers = Vec::new();
+        for id in [0, 1].map(ServerId) {
+            let mut options = Options::new(id, SECRET, layout.clone());
+            options.always_authenticate = always_authenticate;
+            let server = start(options).unwrap();
+            layout.addresses.insert(id, server.address());
+            servers.push(server);
+        }
+        servers[0].set_layout(layout.clone()).unwrap();
+        Self { layout, servers }
+    }
+
+    pub(crate) fn address(&self) -> SocketAddr {
+        self.servers[0].address()
+    }
+
+    pub(crate) fn stop_second(&mut self) {
+        self.servers.truncate(1);
+    }
+
+    pub(crate) fn restart_second(&mut self) {
+        let mut options = Options::new(ServerId(1), SECRET, self.layout.clone());
+        options.listen = self.layout.addresses[&ServerId(1)];
+        self.servers.push(start(options).unwrap());
+    }
+}

@@ -1,0 +1,5 @@
+//! Real world servers on loopback, through the Rust client, plain gRPC and Python.
+
+mod client;
+mod cluster;
+mod unary;
