@@ -12,22 +12,24 @@ pub(crate) fn hit_order(a: &Hit, b: &Hit) -> Ordering {
 
 /// Sorts a list, and cuts or refuses one that is too long.
 pub(crate) fn tidy(question: &Question, mut answer: Answer) -> Result<Answer, Error> {
-    let results = match &mut answer {
+    match &mut answer {
         Answer::Hits(hits) => {
+            Error::check_limit("results", hits.len(), MAX_RESULTS)?;
             hits.sort_unstable_by(hit_order);
-            hits.len()
         }
         Answer::Entities(found) => {
+            let wanted = match question {
+                Question::Nearest { count, .. } => *count,
+                _ => found.len(),
+            };
+            Error::check_limit("results", wanted, MAX_RESULTS)?;
             // The bits of a distance, which is never negative, sort as the number does.
             found.sort_unstable_by_key(|nearby| (nearby.distance.to_bits(), nearby.id));
-            if let Question::Nearest { count, .. } = question {
-                found.truncate(*count);
-            }
-            found.len()
+            found.truncate(wanted);
         }
-        _ => 0,
-    };
-    Error::check_limit("results", results, MAX_RESULTS).map(|()| answer)
+        _ => {}
+    }
+    Ok(answer)
 }
 
 /// Joins two cells' answers. An object that reaches into both is in both, and is kept once.

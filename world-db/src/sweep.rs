@@ -84,6 +84,26 @@ impl Sweep {
         Self::new(self.start.with_y(0.0), self.way.with_y(0.0), self.radius)
     }
 
+    /// The part of it that can touch `area`, so that a long ray costs no more than what it crosses.
+    #[inline]
+    pub(crate) fn clipped(self, area: Area) -> Self {
+        let (mut first, mut last) = (0.0f64, 1.0f64);
+        let axes = [(self.start.x, self.way.x), (self.start.z, self.way.z)];
+        for (axis, (start, way)) in axes.into_iter().enumerate() {
+            if way.abs() >= 1.0 {
+                let low = (f64::from(area.min[axis]) - self.radius - start) / way;
+                let high = (f64::from(area.max[axis]) + self.radius - start) / way;
+                (first, last) = (first.max(low.min(high)), last.min(low.max(high)));
+            }
+        }
+        if first == 0.0 && last == 1.0 {
+            return self;
+        }
+        let first = first.min(1.0);
+        let way = self.way * (last - first).max(0.0);
+        Self::new(self.start + self.way * first, way, self.radius)
+    }
+
     /// Whether it comes within `reach_mm` of `point`.
     #[inline]
     pub(crate) fn touches(&self, point: Position, reach_mm: f64) -> bool {
@@ -158,11 +178,24 @@ pub(crate) struct Area {
     pub(crate) max: [i32; 2],
 }
 
+impl Default for Area {
+    fn default() -> Self {
+        Self::NOWHERE
+    }
+}
+
 impl Area {
     pub(crate) const NOWHERE: Self = Self {
-        min: [1; 2],
-        max: [0; 2],
+        min: [i32::MAX; 2],
+        max: [i32::MIN; 2],
     };
+
+    /// Grows it to hold `position`.
+    #[inline]
+    pub(crate) fn include(&mut self, Position { x, z, .. }: Position) {
+        self.min = [self.min[0].min(x), self.min[1].min(z)];
+        self.max = [self.max[0].max(x), self.max[1].max(z)];
+    }
 
     /// What a cell covers. Outer cells have no outer edge.
     pub(crate) fn of(grid: &Grid, cell: CellId) -> Self {

@@ -66,6 +66,7 @@ pub enum ConnectError {
 #[derive(Clone)]
 pub struct Client {
     shared: Arc<Shared>,
+    timeout: Duration,
     _driver: Arc<JoinSet<()>>,
 }
 
@@ -191,7 +192,30 @@ impl Client {
         let mut driver = JoinSet::new();
         driver.spawn(shared.clone().drive());
         let _driver = Arc::new(driver);
-        Ok(Self { shared, _driver })
+        Ok(Self {
+            shared,
+            timeout: options.timeout,
+            _driver,
+        })
+    }
+
+    /// The same connection, with another timeout for its calls.
+    #[must_use]
+    pub fn with_timeout(&self, timeout: Duration) -> Self {
+        Self {
+            timeout,
+            ..self.clone()
+        }
+    }
+
+    /// Learns of cells and servers that have moved.
+    pub fn set_layout(&self, layout: &Layout) {
+        self.shared.with(|state| {
+            layout.inform(&mut state.router);
+            for (&server, &address) in &layout.addresses {
+                state.links.set_address(server, address);
+            }
+        });
     }
 
     /// The time on this host, as the cluster counts it.
@@ -219,7 +243,9 @@ impl Client {
         let _room = self.shared.room.acquire().await;
         let (sender, answer) = oneshot::channel();
         self.shared.with(|state| {
-            let id = state.router.call(world_time(), request)?;
+            let id = state
+                .router
+                .call_within(world_time(), request, self.timeout)?;
             state.waiting.insert(id, sender);
             Ok::<_, Error>(())
         })?;

@@ -17,8 +17,9 @@ type Reply<T> = Result<Response<T>, Status>;
 /// Serves [`v1::world_server::World`] on one world server, for the whole cluster.
 pub struct Gateway {
     server: ServerId,
-    options: ClientOptions,
-    cluster: RwLock<(Layout, Client)>,
+    layout: RwLock<Layout>,
+    client: Client,
+    timeout: Duration,
 }
 
 impl Gateway {
@@ -27,71 +28,85 @@ impl Gateway {
     /// # Panics
     /// Outside a tokio runtime.
     pub fn new(server: ServerId, layout: Layout, options: ClientOptions) -> Result<Self, Error> {
-        let client = Client::new(&layout, options.clone())?;
         Ok(Self {
             server,
-            options,
-            cluster: RwLock::new((layout, client)),
+            timeout: options.timeout,
+            client: Client::new(&layout, options)?,
+            layout: RwLock::new(layout),
         })
     }
 
-    /// Uses `layout` for every call from here on.
-    ///
-    /// # Panics
-    /// Outside a tokio runtime.
-    pub fn set_layout(&self, layout: Layout) -> Result<(), Error> {
-        let client = Client::new(&layout, self.options.clone())?;
-        *self.cluster.write().unwrap_or_else(PoisonError::into_inner) = (layout, client);
-        Ok(())
+    /// Learns of cells and servers that have moved.
+    pub fn set_layout(&self, layout: Layout) {
+        self.client.set_layout(&layout);
+        *self.layout.write().unwrap_or_else(PoisonError::into_inner) = layout;
     }
 
-    fn client(&self) -> Client {
-        let cluster = self.cluster.read().unwrap_or_else(PoisonError::into_inner);
-        cluster.1.clone()
+    /// A call ends by its caller's gRPC deadline, so that no event applies after it.
+    fn client_for<T>(&self, request: &Request<T>) -> Client {
+        let asked = grpc_timeout(request).unwrap_or(self.timeout);
+        self.client.with_timeout(asked.min(self.timeout))
     }
+}
+
+fn grpc_timeout<T>(request: &Request<T>) -> Option<Duration> {
+    let header = request.metadata().get("grpc-timeout")?.to_str().ok()?;
+    let (count, unit) = header.split_at_checked(header.len().checked_sub(1)?)?;
+    let unit = match unit {
+        "H" => Duration::from_secs(3600),
+        "M" => Duration::from_secs(60),
+        "S" => Duration::from_secs(1),
+        "m" => Duration::from_millis(1),
+        "u" => Duration::from_micros(1),
+        "n" => Duration::from_nanos(1),
+        _ => return None,
+    };
+    unit.checked_mul(count.parse().ok()?)
 }
 
 #[tonic::async_trait]
 impl v1::world_server::World for Gateway {
     async fn describe(&self, _: Request<v1::DescribeRequest>) -> Reply<v1::Cluster> {
-        let (layout, client) = &*self.cluster.read().unwrap_or_else(PoisonError::into_inner);
-        Ok(layout.describe(self.server, client.now()).into())
+        let layout = self.layout.read().unwrap_or_else(PoisonError::into_inner);
+        Ok(layout.describe(self.server, self.client.now()).into())
     }
 
     async fn query(&self, request: Request<v1::QueryRequest>) -> Reply<v1::QueryReply> {
-        let (client, query) = (self.client(), requests::query(Some(request.into_inner()))?);
+        let (client, query) = (
+            self.client_for(&request),
+            requests::query(Some(request.into_inner()))?,
+        );
         let answer = client.call(query).await?;
         Ok(replies::query(answer, &client.game().rig).into())
     }
 
     async fn get(&self, request: Request<v1::GetRequest>) -> Reply<v1::ObjectReply> {
-        let record = self.client().get(EntityId(request.get_ref().id)).await?;
+        let record = self
+            .client_for(&request)
+            .get(EntityId(request.get_ref().id))
+            .await?;
         Ok(replies::object(record).into())
     }
 
     async fn put(&self, request: Request<v1::PutRequest>) -> Reply<v1::PutReply> {
-        let put = request.into_inner();
+        let (client, put) = (self.client_for(&request), request.into_inner());
         let (object, condition) = (
             requests::object(put.object)?,
             requests::condition(put.condition),
         );
-        let version = self
-            .client()
-            .put(EntityId(put.id), object, condition)
-            .await?
-            .0;
+        let version = client.put(EntityId(put.id), object, condition).await?.0;
         Ok(v1::PutReply { version }.into())
     }
 
     async fn delete(&self, request: Request<v1::DeleteRequest>) -> Reply<v1::ObjectReply> {
-        let delete = request.into_inner();
+        let (client, delete) = (self.client_for(&request), request.into_inner());
         let condition = requests::condition(delete.condition);
-        let record = self.client().delete(EntityId(delete.id), condition).await?;
+        let record = client.delete(EntityId(delete.id), condition).await?;
         Ok(replies::object(record).into())
     }
 
     async fn send_event(&self, request: Request<v1::EventRequest>) -> Reply<v1::EventReply> {
-        let client = self.client();
+        let client = self.client_for(&request);
         let outcomes = match requests::event(request.into_inner())? {
             crate::Request::Event { target, event } => {
                 vec![(target, Ok(client.send(target, event).await?))]
@@ -109,8 +124,9 @@ impl v1::world_server::World for Gateway {
     ) -> Reply<Self::SubscribeStream> {
         let request = request.into_inner();
         let interval = Duration::from_micros(request.interval_us);
-        let mut subscription =
-            (self.client()).subscribe(requests::query(request.query)?, interval)?;
+        let mut subscription = self
+            .client
+            .subscribe(requests::query(request.query)?, interval)?;
         let (sender, receiver) = mpsc::channel(1);
         tokio::spawn(async move {
             while let Ok(room) = sender.reserve().await {

@@ -53,7 +53,8 @@ struct Outlet {
 /// its deadlines. Neither blocks. Dropping it closes the streams.
 pub struct Links {
     runtime: Handle,
-    tasks: JoinSet<()>,
+    /// For each server that the router has asked for, the task that keeps its stream open.
+    tasks: BTreeMap<ServerId, JoinSet<()>>,
     addresses: BTreeMap<ServerId, SocketAddr>,
     postbox: Postbox,
     news: mpsc::Receiver<(ServerId, News)>,
@@ -83,7 +84,7 @@ impl Links {
         let (sent_sender, sent) = mpsc::channel(MAX_INCOMING);
         Self {
             runtime,
-            tasks: JoinSet::new(),
+            tasks: BTreeMap::new(),
             addresses,
             postbox: Postbox {
                 secret: secret.cloned(),
@@ -150,14 +151,31 @@ impl Links {
             }
         }
         while let Some(server) = router.poll_connect() {
-            match self.addresses.get(&server) {
-                Some(&address) => {
-                    let task = self.postbox.clone().keep_open(server, address);
-                    self.tasks.spawn_on(task, &self.runtime);
-                }
-                None => tracing::error!(%server, "no address is known for this world server"),
-            }
+            self.connect(server);
         }
+    }
+
+    /// Learns where a server is now, and moves its stream there.
+    pub fn set_address(&mut self, server: ServerId, address: SocketAddr) {
+        if self.addresses.insert(server, address) != Some(address)
+            && self.tasks.contains_key(&server)
+        {
+            self.connect(server);
+        }
+    }
+
+    fn connect(&mut self, server: ServerId) {
+        let mut task = JoinSet::new();
+        match self.addresses.get(&server) {
+            Some(&address) => {
+                _ = task.spawn_on(
+                    self.postbox.clone().keep_open(server, address),
+                    &self.runtime,
+                )
+            }
+            None => tracing::error!(%server, "no address is known for this world server"),
+        }
+        self.tasks.insert(server, task);
     }
 
     fn resume(&mut self, router: &mut Router) {

@@ -138,8 +138,8 @@ impl Call {
         let cell = open.next().map_or(CellId(0), |part| part.0);
         let route = links.routes[cell.0 as usize];
         match route.and_then(|route| links.all[route.link as usize].refusal.clone()) {
+            _ if self.changes_things() && (self.in_doubt || on_its_way) => Error::Unknown,
             Some(reason) => Error::Refused(reason),
-            None if self.changes_things() && (self.in_doubt || on_its_way) => Error::Unknown,
             None => Error::Unavailable(cell),
         }
     }

@@ -2,7 +2,7 @@
 
 use myriad_proto::{Aim, Pose, Position, Tick, WorldTime};
 
-use crate::sweep::Sweep;
+use crate::sweep::{Area, Sweep};
 
 /// Buckets are 8.192 m square.
 const BUCKET_SHIFT: u32 = 13;
@@ -75,6 +75,7 @@ pub(super) struct Frame {
     entries: Vec<Entry>,
     bucket_starts: Vec<u32>,
     side_bits: u32,
+    occupied: Area,
 }
 
 /// Grows by an eighth at most: a hundred frames would multiply the usual doubling's waste.
@@ -129,7 +130,9 @@ impl Frame {
             *start = total;
         }
         resize_snugly(&mut self.entries, total as usize);
+        self.occupied = Area::NOWHERE;
         for (slot, row) in home() {
+            self.occupied.include(row.position);
             let start = &mut starts[bucket(row.position)];
             *start -= 1;
             let Position { x, z, .. } = row.position;
@@ -141,7 +144,7 @@ impl Frame {
     /// Visits, once each, the home players that stand under or over `sweep`.
     #[inline]
     pub(super) fn search(&self, sweep: Sweep, mut visit: impl FnMut(u32)) {
-        let sweep = sweep.flattened();
+        let sweep = sweep.flattened().clipped(self.occupied);
         let mut scan = |entries: &[Entry], row: Option<i32>| {
             for entry in entries {
                 if sweep.touches(Position::new(entry.x, 0, entry.z), 0.0)

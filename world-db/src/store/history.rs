@@ -103,13 +103,18 @@ impl History {
         let place = slot * width..(slot + 1) * width;
         let old_fields = &mut self.fields[place.clone()];
         let (before, old) = player.latest.unwrap_or((time, pose));
-        for frame in self.open.iter_mut().take_while(|frame| frame.time <= time) {
+        for frame in self
+            .open
+            .iter_mut()
+            .rev()
+            .skip_while(|frame| frame.time > time)
+        {
             let fraction = if frame.time == time {
                 Fraction::ONE
             } else if frame.time > before {
                 Fraction::between(before, time, frame.time)
             } else {
-                continue;
+                break;
             };
             frame.make_room(slots, width);
             frame.rows[slot] = Row::new(old.blend(pose, fraction).rounded(), Role::Margin);

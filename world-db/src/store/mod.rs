@@ -88,6 +88,7 @@ impl Store {
     }
 
     /// Moves the clock on to `time`, closes every frame up to it, and lets objects expire.
+    /// Between the newest frame and the clock, players stay as in that frame.
     pub fn advance(&mut self, time: WorldTime) {
         let before = self.history.newest().map_or(self.start, |frame| frame.time);
         self.clock = self.clock.max(time);

@@ -3,7 +3,7 @@
 use myriad_proto::{Layers, Position};
 use rustc_hash::FxHashMap;
 
-use crate::sweep::Sweep;
+use crate::sweep::{Area, Sweep};
 
 /// The side of each grid's buckets, as a power of two millimetres: 8 m, 33 m, 262 m and so on.
 const SHIFTS: [u32; 6] = [13, 15, 18, 21, 24, 27];
@@ -21,6 +21,8 @@ struct Level {
     buckets: FxHashMap<[i32; 2], Vec<(Bounds, u32)>>,
     reach_mm: f32,
     layers: u32,
+    /// Holds every centre that it has had.
+    occupied: Area,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -43,6 +45,7 @@ impl ObjectIndex {
         let level = &mut self.levels[class];
         level.reach_mm = level.reach_mm.max(bounds.reach_mm);
         level.layers |= bounds.layers.0;
+        level.occupied.include(bounds.center);
         let bucket = [bounds.center.x, bounds.center.z].map(|mm| mm >> SHIFTS[class]);
         let entries = level.buckets.entry(bucket).or_default();
         if self.places.len() <= key {
@@ -73,6 +76,28 @@ impl ObjectIndex {
         }
     }
 
+    /// Visits, once each, the keys whose centre lies in `area`, which may be endless.
+    pub(super) fn search_area(&self, area: Area, mut visit: impl FnMut(usize)) {
+        let mut scan = |entries: &Vec<(Bounds, u32)>| {
+            let inside = entries
+                .iter()
+                .filter(|(bounds, _)| area.contains(bounds.center));
+            inside.for_each(|(_, key)| visit(*key as usize));
+        };
+        for (level, shift) in self.levels.iter().zip(SHIFTS) {
+            let Area { min, max } = area.intersection(level.occupied);
+            let [columns, rows] = [0, 1].map(|axis| min[axis] >> shift..(max[axis] >> shift) + 1);
+            if columns.len() * rows.len() > level.buckets.len() {
+                level.buckets.values().for_each(&mut scan);
+                continue;
+            }
+            let buckets = rows.flat_map(|z| columns.clone().map(move |x| [x, z]));
+            buckets
+                .filter_map(|bucket| level.buckets.get(&bucket))
+                .for_each(&mut scan);
+        }
+    }
+
     /// Visits, once each, the keys in `layers` whose bounds `sweep` touches.
     #[inline]
     pub(super) fn search(&self, sweep: Sweep, layers: Layers, mut visit: impl FnMut(usize)) {
@@ -89,7 +114,7 @@ impl ObjectIndex {
             if !layers.intersects(Layers(level.layers)) {
                 continue;
             }
-            let loose = sweep.grown(level.reach_mm / 1000.0);
+            let loose = sweep.grown(level.reach_mm / 1000.0).clipped(level.occupied);
             if loose.squares(shift) >= level.buckets.len() as f64 {
                 level.buckets.values().for_each(&mut scan);
                 continue;

@@ -10,7 +10,7 @@ use slab::Slab;
 use super::ObjectChange;
 use super::object_index::{Bounds, ObjectIndex};
 use crate::limits::MAX_OBJECTS;
-use crate::sweep::{Sweep, millimetres};
+use crate::sweep::{Area, Sweep, millimetres};
 use crate::{Error, Record};
 
 const NEVER: WorldTime = WorldTime(u64::MAX);
@@ -30,8 +30,8 @@ pub(super) struct Stay {
     pub(super) home: bool,
     from: WorldTime,
     replaced: WorldTime,
-    /// Whether it moved steadily to the next version's pose.
-    glides: bool,
+    /// Where it had got to when it was replaced, if it moved steadily.
+    destination: Option<Pose>,
     older: Option<u32>,
     newer: Option<u32>,
 }
@@ -47,6 +47,22 @@ impl Stay {
         match age {
             Age::Latest(now) => self.replaced == NEVER && now < self.end(),
             Age::At(time) => self.from <= time && time < self.end(),
+        }
+    }
+
+    /// A glide can span kilometres, so its position is blended more finely than a `Fraction` is.
+    fn pose(&self, age: Age) -> Pose {
+        let start = self.record.object.pose;
+        let (Age::At(time), Some(end)) = (age, self.destination) else {
+            return start;
+        };
+
+        let share = (time.0 - self.from.0) as f64 / (self.replaced.0 - self.from.0) as f64;
+        let at = millimetres(start.position).lerp(millimetres(end.position), share);
+        let at = at.round().as_ivec3();
+        Pose {
+            position: Position::new(at.x, at.y, at.z),
+            ..start.blend(end, Fraction::between(self.from, self.replaced, time))
         }
     }
 
@@ -100,7 +116,7 @@ impl Objects {
             home,
             from: time,
             replaced: NEVER,
-            glides: false,
+            destination: None,
             older,
             newer: None,
         };
@@ -117,8 +133,11 @@ impl Objects {
             let stay = &mut self.stays[older];
             stay.newer = Some(key);
             let adjoins = continues && stay.replaced == time;
-            if glide && adjoins && stay.record.object.pose.warp == pose.warp {
-                stay.glides = true;
+            let glides = glide && stay.record.object.pose.warp == pose.warp;
+            if adjoins {
+                stay.destination = glides.then_some(pose);
+            }
+            if adjoins && glides {
                 self.index.remove(older);
                 self.index.insert(older, stay.bounds(pose.position));
             }
@@ -150,8 +169,7 @@ impl Objects {
         let stay = self.stays.remove(key as usize);
         self.index.remove(key as usize);
         if let Some(older) = stay.older {
-            let older = &mut self.stays[older as usize];
-            (older.newer, older.glides) = (stay.newer, false);
+            self.stays[older as usize].newer = stay.newer;
         }
         match (stay.newer, stay.older) {
             (Some(newer), older) => self.stays[newer as usize].older = older,
@@ -198,7 +216,7 @@ impl Objects {
         let stay = std::iter::successors(newest, |stay| stay.older.map(stay_at))
             .take(depth)
             .find(|stay| stay.holds(age))?;
-        Some((stay, self.pose(stay, age)))
+        Some((stay, stay.pose(age)))
     }
 
     #[inline]
@@ -212,24 +230,18 @@ impl Objects {
         self.index.search(sweep, layers, |key| {
             let stay = &self.stays[key];
             if stay.holds(age) {
-                visit(stay, self.pose(stay, age));
+                visit(stay, stay.pose(age));
             }
         });
     }
 
-    /// A glide can span kilometres, so its position is blended more finely than a `Fraction` is.
-    fn pose(&self, stay: &Stay, age: Age) -> Pose {
-        let start = stay.record.object.pose;
-        let (Age::At(time), true, Some(newer)) = (age, stay.glides, stay.newer) else {
-            return start;
-        };
-        let end = self.stays[newer as usize].record.object.pose;
-        let share = (time.0 - stay.from.0) as f64 / (stay.replaced.0 - stay.from.0) as f64;
-        let at = millimetres(start.position).lerp(millimetres(end.position), share);
-        let at = at.round().as_ivec3();
-        Pose {
-            position: Position::new(at.x, at.y, at.z),
-            ..start.blend(end, Fraction::between(stay.from, stay.replaced, time))
-        }
+    /// The home objects that stood in `area` at `time`. It is for cells, where nothing glides.
+    pub(super) fn homes_in(&self, area: Area, time: WorldTime) -> Vec<&Arc<Record>> {
+        let mut found = Vec::new();
+        self.index.search_area(area, |key| {
+            let stay = &self.stays[key];
+            found.extend((stay.home && stay.holds(Age::At(time))).then_some(&stay.record));
+        });
+        found
     }
 }

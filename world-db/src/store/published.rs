@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use myriad_proto::fields::Schema;
-use myriad_proto::{CellId, EntityId, Epoch, Layers, Pose, Position, Tick};
+use myriad_proto::{CellId, EntityId, Epoch, Pose, Position, Tick};
 
 use super::Store;
 use super::frame::{Frame, Role};
-use super::objects::Age;
-use crate::sweep::{Sweep, millimetres};
+use crate::sweep::Area;
 use crate::{Effect, Record};
 
 /// A player or an actor in a frame.
@@ -98,17 +97,14 @@ impl<'a> ClosedFrame<'a> {
         &self.store.changes
     }
 
-    /// The cell's objects whose position lies from `min` to `max`, both included, by id. Objects
-    /// in no layer are left out.
+    /// The cell's objects whose position lies from `min` to `max`, both included, by id.
     pub fn objects_in(&self, min: Position, max: Position) -> Vec<&'a Arc<Record>> {
-        let (sweep, age) = (Sweep::around_box(min, max), Age::At(self.frame.time));
-        let mut found = Vec::new();
-        (self.store.objects).search(sweep, Layers::ALL, age, |stay, pose| {
-            let at = millimetres(pose.position);
-            if stay.home && (at.cmpge(millimetres(min)) & at.cmple(millimetres(max))).all() {
-                found.push(&stay.record);
-            }
-        });
+        let area = Area {
+            min: [min.x, min.z],
+            max: [max.x, max.z],
+        };
+        let mut found = self.store.objects.homes_in(area, self.frame.time);
+        found.retain(|record| (min.y..=max.y).contains(&record.object.pose.position.y));
         found.sort_unstable_by_key(|record| record.id);
         found
     }

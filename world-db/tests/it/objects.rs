@@ -160,6 +160,17 @@ fn timed_puts_glide_to_the_millimetre_unless_they_warp() {
             .put_at(WorldTime::from_millis(ms), ID, object, Condition::Always)
             .unwrap();
     }
+    let other = EntityId(8);
+    for (ms, z) in [(300, 10.0), (500, 30.0)] {
+        let time = WorldTime::from_millis(ms);
+        store
+            .put_at(time, other, ball(0.0, z), Condition::Always)
+            .unwrap();
+    }
+    store.delete(other, Condition::Always).unwrap();
+    let midway = store.query(&near(0.0, 20.0).at(WorldTime::from_millis(400)));
+    assert_eq!(midway.unwrap().into_entities().unwrap()[0].id, other);
+
     let found = |x, ms| {
         let query = Query::within(metres(x, 0.0, 0.0), 0.0).at(WorldTime::from_millis(ms));
         store.query(&query).unwrap().into_entities().unwrap().len()

@@ -100,7 +100,7 @@ pub struct Handle {
 struct Running {
     address: SocketAddr,
     feed_address: SocketAddr,
-    runtime: tokio::runtime::Handle,
+
     shared: Shared,
     gateway: Arc<Gateway>,
 }
@@ -134,9 +134,10 @@ impl Handle {
     /// Takes on and gives up cells as `layout` says, and learns other servers' addresses. The
     /// grid, the tick and the frame delay stay as they were.
     pub fn set_layout(&self, layout: Layout) -> Result<(), myriad_world_db::Error> {
-        let _runtime = self.running.runtime.enter();
         let id = take_cells(&mut self.running.shared.lock().server, &layout)?;
-        (self.running.gateway).set_layout(with_own_address(layout, id, self.running.address))
+        let layout = with_own_address(layout, id, self.running.address);
+        self.running.gateway.set_layout(layout);
+        Ok(())
     }
 }
 
@@ -210,7 +211,7 @@ async fn serve(options: Options) -> Result<Running, StartError> {
     Ok(Running {
         address,
         feed_address,
-        runtime: tokio::runtime::Handle::current(),
+
         shared,
         gateway,
     })

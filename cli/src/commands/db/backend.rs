@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use myriad_proto::packet::Secret;
 use myriad_proto::{EntityId, Grid, Rig, TickRate, WorldTime};
 use myriad_world_db::grpc::{Client, ClientOptions};
-use myriad_world_db::{Store, StoreConfig};
+use myriad_world_db::{Condition, Store, StoreConfig};
 use serde_json::json;
 use tokio::runtime::Runtime;
 
@@ -17,6 +17,7 @@ use super::reply::{Reply, milliseconds};
 use crate::failure::Failure;
 
 const CELL_METRES: f64 = 1000.0;
+const UNSTAMPED: &str = "a cluster stamps its own writes; leave out `time_ms`";
 
 pub(super) struct Backend {
     grid: Grid,
@@ -101,10 +102,7 @@ impl Backend {
                 store.put_at(time, id, object, condition)?
             }
             Database::Cluster(client, runtime) => {
-                ensure!(
-                    stamp.is_none(),
-                    "a cluster stamps its own writes; leave out `time_ms`"
-                );
+                ensure!(stamp.is_none(), UNSTAMPED);
                 runtime.block_on(client.put(id, object, condition))?
             }
         };
@@ -122,11 +120,23 @@ impl Backend {
     }
 
     fn delete(&mut self, mut line: Line) -> Result<Reply> {
-        let (id, condition) = (line.required("id")?, line.condition()?);
+        let (id, stamp, condition) = (line.required("id")?, line.time()?, line.condition()?);
         line.finish()?;
         let record = match &mut self.database {
-            Database::Embedded(store) => store.delete(id, condition)?,
-            Database::Cluster(client, runtime) => runtime.block_on(client.delete(id, condition))?,
+            Database::Embedded(store) => {
+                let time = stamp.unwrap_or(store.clock());
+                ensure!(
+                    time >= store.clock(),
+                    "a delete's `time_ms` must not be before the clock"
+                );
+                condition.check(store.get(id).map(|record| record.version))?;
+                store.advance(time);
+                store.delete(id, Condition::Always)?
+            }
+            Database::Cluster(client, runtime) => {
+                ensure!(stamp.is_none(), UNSTAMPED);
+                runtime.block_on(client.delete(id, condition))?
+            }
         };
         Ok(Reply::object(record, &self.grid))
     }

@@ -33,6 +33,8 @@ pub(super) struct Clients<'a> {
     presences: Vec<Presence>,
     news: Arc<Notify>,
     calls: usize,
+    /// Rays whose moment had left the history by the time that the server read them.
+    pub(super) too_late: u64,
     answers: Vec<Result<Answer, myriad_world_db::Error>>,
 }
 
@@ -68,6 +70,7 @@ impl<'a> Clients<'a> {
                 .collect(),
             news,
             calls: 0,
+            too_late: 0,
             answers: Vec::new(),
         };
         let greeting = |_: &mut Workload, _| Query::within(Position::default(), 0.0).into();
@@ -88,7 +91,7 @@ impl<'a> Clients<'a> {
                 &mut self.presences[player as usize],
                 pose(&self.workload, player, now),
             );
-            router.publish(now, presence, now, pose, &self.workload.fields)?;
+            router.publish(now, presence, now, pose, self.workload.fields(player, now))?;
         }
         Ok(())
     }
@@ -124,7 +127,14 @@ impl<'a> Clients<'a> {
     }
 
     pub(super) fn take_answers(&mut self) -> Result<Vec<Answer>, Error> {
-        Ok(self.answers.drain(..).collect::<Result<_, _>>()?)
+        let mut answers = Vec::with_capacity(self.answers.len());
+        for result in self.answers.drain(..) {
+            match result {
+                Err(myriad_world_db::Error::OutsideHistory { .. }) => self.too_late += 1,
+                result => answers.push(result?),
+            }
+        }
+        Ok(answers)
     }
 
     pub(super) async fn idle_until(&mut self, end: Instant) {

@@ -20,7 +20,7 @@ use serde::Serialize;
 use crate::Trace;
 use clients::Clients;
 use redis::Redis;
-use workload::Workload;
+use workload::{Movement, Workload};
 
 const PLAYERS: u64 = 10_000;
 const OBJECTS: u64 = 200_000;
@@ -59,6 +59,8 @@ pub struct Report {
     pub cell_updates_per_second: f64,
     /// The rays that it really answered.
     pub cell_raycasts_per_second: f64,
+    /// Those of its rays that it read after their moment had left the history.
+    pub cell_raycasts_too_late: u64,
     /// Entities that it encoded, over all tiers, for a relay that takes every tile.
     pub cell_encoded_per_second: f64,
     /// The share of its poses whose next state came too late, and were extrapolated.
@@ -97,7 +99,8 @@ pub fn run(
     mut progress: impl FnMut(&str),
 ) -> Result<Report, Error> {
     let (game, mut report) = (Arc::new(game), Report::default());
-    let workload = || Workload::new(trace, game.clone(), PLAYERS, world_time());
+    let movement = Movement::new(trace, PLAYERS, Duration::from_secs(6));
+    let workload = || Workload::new(&movement, game.clone(), world_time());
     progress("Redis");
     Redis::start()?.measure(&mut workload(), window, &mut report)?;
     let runtime = tokio::runtime::Builder::new_current_thread()
@@ -235,13 +238,15 @@ async fn cell(
     }
     report.object_puts_per_second = OBJECTS as f64 / meter.cpu_seconds()?;
     clients.subscribe_to_every_tile().await?;
-    play(&mut clients, WARM_UP, 0).await?;
+    play(&mut clients, 2 * WARM_UP, 0).await?;
 
     let totals = |clients: &Clients| (clients.server.counters(), clients.server.feed_counters());
     let (meter, (before, fed_before)) = (Meter::start()?, totals(&clients));
     play(&mut clients, window, 10).await?;
     let ((after, fed), seconds) = (totals(&clients), meter.began.elapsed().as_secs_f64());
-    report.cell_cores = meter.cpu_seconds()? / seconds;
+    // By the window, not the time that it took: a host that falls behind must not look cheaper.
+    report.cell_cores = meter.cpu_seconds()? / window.as_secs_f64();
+    report.cell_raycasts_too_late = clients.too_late;
     report.cell_updates_per_second = (after.states - before.states) as f64 / seconds;
     report.cell_raycasts_per_second = (after.queries - before.queries) as f64 / seconds;
     report.cell_encoded_per_second =

@@ -9,7 +9,7 @@ use myriad_net::thread::own_cpu_time;
 use myriad_proto::{EntityId, WorldTime};
 use myriad_world_db::{Condition, GameData, Query, Store, StoreConfig};
 
-use super::workload::Workload;
+use super::workload::{Movement, Workload};
 use super::{Error, PIPELINE, PLAYERS, Report};
 use crate::Trace;
 
@@ -20,13 +20,10 @@ const STATE_INTERVAL_US: usize = 50_000;
 /// The two sizes take turns, so that a change in the host's speed meets both.
 const TURNS: u32 = 5;
 
-/// A second of history of `players`, beside as many objects.
-fn world<'a>(
-    trace: &'a Trace,
-    game: &Arc<GameData>,
-    players: u64,
-) -> Result<(Store, Workload<'a>), Error> {
-    let mut workload = Workload::new(trace, game.clone(), players, START);
+/// A second of players' history, beside as many objects.
+fn world<'a>(movement: &'a Movement, game: &Arc<GameData>) -> Result<(Store, Workload<'a>), Error> {
+    let mut workload = Workload::new(movement, game.clone(), START);
+    let players = workload.players;
     let mut config = StoreConfig::default();
     config.game = game.clone();
     let mut store = Store::new(config, START)?;
@@ -39,7 +36,7 @@ fn world<'a>(
                 EntityId(id),
                 time,
                 workload.pose(id, time),
-                &workload.fields,
+                workload.fields(id, time),
             )?;
         }
         store.advance(time);
@@ -71,10 +68,8 @@ pub(super) fn measure(
     window: Duration,
     report: &mut Report,
 ) -> Result<(), Error> {
-    let mut worlds = [
-        world(trace, game, PLAYERS)?,
-        world(trace, game, 10 * PLAYERS)?,
-    ];
+    let [few, many] = [1, 10].map(|times| Movement::new(trace, times * PLAYERS, END.since(START)));
+    let mut worlds = [world(&few, game)?, world(&many, game)?];
     let (budget, mut within, mut rays) = (window / (4 * TURNS), [0.0; 2], [0.0; 2]);
     for _ in 0..TURNS {
         for (size, (store, workload)) in worlds.iter_mut().enumerate() {

@@ -5,50 +5,96 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use myriad_proto::glam::Vec3;
-use myriad_proto::{Aim, EntityId, Grid, Pose, Position, Ray, Solid, TickRate, WorldTime};
+use myriad_proto::{
+    Aim, EntityId, Fraction, Grid, Pose, Position, Ray, Solid, TickRate, WorldTime,
+};
 use myriad_world_db::{Condition, GameData, Object, Query, Request};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::Trace;
-use crate::puppets::spread;
+use crate::puppets::{Puppets, spread};
 
 /// Holds about 13 of 10,000 points in a square kilometre.
 pub(super) const RADIUS_METRES: f32 = 20.55;
 const SQUARE_METRES_PER_PLAYER: f64 = 100.0;
 
+/// Close to a recording's own rate.
+const ROW_MICROS: u64 = 31_250;
+
+/// Every player's poses, looked up ahead of time: searching the trace for each state would cost
+/// more than the server spends on it. It plays forward and then backward, over and over.
+pub(super) struct Movement {
+    grid: Grid,
+    rows: Vec<Vec<Pose>>,
+}
+
+impl Movement {
+    /// In one cell, of the size that gives `players` the reference density.
+    pub(super) fn new(trace: &Trace, players: u64, length: Duration) -> Self {
+        let side = (players as f64 * SQUARE_METRES_PER_PLAYER).sqrt();
+        let grid = Grid::new([0.0; 2], side, 1, 1).expect("the cell is a few kilometres wide");
+        let mut rows = vec![Vec::new(); (length.as_micros() as u64 / ROW_MICROS) as usize + 1];
+        for player in 0..players {
+            for (number, row) in (0..).zip(&mut rows) {
+                row.push(spread(
+                    trace,
+                    &grid,
+                    player,
+                    Duration::from_micros(number * ROW_MICROS),
+                ));
+            }
+        }
+        Self { grid, rows }
+    }
+
+    fn pose(&self, player: u64, elapsed: Duration) -> Pose {
+        let (micros, last) = (elapsed.as_micros() as u64, self.rows.len() as u64 - 1);
+        let at =
+            |step: u64| self.rows[(step % (2 * last)).abs_diff(last) as usize][player as usize];
+        let fraction = Fraction::between(
+            WorldTime(0),
+            WorldTime(ROW_MICROS),
+            WorldTime(micros % ROW_MICROS),
+        );
+        let step = micros / ROW_MICROS + last;
+        at(step).blend(at(step + 1), fraction)
+    }
+}
+
 pub(super) struct Workload<'a> {
     pub(super) game: Arc<GameData>,
     pub(super) grid: Grid,
-    pub(super) fields: Vec<u8>,
-    trace: &'a Trace,
-    players: u64,
+    fields: Vec<u8>,
+    movement: &'a Movement,
+    pub(super) players: u64,
     start: WorldTime,
     rng: ChaCha8Rng,
 }
 
 impl<'a> Workload<'a> {
-    /// One cell, of the size that gives `players` the reference density.
-    pub(super) fn new(
-        trace: &'a Trace,
-        game: Arc<GameData>,
-        players: u64,
-        start: WorldTime,
-    ) -> Self {
-        let side = (players as f64 * SQUARE_METRES_PER_PLAYER).sqrt();
+    pub(super) fn new(movement: &'a Movement, game: Arc<GameData>, start: WorldTime) -> Self {
         Self {
-            grid: Grid::new([0.0; 2], side, 1, 1).expect("the cell is a few kilometres wide"),
+            grid: movement.grid,
             fields: vec![0; game.schema.bytes()],
             game,
-            trace,
-            players,
+            movement,
+            players: movement.rows[0].len() as u64,
             start,
             rng: ChaCha8Rng::seed_from_u64(1),
         }
     }
 
     pub(super) fn pose(&self, player: u64, time: WorldTime) -> Pose {
-        spread(self.trace, &self.grid, player, time.since(self.start))
+        self.movement.pose(player, time.since(self.start))
+    }
+
+    /// Each player's first byte changes every few seconds.
+    pub(super) fn fields(&mut self, player: u64, time: WorldTime) -> &[u8] {
+        if let Some(first) = self.fields.first_mut() {
+            *first = Puppets::fields(player, time).health;
+        }
+        &self.fields
     }
 
     /// Where a player starts, on the ground, since Redis knows no height.
