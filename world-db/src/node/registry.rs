@@ -17,7 +17,11 @@ use crate::sweep::Sweep;
 use crate::wire::{Letter, Mail, Placement};
 use crate::{Answer, Condition, Error, Object, Record, Version};
 
-const RESEND: Duration = Duration::from_millis(100);
+/// How long a letter first waits for its answer. The wait doubles up to the second value.
+const RESEND: [Duration; 2] = [Duration::from_millis(100), Duration::from_millis(3200)];
+/// Roughly the most that is sent again in one tick, so that a slow link is not buried in repeats.
+const RESEND_BYTES: usize = 64 << 10;
+const LETTER_BYTES: usize = 128;
 /// The most writes that a cell remembers, each until its deadline, in order to recognise a retry.
 const MAX_RECENT_WRITES: usize = 1 << 20;
 /// The most objects whose copies may be out of date at once.
@@ -46,6 +50,7 @@ struct Unsettled {
     waiting: Vec<(Caller, WriteId)>,
     carrier: LinkId,
     sent: WorldTime,
+    patience: Duration,
 }
 
 /// What the registry wants sent.
@@ -158,6 +163,7 @@ impl Registry {
             waiting,
             carrier: write.caller.link,
             sent: now,
+            patience: RESEND[0],
         };
         self.unsettled.insert(id, unsettled);
 
@@ -236,9 +242,15 @@ impl Registry {
             self.expiries.pop_first();
             self.records.remove(&id);
         }
-        let mut overdue = Vec::new();
+        let (mut overdue, mut bytes) = (Vec::new(), 0);
         for (id, unsettled) in &mut self.unsettled {
-            if now.since(unsettled.sent) >= RESEND {
+            if bytes < RESEND_BYTES && now.since(unsettled.sent) >= unsettled.patience {
+                let payload = self
+                    .records
+                    .get(id)
+                    .map_or(0, |record| record.object.payload.len());
+                bytes += LETTER_BYTES + payload;
+                unsettled.patience = RESEND[1].min(2 * unsettled.patience);
                 unsettled.carrier.0 += 1;
                 overdue.push(*id);
             }

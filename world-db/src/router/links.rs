@@ -7,7 +7,7 @@ use myriad_proto::{CellId, Epoch, ServerId, WorldTime};
 use rustc_hash::FxHashMap;
 
 use super::RouterConfig;
-use crate::wire::{self, BACKLOG_BYTES, Up};
+use crate::wire::{self, BACKLOG_BYTES, Mail, Up};
 
 /// The most emptied batches that are kept for reuse.
 const MAX_SPARE_BATCHES: usize = 256;
@@ -129,6 +129,15 @@ impl Links {
     pub(super) fn send(&mut self, index: u32, record: &Up) {
         self.add(index, record);
         self.flush(index);
+    }
+
+    /// Mail finishes calls that are already under way, so it has more room than new ones.
+    pub(super) fn forward(&mut self, mail: Mail) {
+        if let Some(route) = self.route(mail.to)
+            && self.all[route.link as usize].batch.len() < 2 * BACKLOG_BYTES
+        {
+            self.send(route.link, &Up::Mail(mail));
+        }
     }
 
     pub(super) fn flush(&mut self, index: u32) {

@@ -198,10 +198,7 @@ impl Router {
                         self.complete(delivery.receipt, Outcome::Deferred);
                     }
                 }
-                Down::Mail(mail) => match self.links.clear_route(mail.to) {
-                    Some(route) => self.links.send(route.link, &Up::Mail(mail)),
-                    None => continue,
-                },
+                Down::Mail(mail) => self.links.forward(mail),
                 Down::Echo(id, echo) => self.take_echo(now, id, echo),
                 Down::Unseated => _ = self.links.all[link].reseat_at.get_or_insert(now + RESEAT),
                 Down::Game(game) if game != GameData::default() => self.game = Arc::new(game),

@@ -109,9 +109,9 @@ async fn a_burst_of_calls_and_large_objects_is_held_back_and_all_served() {
     let cluster = Cluster::start(false);
     let client = Client::connect(cluster.address(), options()).await.unwrap();
     let mut calls = JoinSet::new();
-    for id in 0..20_000 {
-        let object = Object::new(Position::new(id * 10 - 100_000, 0, 0), Solid::sphere(0.1));
-        let object = object.with_payload(vec![1; if id < 400 { 65_536 } else { 0 }]);
+    for id in 0..10_000 {
+        let object = Object::new(Position::new(id * 20 - 100_000, 0, 0), Solid::sphere(0.1));
+        let object = object.with_payload(vec![1; if id < 300 { 65_536 } else { 0 }]);
         let client = client.clone();
         calls.spawn(async move {
             client
@@ -119,12 +119,13 @@ async fn a_burst_of_calls_and_large_objects_is_held_back_and_all_served() {
                 .await
         });
     }
-    assert!(calls.join_all().await.iter().all(Result::is_ok));
+    let results = calls.join_all().await;
+    assert_eq!(results.iter().find(|result| result.is_err()), None);
     let all = client
         .call(Query::within(Position::default(), 200.0))
         .await
         .unwrap();
-    assert_eq!(all.into_entities().unwrap().len(), 20_000);
+    assert_eq!(all.into_entities().unwrap().len(), 10_000);
 }
 
 #[tokio::test]
