@@ -45,8 +45,8 @@ pub fn fuzz(mut input: &[u8]) -> usize {
             .is_some()
         {}
         while view.poll_effect().is_some() {}
-        drawn +=
-            view.entities().map(|entity| entity.field_bytes()).count() + view.objects().count();
+        let fields: Vec<_> = view.entities().map(|entity| entity.field_bytes()).collect();
+        drawn += fields.len() + view.objects().count();
     }
     drawn
 }

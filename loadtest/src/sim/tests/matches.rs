@@ -123,7 +123,8 @@ fn play_is_fair_on_good_and_bad_networks_in_a_real_arena() {
     );
     meets_the_targets_on_every_network(Load {
         level: Some(level.into()),
-        ..load(200, 30)
+        viewers: Some(40),
+        ..load(200, 12)
     });
 }
 
