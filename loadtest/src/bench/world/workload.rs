@@ -134,7 +134,7 @@ impl<'a> Workload<'a> {
 
     /// A crate, at a height where players are.
     pub(super) fn object(&mut self, id: u64) -> Object {
-        let y = self.pose(id, self.start).position.y + 300;
+        let y = self.pose(id % self.players, self.start).position.y + 300;
         let position = Position {
             y,
             ..self.anywhere()
