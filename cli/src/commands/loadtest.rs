@@ -50,7 +50,7 @@ pub(crate) struct Args {
     /// Worker threads in each local player server.
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u8).range(1..))]
     workers: u8,
-    /// Threads that run bots [default: one for every two cores].
+    /// Threads that run bots [default: one for every two cores, but two on two cores].
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
     threads: Option<u16>,
     /// The first bot's player id [default: 1, or with --join a random one above 2^40].

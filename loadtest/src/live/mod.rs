@@ -77,7 +77,8 @@ impl Test {
             join,
             others: Vec::new(),
             first_player: EntityId(1),
-            threads: cores.div_ceil(2),
+            // Servers need half of a large machine. On two cores, one thread is too few.
+            threads: cores.div_ceil(2).max(cores.min(2)),
             trace: None,
         }
     }
