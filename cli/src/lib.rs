@@ -14,10 +14,12 @@
 mod commands;
 mod config;
 mod failure;
+mod keys;
 mod local;
 mod report_file;
 mod roles;
 mod stop;
+mod table;
 
 use std::process::ExitCode;
 

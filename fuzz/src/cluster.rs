@@ -14,7 +14,7 @@ use myriad_proto::packet::Secret;
 use myriad_proto::session::{Hello, PROTOCOL, Welcome};
 use myriad_proto::snapshot::{Tiling, ViewSettings, link};
 use myriad_proto::ticket::{RelayEntry, SiteId};
-use myriad_proto::token::{BootId, Claims, Seat, Signer};
+use myriad_proto::token::{BootId, Claims, Seat, Signer, Verifier};
 use myriad_proto::{CellId, EntityId, Epoch, Grid, Position, ServerId, TickRate, WorldTime};
 use myriad_relay::{Relay, RelayConfig};
 use myriad_shooter::Shooter;
@@ -63,7 +63,7 @@ pub(crate) fn tiling() -> Tiling {
 }
 
 fn settings() -> Settings {
-    let mut settings = Settings::new(ServerId(0), SECRET, grid(), rate());
+    let mut settings = Settings::new(ServerId(0), grid(), rate());
     settings.relays.push(RelayEntry {
         id: ServerId(0),
         site: SiteId(0),
@@ -73,7 +73,7 @@ fn settings() -> Settings {
 }
 
 pub(crate) fn gate() -> Gate {
-    Gate::new(&settings(), &SETUP, BootId(0), PLAYER_SERVER.port())
+    Gate::new(&settings(), &SETUP, Verifier::new(&SECRET), BootId(0), PLAYER_SERVER.port())
 }
 
 pub(crate) fn claims(client: usize, epoch: u8) -> Claims {
@@ -131,7 +131,7 @@ fn connect(router: &mut Router) {
 }
 
 pub(crate) fn worker() -> Worker<Shooter, SocketAddr> {
-    let mut worker = Worker::new(settings(), SETUP.clone(), [1; 32]).unwrap();
+    let mut worker = Worker::new(settings(), SETUP.clone(), &SECRET, [1; 32]).unwrap();
     connect(worker.router());
     worker
 }

@@ -1,7 +1,7 @@
-//! Batched packet I/O over sockets or AF_XDP, and QUIC set-up, for Myriad.
+//! Batched packet I/O over sockets or AF_XDP, and TLS and QUIC set-up, for Myriad.
 //!
-//! [`quic`] and [`world_time`] are portable. [`udp`] is for servers, and needs Linux. Nothing here
-//! opens a packet or knows what a player is.
+//! [`quic`], [`tls`] and [`world_time`] are portable. [`udp`] is for servers, and needs Linux.
+//! Nothing here opens a packet or knows what a player is.
 //!
 //! ```
 //! use std::time::Duration;
@@ -31,14 +31,17 @@ mod interface;
 mod netlink;
 mod prefetch;
 pub mod quic;
+mod reminder;
 #[cfg(target_os = "linux")]
 mod sys;
 #[cfg(target_os = "linux")]
 pub mod testbed;
 #[cfg(target_os = "linux")]
 pub mod thread;
+pub mod tls;
 #[cfg(target_os = "linux")]
 pub mod udp;
 
 pub use clock::world_time;
 pub use prefetch::{prefetch, prefetch_bytes};
+pub use reminder::Reminder;

@@ -53,9 +53,15 @@ pub struct Gate {
 
 impl Gate {
     /// A gate for the server's run `boot`, whose workers listen on UDP `port`.
-    pub fn new<G: Game>(settings: &Settings, setup: &Setup<G>, boot: BootId, port: u16) -> Self {
+    pub fn new<G: Game>(
+        settings: &Settings,
+        setup: &Setup<G>,
+        tokens: Verifier,
+        boot: BootId,
+        port: u16,
+    ) -> Self {
         Self {
-            redeemer: Redeemer::new(Verifier::new(&settings.secret), settings.id, boot),
+            redeemer: Redeemer::new(tokens, settings.id, boot),
             game: setup.identity().clone(),
             welcome: Welcome {
                 player: EntityId::default(),
@@ -74,6 +80,11 @@ impl Gate {
                 shallow: setup.shallow().clone(),
             },
         }
+    }
+
+    /// Changes which token keys are accepted.
+    pub fn set_verifier(&mut self, tokens: Verifier) {
+        self.redeemer.set_verifier(tokens);
     }
 
     /// Judges a login. `secret` is fresh from the client's QUIC connection, and `has_room` says

@@ -5,11 +5,10 @@
 //!
 //! ```
 //! use myriad_player_server::Settings;
-//! use myriad_proto::packet::Secret;
 //! use myriad_proto::{Grid, ServerId, TickRate};
 //!
 //! let grid = Grid::new([0.0, 0.0], 1000.0, 10, 10)?;
-//! let mut settings = Settings::new(ServerId(0), Secret([7; 32]), grid, TickRate::default());
+//! let mut settings = Settings::new(ServerId(0), grid, TickRate::default());
 //! settings.rewind_cap = std::time::Duration::from_millis(200);
 //! # Ok::<(), myriad_proto::GridError>(())
 //! ```

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use myriad_proto::packet::Secret;
 use myriad_proto::snapshot::ViewSettings;
 use myriad_proto::ticket::RelayEntry;
 use myriad_proto::{Grid, ServerId, TickRate};
@@ -13,8 +12,6 @@ use myriad_proto::{Grid, ServerId, TickRate};
 pub struct Settings {
     /// This server.
     pub id: ServerId,
-    /// The cluster's secret.
-    pub secret: Secret,
     /// The world's cells.
     pub grid: Grid,
     /// The world's tick.
@@ -41,10 +38,9 @@ pub struct Settings {
 
 impl Settings {
     /// The defaults, for one world.
-    pub fn new(id: ServerId, secret: Secret, grid: Grid, tick_rate: TickRate) -> Self {
+    pub fn new(id: ServerId, grid: Grid, tick_rate: TickRate) -> Self {
         Self {
             id,
-            secret,
             grid,
             tick_rate,
             view: ViewSettings::default(),

@@ -41,7 +41,8 @@ pub(crate) enum Verdict {
 #[derive(Debug)]
 pub(crate) struct Admission {
     relay: ServerId,
-    tickets: Checker,
+    /// One for each ticket key that is accepted.
+    tickets: Vec<Checker>,
     /// New at each start, so that no cookie, and so no key, outlives a restart.
     boot: Secret,
     /// The ticket that last admitted each player, kept until it expires. A replayed hello would
@@ -50,25 +51,35 @@ pub(crate) struct Admission {
 }
 
 impl Admission {
-    pub(crate) fn new(relay: ServerId, cluster: &Secret, boot: Secret) -> Self {
+    pub(crate) fn new(relay: ServerId, ticket_key: &Secret, boot: Secret) -> Self {
         Self {
             relay,
-            tickets: Checker::new(cluster),
+            tickets: vec![Checker::new(ticket_key)],
             boot,
             admitted: FxHashMap::default(),
         }
     }
 
+    pub(crate) fn set_ticket_keys(&mut self, keys: &[Secret]) {
+        self.tickets = keys.iter().map(Checker::new).collect();
+    }
+
     /// The claims of a ticket that is genuine, current and for this relay.
     pub(crate) fn check(&self, now: WorldTime, ticket: &[u8]) -> Result<Claims, Denial> {
-        let claims = self.tickets.open(ticket)?;
+        self.open(now, ticket).map(|(claims, _)| claims)
+    }
+
+    fn open(&self, now: WorldTime, ticket: &[u8]) -> Result<(Claims, &Checker), Denial> {
+        let mut attempts = (self.tickets.iter()).map(|key| Ok((key.open(ticket)?, key)));
+        let opened = attempts.find(|attempt| !matches!(attempt, Err(Rejection::Forged)));
+        let (claims, key) = opened.unwrap_or(Err(Rejection::Forged))?;
         if claims.relay != self.relay {
             return Err(Refusal::WrongRelay.into());
         }
         if now >= claims.issued + LIFETIME {
             return Err(Refusal::Expired.into());
         }
-        Ok(claims)
+        Ok((claims, key))
     }
 
     /// Keeps nothing for a client until it has brought a cookie back from its address.
@@ -78,7 +89,7 @@ impl Admission {
         from: SocketAddr,
         (random, answer, ticket): (Random, Option<(Random, Random)>, &[u8]),
     ) -> Result<Verdict, Denial> {
-        let claims = self.check(now, ticket)?;
+        let (claims, key) = self.open(now, ticket)?;
         let number = (claims.epoch, claims.issued);
         if self.admitted.get(&claims.player) >= Some(&number) {
             return Err(Refusal::Superseded.into());
@@ -88,7 +99,7 @@ impl Admission {
         let Some(answer) = answer else {
             return Ok(Verdict::Cookie(cookie));
         };
-        let (secret, proof) = agree(&self.tickets.secret_of(ticket), &random, &cookie);
+        let (secret, proof) = agree(&key.secret_of(ticket), &random, &cookie);
         // Whole-word arithmetic, so that the time taken says nothing of where they differ.
         let differ = |a, b| u128::from_ne_bytes(a) ^ u128::from_ne_bytes(b);
         if differ(answer.0, cookie) | differ(answer.1, proof) != 0 {

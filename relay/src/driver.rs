@@ -7,6 +7,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use myriad_net::quic::{self, LinkEvent, Links, QuicError};
+use myriad_net::tls::{Credentials, Denied, Exposed, KeyWatch, Role};
 use myriad_net::udp::{self, Peer, Queue, Waker};
 use myriad_net::world_time;
 use myriad_proto::packet::Secret;
@@ -39,8 +40,8 @@ pub struct Source {
 pub struct Options {
     /// The id that its tickets name.
     pub id: ServerId,
-    /// The cluster's secret.
-    pub secret: Secret,
+    /// A relay's.
+    pub credentials: Credentials,
     /// The same as its sources' and its clients'.
     pub tiling: Tiling,
     /// Where clients reach it. Port 0 takes a free one.
@@ -59,14 +60,14 @@ impl Options {
     /// A relay without children.
     pub const fn new(
         id: ServerId,
-        secret: Secret,
+        credentials: Credentials,
         tiling: Tiling,
         listen: SocketAddr,
         sources: Vec<Source>,
     ) -> Self {
         Self {
             id,
-            secret,
+            credentials,
             tiling,
             listen,
             sources,
@@ -84,6 +85,12 @@ pub enum StartError {
     /// Its port for clients.
     #[error(transparent)]
     Udp(#[from] udp::BindError),
+    /// Its credentials are another role's.
+    #[error(transparent)]
+    Role(#[from] Denied),
+    /// Its port for clients needs keys.
+    #[error(transparent)]
+    Exposed(#[from] Exposed),
     /// Its links.
     #[error(transparent)]
     Quic(#[from] QuicError),
@@ -140,6 +147,8 @@ impl Drop for Handle {
 
 /// Binds the ports and starts serving. Sources need not be up yet.
 pub async fn start(options: Options) -> Result<Handle, StartError> {
+    options.credentials.require(&[Role::Relay])?;
+    options.credentials.allow_listener(options.listen)?;
     let visibility = options
         .visibility
         .filter(|table| table.fits(&options.tiling));
@@ -152,7 +161,7 @@ pub async fn start(options: Options) -> Result<Handle, StartError> {
     let mut links = Links::new(move || for_links.wake());
     let mut children_address = None;
     if let Some(address) = options.children {
-        let endpoint = quic::cluster_server(address, &options.secret)?;
+        let endpoint = quic::cluster_server(address, &options.credentials)?;
         children_address = Some(endpoint.local_addr()?);
         links.listen(endpoint);
     }
@@ -164,17 +173,22 @@ pub async fn start(options: Options) -> Result<Handle, StartError> {
     addresses.sort_unstable();
     addresses.dedup();
     for address in addresses {
-        links.dial(quic::cluster_client(address, &options.secret)?, address);
+        links.dial(
+            quic::cluster_client(address, &options.credentials)?,
+            address,
+        );
     }
     let mut boot = Secret([0; 32]);
     let filled = rand::rngs::OsRng.try_fill_bytes(&mut boot.0);
     filled.map_err(std::io::Error::other)?;
-    let mut config = RelayConfig::new(options.id, options.secret, boot, options.tiling);
+    let ticket_key = options.credentials.keys().ticket_keys()[0].clone();
+    let mut config = RelayConfig::new(options.id, ticket_key, boot, options.tiling);
     config.max_viewers = options.max_viewers;
     config.visibility = visibility.unwrap_or_default();
     let shared = Arc::<Shared>::default();
     let worker = Worker {
         relay: Relay::new(config),
+        keys: options.credentials.watch(),
         queue,
         links,
         sources: options.sources,
@@ -199,6 +213,7 @@ impl Address for Peer {
 
 struct Worker {
     relay: Relay<Peer>,
+    keys: KeyWatch,
     queue: Queue,
     links: Links,
     sources: Vec<Source>,
@@ -210,6 +225,9 @@ impl Worker {
     fn run(mut self) {
         let mut next_metrics = WorldTime(0);
         while !self.shared.stop.load(Ordering::Relaxed) {
+            if let Some(keys) = self.keys.poll() {
+                self.relay.set_ticket_keys(keys.ticket_keys());
+            }
             let is_drained = self.receive_packets() & self.receive_messages();
             while let Some((link, message)) = self.relay.poll_child_frame() {
                 self.links.send(link, message);

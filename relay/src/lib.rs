@@ -12,8 +12,8 @@
 //!
 //! let grid = Grid::new([0.0, 0.0], 1000.0, 1, 1)?;
 //! let tiling = Tiling::new(grid, TickRate::default(), ViewSettings::default())?;
-//! let (cluster, boot) = (Secret([1; 32]), Secret([2; 32]));
-//! let mut relay = Relay::new(RelayConfig::new(ServerId(0), cluster, boot, tiling));
+//! let (ticket_key, boot) = (Secret([1; 32]), Secret([2; 32]));
+//! let mut relay = Relay::new(RelayConfig::new(ServerId(0), ticket_key, boot, tiling));
 //! relay.connect_source(LinkId(0), grid.cells());
 //!
 //! let mut packets = Packets::default();

@@ -30,8 +30,8 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 pub struct RelayConfig {
     /// The id that its tickets name.
     pub id: ServerId,
-    /// The cluster's secret.
-    pub secret: Secret,
+    /// What player servers seal tickets with.
+    pub ticket_key: Secret,
     /// Randomness that is new at each start.
     pub boot: Secret,
     /// The same as its sources' and its clients'.
@@ -47,10 +47,10 @@ impl RelayConfig {
     pub const MAX_VIEWERS: usize = 20_000;
 
     /// A relay with the default limit, from which the level hides nothing.
-    pub fn new(id: ServerId, secret: Secret, boot: Secret, tiling: Tiling) -> Self {
+    pub fn new(id: ServerId, ticket_key: Secret, boot: Secret, tiling: Tiling) -> Self {
         Self {
             id,
-            secret,
+            ticket_key,
             boot,
             tiling,
             max_viewers: Self::MAX_VIEWERS,
@@ -79,7 +79,7 @@ impl<A: Address> Relay<A> {
     /// A relay with no sources and no viewers.
     pub fn new(config: RelayConfig) -> Self {
         Self {
-            admission: Admission::new(config.id, &config.secret, config.boot),
+            admission: Admission::new(config.id, &config.ticket_key, config.boot),
             catalogue: Catalogue::new(config.tiling, config.visibility),
             children: Publisher::new(config.tiling),
             viewers: Slab::new(),
@@ -90,6 +90,11 @@ impl<A: Address> Relay<A> {
             next_sweep: WorldTime(0),
             counters: Counters::default(),
         }
+    }
+
+    /// Accepts tickets under any of these keys, and no other. Viewers stay connected.
+    pub fn set_ticket_keys(&mut self, keys: &[Secret]) {
+        self.admission.set_ticket_keys(keys);
     }
 
     /// The totals so far.

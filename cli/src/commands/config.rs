@@ -43,6 +43,5 @@ pub(crate) fn run(Command::Check { file }: Command) -> Result<(), Failure> {
                 .collect(),
         );
     }
-    config.cluster.hide();
     Ok(std::io::stdout().write_all(toml::to_string(&config)?.as_bytes())?)
 }

@@ -14,7 +14,7 @@ use myriad_proto::EntityId;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
-use crate::config::{Config, JoinServer, Secrets, WorldServer};
+use crate::config::{Config, JoinServer, WorldServer};
 use crate::failure::Failure;
 use crate::local::{self, WorldFlags};
 use crate::roles::{Running, Stage};
@@ -53,7 +53,7 @@ pub(crate) fn run<G: Game, B: Bot<G>>(args: Args, game: G) -> Result<(), Failure
     let mut config = args.world.config(&load)?;
     let stage = Stage::new(game, &config)?;
     config.pin_grid(&stage.grid);
-    config.cluster = Secrets::random(false);
+    config.cluster.keys = None;
     local::lay_out(&mut config, &load, Ipv4Addr::LOCALHOST.into());
     let join_port = args
         .port

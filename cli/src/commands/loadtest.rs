@@ -11,10 +11,11 @@ use myriad_game::{Game, Level, Setup};
 use myriad_loadtest::live::{LiveReport, Test};
 use myriad_loadtest::{Load, Objectives, Trace};
 use myriad_net::testbed::{Link, Testbed};
+use myriad_net::tls;
 use myriad_proto::EntityId;
 use myriad_proto::token::MAX_PLAYER_ID;
 
-use crate::config::{Config, Io, Role, Secrets};
+use crate::config::{Config, Io, Role};
 use crate::failure::Failure;
 use crate::local::{self, Child, WorldFlags};
 use crate::report_file::ReportFile;
@@ -37,7 +38,7 @@ const LOCAL_FLAGS: [&str; 8] = [
 pub(crate) struct Args {
     /// Test the running cluster that has this join server, instead of starting a local one.
     ///
-    /// If it needs the studio's key, give its configuration with --config. If it runs a level from
+    /// If it has keys, give its configuration with --config. If it runs a level from
     /// a file, give that too, with --config or --level.
     #[arg(long, value_name = "URL", conflicts_with_all = LOCAL_FLAGS)]
     join: Option<String>,
@@ -122,7 +123,9 @@ impl Run<'_> {
         config: &Config,
         game: G,
     ) -> Result<LiveReport, Failure> {
-        let join = JoinClient::new(url, config.cluster.studio_key()).map_err(Failure::input)?;
+        let operator = config.cluster.credentials(tls::Role::Operator);
+        let operator = operator.map_err(Failure::input)?;
+        let join = JoinClient::new(url, &operator).map_err(Failure::input)?;
         // Apart from people's ids and from those of other tests, whom the bots would replace.
         let test = self.test(join, 1 << 40 | getrandom::u64()? >> 24);
         let welcome = test.scout::<G>().await?;
@@ -154,6 +157,7 @@ impl Run<'_> {
         let stage = Stage::new(game, &config)?;
         config.pin_grid(&stage.grid);
         config.world.level = config.world.level.map(std::path::absolute).transpose()?;
+        let _keys = local::throwaway_keys(&mut config)?;
         let testbed = self.lay_out(&mut config)?;
         block_on(async {
             let mut stop = Stop::new()?;
@@ -214,7 +218,6 @@ impl Run<'_> {
         let host = links
             .last()
             .map_or(choose(Ipv4Addr::LOCALHOST, Ipv6Addr::LOCALHOST), host_on);
-        config.cluster = Secrets::random(true);
         local::lay_out(config, load, host);
         for (index, server) in config.player_server.iter_mut().enumerate() {
             (server.io, server.workers) = (*io, Some((*workers).into()));

@@ -5,6 +5,7 @@ mod config;
 mod db;
 mod dev;
 mod doctor;
+mod keys;
 pub(crate) mod level;
 mod loadtest;
 mod serve;
@@ -36,6 +37,9 @@ pub(crate) enum Command {
     /// Work with a configuration file.
     #[command(subcommand)]
     Config(config::Command),
+    /// Make, renew and rotate the certificates and keys of a cluster.
+    #[command(subcommand)]
+    Keys(keys::Command),
     /// Use the world database: a prompt at a terminal, JSON Lines in a pipe.
     Db(db::Args),
     /// Check this host for a player server, and print each remedy.
@@ -57,6 +61,7 @@ impl Command {
             Self::WorldServer(args) => serve::run(Role::World, args, game),
             Self::Relay(args) => serve::run(Role::Relay, args, game),
             Self::Config(command) => config::run(command),
+            Self::Keys(command) => keys::run(command),
             Self::Bench(command) => command.run::<G, B>(game),
             Self::Db(args) => db::run(args),
             Self::Doctor(args) => doctor::run(args),

@@ -37,7 +37,8 @@ pub(crate) fn run<G: Game>(role: Role, args: Args, game: G) -> Result<(), Failur
         // For whatever started this process: it is ready, and these are its ports.
         println!("{}", serde_json::to_string(&server.entry)?);
         tracing::info!(
-            "{name} is ready; metrics are at http://{}/metrics",
+            "{name} is ready; metrics are at {}://{}/metrics",
+            config.cluster.scheme(),
             server.entry.admin()
         );
         let stopped = async {

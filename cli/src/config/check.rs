@@ -35,9 +35,9 @@ impl Config {
 
     /// Logs what is allowed, but is more often a slip than a choice.
     pub(crate) fn warn(&self) {
-        if !self.cluster.has_secret() {
+        if self.cluster.keys.is_none() {
             tracing::warn!(
-                "[cluster] has no `secret`, so any program on this host can act as a server"
+                "[cluster] has no `keys`, so any program on this host can act as a server"
             );
         }
         for PlayerServer {
@@ -178,15 +178,15 @@ impl Config {
 
     /// Nothing leaves loopback without credentials, and others can tell where to find it.
     fn check_exposure(&self, entry: &str, server: &Server) -> Result<(), Fault> {
-        let exposed = server.listeners().into_iter();
-        for (name, _, address) in exposed.filter(|(.., address)| !address.ip().is_loopback()) {
-            let needs = if !self.cluster.has_secret() {
-                "is off loopback, so set `secret` in [cluster]; `openssl rand -hex 32` makes one"
-            } else if server.role() == Role::Join && self.cluster.studio_key().is_none() {
-                "is off loopback, so set `studio_key` in [cluster]"
-            } else if reached_at(address, server.advertise())
-                .ip()
-                .is_unspecified()
+        let listeners = server.listeners().into_iter();
+        let listeners = listeners.chain([("admin", Transport::Tcp, server.admin())]);
+        for (name, _, address) in listeners.filter(|(.., address)| !address.ip().is_loopback()) {
+            let needs = if self.cluster.keys.is_none() {
+                "is off loopback, so set `keys` in [cluster]; `myriad keys init` makes them"
+            } else if name != "admin"
+                && reached_at(address, server.advertise())
+                    .ip()
+                    .is_unspecified()
             {
                 "is every interface, so set `advertise` to the address at which others reach it"
             } else {

@@ -1,8 +1,8 @@
 //! The configuration: one TOML file for every role.
 
 mod check;
+mod cluster;
 mod error;
-mod secrets;
 mod servers;
 #[cfg(test)]
 mod tests;
@@ -20,9 +20,9 @@ use myriad_proto::{Grid, ServerId, TickRate};
 use myriad_world_server::Layout;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use cluster::Cluster;
 pub(crate) use error::ConfigError;
 use error::Fault;
-pub(crate) use secrets::Secrets;
 pub(crate) use servers::{
     Io, JoinServer, PlayerServer, Relay, Role, Server, WorldServer, reached_at,
 };
@@ -31,7 +31,7 @@ pub(crate) use servers::{
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Config {
-    pub(crate) cluster: Secrets,
+    pub(crate) cluster: Cluster,
     pub(crate) world: World,
     pub(crate) level: LevelOptions,
     pub(crate) netcode: Netcode,
@@ -71,7 +71,7 @@ pub(crate) struct Netcode {
 impl Default for Config {
     fn default() -> Self {
         Self {
-            cluster: Secrets::default(),
+            cluster: Cluster::default(),
             world: World::default(),
             level: LevelOptions::default(),
             netcode: Netcode::default(),
@@ -102,12 +102,7 @@ impl Default for World {
 impl Default for Netcode {
     fn default() -> Self {
         let any_grid = Grid::new([0.0; 2], 1000.0, 1, 1).expect("one cell is a grid");
-        let usual = Settings::new(
-            ServerId(0),
-            Secrets::default().secret(),
-            any_grid,
-            TickRate::default(),
-        );
+        let usual = Settings::new(ServerId(0), any_grid, TickRate::default());
         Self {
             token_lifetime_ms: as_millis(DEFAULT_TOKEN_LIFETIME),
             input_grace_ms: as_millis(usual.input_grace),
@@ -140,7 +135,7 @@ impl Config {
         let document = toml::Deserializer::parse(text)?;
         let mut config: Self = serde_path_to_error::deserialize(document)?;
         config.world.level = config.world.level.map(|level| folder.join(level));
-        config.cluster.read_files(folder)?;
+        config.cluster.keys = config.cluster.keys.map(|keys| folder.join(keys));
         config.check()?;
         Ok(config)
     }

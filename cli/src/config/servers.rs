@@ -4,6 +4,7 @@ use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use myriad_fleet::Ownership;
+use myriad_net::tls;
 use myriad_net::udp::XdpOptions;
 use myriad_proto::ticket::SiteId;
 use myriad_proto::{CellId, Epoch, ServerId};
@@ -155,6 +156,16 @@ impl Role {
             Self::World => "world_server",
             Self::Relay => "relay",
             Self::Player => "player_server",
+        }
+    }
+
+    /// What its certificate says.
+    pub(crate) const fn identity(self) -> tls::Role {
+        match self {
+            Self::Join => tls::Role::JoinServer,
+            Self::World => tls::Role::WorldServer,
+            Self::Relay => tls::Role::Relay,
+            Self::Player => tls::Role::PlayerServer,
         }
     }
 

@@ -2,8 +2,6 @@ use myriad_proto::{CellId, Epoch};
 
 use super::*;
 
-const SECRET: &str = "000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f";
-
 fn error(text: &str) -> String {
     let fault = Config::parse(text, Path::new("")).unwrap_err();
     ConfigError::new(Path::new("f"), text, fault).to_string()
@@ -99,52 +97,33 @@ fn servers_may_not_share_an_id_or_a_port_on_one_host() {
         "[[relay]]\n[[relay]]\nid = 1",
         "f:2: relay[1].listen: 127.0.0.1:7730 is also",
     );
-    let two_hosts = format!(
-        "cluster.secret = '{SECRET}'
-         relay = [{{listen = '192.0.2.1:7730'}}, {{id = 1, listen = '192.0.2.2:7730'}}]"
-    );
-    assert!(Config::parse(&two_hosts, Path::new("")).is_ok());
+    let two_hosts = "cluster.keys = 'keys'
+         relay = [{listen = '192.0.2.1:7730'}, {id = 1, listen = '192.0.2.2:7730'}]";
+    assert!(Config::parse(two_hosts, Path::new("")).is_ok());
 }
 
 #[test]
 fn nothing_leaves_loopback_without_credentials_or_an_address_to_give_out() {
     let open = "[[join_server]]\nlisten = '0.0.0.0:80'\n";
     assert!(error(open).starts_with("f:2: join_server[0].listen: 0.0.0.0:80 is off loopback"));
-    let secret = format!("{open}[cluster]\nsecret = '{SECRET}'\n");
-    assert!(error(&secret).contains("set `studio_key`"));
-    assert!(error(&format!("{secret}studio_key = '{SECRET}'")).contains("set `advertise`"));
-}
-
-#[test]
-fn an_error_never_shows_a_secret() {
-    for line in [
-        "secret = 'hunter2'",
-        "secret = 'hunter2",
-        "studio_key = 'hunter2'",
-    ] {
-        let error = error(&format!("[cluster]\n{line}"));
-        assert!(
-            error.starts_with("f:2: ") && !error.contains("hunter2"),
-            "{error}"
-        );
-    }
+    assert!(error(&format!("{open}[cluster]\nkeys = 'keys'")).contains("set `advertise`"));
+    assert_refused(
+        "[[relay]]\nadmin = '192.0.2.1:80'",
+        "f:2: relay[0].admin: 192.0.2.1:80 is off loopback",
+    );
 }
 
 #[test]
 fn files_are_found_beside_the_configuration() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("myriad.toml");
-    std::fs::write(folder.path().join("secret"), format!("{SECRET}\r\n")).unwrap();
     std::fs::write(
         &path,
-        "\u{feff}cluster.secret_file = 'secret'\r\nworld.level = 'a.glb'",
+        "\u{feff}cluster.keys = 'keys'\r\nworld.level = 'a.glb'",
     )
     .unwrap();
     let config = Config::load(&path).unwrap();
-    assert_eq!(
-        config.cluster.secret().0,
-        std::array::from_fn(|index| index as u8)
-    );
+    assert_eq!(config.cluster.keys, Some(folder.path().join("keys")));
     assert_eq!(config.world.level, Some(folder.path().join("a.glb")));
 }
 

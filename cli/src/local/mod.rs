@@ -11,11 +11,13 @@ use anyhow::Context;
 use myriad_fleet::http::JoinClient;
 use myriad_fleet::join::MAX_PLAYERS_PER_SERVER;
 use myriad_loadtest::{Load, Trace};
+use myriad_net::tls::{DEFAULT_DAYS, Role};
 use myriad_proto::{ServerId, TickRate};
 
 use crate::commands::level::LevelFlags;
 use crate::config::{Config, JoinServer, PlayerServer, Relay, Server, WorldServer};
 use crate::failure::Failure;
+use crate::keys::KeyFolder;
 pub(crate) use child::Child;
 
 /// How long player servers have to make themselves known.
@@ -99,6 +101,14 @@ pub(crate) fn lay_out(config: &mut Config, load: &Load, host: IpAddr) {
         .collect();
 }
 
+/// Makes keys that last as long as the folder that is returned.
+pub(crate) fn throwaway_keys(config: &mut Config) -> anyhow::Result<tempfile::TempDir> {
+    let folder = tempfile::Builder::new().prefix("myriad-keys-").tempdir()?;
+    KeyFolder::create(folder.path(), &[], DEFAULT_DAYS)?;
+    config.cluster.keys = Some(folder.path().to_owned());
+    Ok(folder)
+}
+
 /// Starts every server with `launch`, which returns the entry with the ports that it got. Each is
 /// given a configuration that has the ports of those before it.
 pub(crate) async fn bring_up(
@@ -109,7 +119,8 @@ pub(crate) async fn bring_up(
         let entry = launch(config, entry).await?;
         config.replace(entry);
     }
-    let join = JoinClient::new(&join_url(config), config.cluster.studio_key())?;
+    let operator = config.cluster.credentials(Role::Operator)?;
+    let join = JoinClient::new(&join_url(config), &operator)?;
     let heard = async {
         while join.player_servers().await?.len() < config.player_server.len() {
             tokio::time::sleep(Duration::from_millis(10)).await;
@@ -122,7 +133,11 @@ pub(crate) async fn bring_up(
 }
 
 pub(crate) fn join_url(config: &Config) -> String {
-    format!("http://{}", config.join_server[0].listen)
+    format!(
+        "{}://{}",
+        config.cluster.scheme(),
+        config.join_server[0].listen
+    )
 }
 
 /// Each bot has a socket, and the usual limit of 1,024 descriptors is only a soft one.

@@ -7,9 +7,11 @@ use std::sync::Arc;
 use anyhow::Context;
 use myriad_fleet::http::{admin, join_server};
 use myriad_game::{Game, Setup};
+use myriad_net::tls::Credentials;
 use myriad_proto::Grid;
 use myriad_proto::snapshot::Tiling;
 use myriad_relay::Source;
+use tokio::task::JoinSet;
 
 use crate::config::{Config, JoinServer, Relay, Server, WorldServer, millis, reached_at};
 use crate::failure::Failure;
@@ -36,6 +38,7 @@ pub(crate) struct Running {
     /// Its entry, with the ports that it really has.
     pub(crate) entry: Server,
     admin: admin::Handle,
+    _reloader: JoinSet<()>,
     service: Service,
 }
 
@@ -53,15 +56,21 @@ impl Running {
         stage: impl FnOnce() -> Result<Stage<G>, Failure>,
     ) -> Result<Self, Failure> {
         let name = entry.to_string();
-        let admin = admin::start(entry.admin())
+        let role = entry.role().identity();
+        let credentials = config.cluster.credentials(role).map_err(Failure::input)?;
+        let (admin, _) = admin::start(entry.admin(), credentials.clone(), entry.id())
             .await
             .with_context(|| format!("{name}: admin"))?;
         entry.set_admin(admin.address());
+        let mut _reloader = JoinSet::new();
+        if let Some(folder) = config.cluster.folder_of(role) {
+            _reloader.spawn(crate::keys::follow(folder, credentials.clone()));
+        }
         let service = match &mut entry {
-            Server::Join(entry) => start_join_server(config, entry).await,
-            Server::World(entry) => start_world_server(config, entry, grid(config)?),
-            Server::Relay(entry) => start_relay(config, entry, grid(config)?).await,
-            Server::Player(entry) => player::start(config, entry, stage()?)
+            Server::Join(entry) => start_join_server(config, credentials, entry).await,
+            Server::World(entry) => start_world_server(config, credentials, entry, grid(config)?),
+            Server::Relay(entry) => start_relay(config, credentials, entry, grid(config)?).await,
+            Server::Player(entry) => player::start(config, credentials, entry, stage()?)
                 .map(Box::new)
                 .map(Service::Player),
         };
@@ -70,6 +79,7 @@ impl Running {
         Ok(Self {
             entry,
             admin,
+            _reloader,
             service,
         })
     }
@@ -94,10 +104,13 @@ fn grid(config: &Config) -> Result<Grid, Failure> {
     config.world_plan().grid().map_err(Failure::input)
 }
 
-async fn start_join_server(config: &Config, entry: &mut JoinServer) -> anyhow::Result<Service> {
-    let mut options = join_server::Options::new(config.cluster.secret());
+async fn start_join_server(
+    config: &Config,
+    credentials: Credentials,
+    entry: &mut JoinServer,
+) -> anyhow::Result<Service> {
+    let mut options = join_server::Options::new(credentials);
     options.listen = entry.listen;
-    options.studio_key = config.cluster.studio_key();
     options.token_lifetime = millis(config.netcode.token_lifetime_ms);
     let handle = join_server::start(options).await?;
     entry.listen = handle.address();
@@ -106,11 +119,12 @@ async fn start_join_server(config: &Config, entry: &mut JoinServer) -> anyhow::R
 
 fn start_world_server(
     config: &Config,
+    credentials: Credentials,
     entry: &mut WorldServer,
     grid: Grid,
 ) -> anyhow::Result<Service> {
     let mut options =
-        myriad_world_server::Options::new(entry.id, config.cluster.secret(), config.layout(grid)?);
+        myriad_world_server::Options::new(entry.id, credentials, config.layout(grid)?);
     (options.listen, options.feed) = (entry.listen, entry.feed);
     options.history = millis(config.world.history_ms);
     options.view = config.view;
@@ -119,10 +133,16 @@ fn start_world_server(
     Ok(Service::Other(Box::new(handle)))
 }
 
-async fn start_relay(config: &Config, entry: &mut Relay, grid: Grid) -> anyhow::Result<Service> {
+async fn start_relay(
+    config: &Config,
+    credentials: Credentials,
+    entry: &mut Relay,
+    grid: Grid,
+) -> anyhow::Result<Service> {
     let tiling = Tiling::new(grid, config.world.tick_hz, config.view)?;
-    let (secret, sources) = (config.cluster.secret(), sources(config, entry, &grid)?);
-    let mut options = myriad_relay::Options::new(entry.id, secret, tiling, entry.listen, sources);
+    let sources = sources(config, entry, &grid)?;
+    let mut options =
+        myriad_relay::Options::new(entry.id, credentials, tiling, entry.listen, sources);
     (options.children, options.max_viewers) = (entry.feed, entry.capacity);
     if config.view.fog_of_war {
         let level = config.world_plan().build()?.level;

@@ -6,6 +6,7 @@ use anyhow::bail;
 use myriad_fleet::http::heartbeats::Heartbeats;
 use myriad_fleet::join::{HEARTBEAT_INTERVAL, Heartbeat};
 use myriad_game::Game;
+use myriad_net::tls::Credentials;
 use myriad_net::udp::XdpOptions;
 use myriad_net::world_time;
 use myriad_player_server::{Handle, Options, Settings};
@@ -23,10 +24,13 @@ pub(super) struct Service {
 
 pub(super) fn start<G: Game>(
     config: &Config,
+    credentials: Credentials,
     entry: &mut PlayerServer,
     stage: Stage<G>,
 ) -> anyhow::Result<Service> {
-    let handle = myriad_player_server::start(options(config, entry, stage.grid)?, stage.setup)?;
+    let mut options = options(config, entry, stage.grid)?;
+    options.credentials = credentials.clone();
+    let handle = myriad_player_server::start(options, stage.setup)?;
     (entry.login, entry.listen) = (handle.login_address(), handle.address());
     let join_servers = config.join_server.iter();
     let join_servers: Vec<_> = join_servers
@@ -47,7 +51,7 @@ pub(super) fn start<G: Game>(
         stopping: false,
         players: Vec::new(),
     };
-    let heartbeats = Heartbeats::new(&config.cluster.secret(), &join_servers);
+    let heartbeats = Heartbeats::new(&credentials, &join_servers);
     Ok(Service {
         handle,
         heartbeats,
@@ -73,7 +77,7 @@ fn options(config: &Config, entry: &PlayerServer, grid: Grid) -> anyhow::Result<
 
 fn settings(config: &Config, entry: &PlayerServer, grid: Grid) -> Settings {
     let (world, netcode) = (&config.world, &config.netcode);
-    let mut settings = Settings::new(entry.id, config.cluster.secret(), grid, world.tick_hz);
+    let mut settings = Settings::new(entry.id, grid, world.tick_hz);
     settings.view = config.view;
     settings.level_seed = world.level.is_none().then_some(world.seed);
     settings.frame_delay = world.frame_delay_ms.map_or(settings.frame_delay, millis);

@@ -8,8 +8,8 @@ use myriad_client::driver::{Connection, Network};
 use myriad_client::{Notice, Options};
 use myriad_game::{ActionError, Game, Level, Setup, Step, World};
 use myriad_net::testbed::{Namespace, Testbed};
+use myriad_net::tls::{Credentials, Role};
 use myriad_net::world_time;
-use myriad_proto::packet::Secret;
 use myriad_proto::session::RuleBook;
 use myriad_proto::snapshot::Tiling;
 use myriad_proto::ticket::{RelayEntry, SiteId};
@@ -22,7 +22,6 @@ use tokio::runtime::Runtime;
 
 use crate::process::{eventually, take_turn};
 
-const SECRET: Secret = Secret([6; 32]);
 const ID: ServerId = ServerId(0);
 
 myriad_proto::fields! {
@@ -105,19 +104,25 @@ impl Servers {
         let mut layout = Layout::new(grid, rate, ID);
         let world_server = myriad_world_server::start(myriad_world_server::Options::new(
             ID,
-            SECRET,
+            Credentials::development(Role::WorldServer),
             layout.clone(),
         ))
         .unwrap();
         layout.addresses.insert(ID, world_server.address());
 
-        let mut settings = myriad_player_server::Settings::new(ID, SECRET, grid, rate);
+        let mut settings = myriad_player_server::Settings::new(ID, grid, rate);
         let source = myriad_relay::Source {
             address: world_server.feed_address(),
             cells: grid.cells().collect(),
         };
         let tiling = Tiling::new(grid, rate, settings.view).unwrap();
-        let options = myriad_relay::Options::new(ID, SECRET, tiling, free, vec![source]);
+        let options = myriad_relay::Options::new(
+            ID,
+            Credentials::development(Role::Relay),
+            tiling,
+            free,
+            vec![source],
+        );
         let relay = runtime.block_on(myriad_relay::start(options)).unwrap();
         settings.relays.push(RelayEntry {
             id: ID,
@@ -149,7 +154,9 @@ impl Servers {
             ..Claims::default()
         };
         let grant = Grant {
-            token: Signer::new(&SECRET).sign(&claims).unwrap(),
+            token: Signer::new(&Credentials::DEVELOPMENT_SECRET)
+                .sign(&claims)
+                .unwrap(),
             login: self.player_server.login_address(),
             certificate_hash: self.player_server.certificate_hash(),
         };

@@ -8,6 +8,7 @@ use myriad_client::{Client, Notice, Options};
 use myriad_fleet::http::{HttpClient, JoinClient};
 use myriad_fleet::join::JoinRequest;
 use myriad_game::Setup;
+use myriad_net::tls::{Credentials, Role};
 use myriad_proto::EntityId;
 use myriad_proto::session::{DisconnectReason, Refusal};
 use myriad_proto::token::{Grant, TokenRefusal};
@@ -34,7 +35,7 @@ impl Cluster {
         let mut cluster = Self {
             _turn: take_turn(),
             servers: Vec::new(),
-            config: format!("cluster.secret = '{}'\n{tables}\n", "5a".repeat(32)),
+            config: format!("{tables}\n"),
             folder: tempfile::tempdir().unwrap(),
             network: Network::new().unwrap(),
             runtime: Runtime::new().unwrap(),
@@ -75,7 +76,11 @@ impl Cluster {
     }
 
     fn join(&self) -> JoinClient {
-        JoinClient::new(&self.url(0, "listen"), None).unwrap()
+        JoinClient::new(
+            &self.url(0, "listen"),
+            &Credentials::development(Role::Operator),
+        )
+        .unwrap()
     }
 
     fn grant(&self, player: u64) -> Grant {
@@ -104,7 +109,12 @@ impl Cluster {
     }
 
     fn get(&self, server: usize, path: &str) -> String {
-        let admin = HttpClient::new(&self.url(server, "admin")).unwrap();
+        let admin = HttpClient::new(
+            &self.url(server, "admin"),
+            &Credentials::development(Role::Monitor),
+            Role::SERVERS,
+        )
+        .unwrap();
         String::from_utf8(self.runtime.block_on(admin.get(path)).unwrap().into()).unwrap()
     }
 

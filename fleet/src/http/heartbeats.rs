@@ -4,42 +4,38 @@ use std::net::SocketAddr;
 
 use axum::body::Bytes;
 use axum::http::Method;
+use myriad_net::tls::{Credentials, Role};
 use myriad_net::world_time;
-use myriad_proto::packet::Secret;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::HttpClient;
 use super::join_server::HEARTBEAT_PATH;
-use crate::join::{HEARTBEAT_INTERVAL, Heartbeat, HeartbeatKey};
+use crate::join::{HEARTBEAT_INTERVAL, Heartbeat};
 
 /// Sends a player server's heartbeats. A join server that is slow or down delays no other.
 #[derive(Debug)]
 pub struct Heartbeats {
-    key: HeartbeatKey,
     newest: watch::Sender<Bytes>,
     senders: JoinSet<()>,
 }
 
 impl Heartbeats {
     /// To each of `join_servers`. Nothing is sent before the first [`send`](Self::send).
-    pub fn new(cluster: &Secret, join_servers: &[SocketAddr]) -> Self {
+    pub fn new(credentials: &Credentials, join_servers: &[SocketAddr]) -> Self {
         let newest = watch::Sender::default();
         let mut senders = JoinSet::new();
         for &address in join_servers {
-            senders.spawn(forward(address, newest.subscribe()));
+            senders.spawn(forward(address, credentials.clone(), newest.subscribe()));
         }
-        Self {
-            key: HeartbeatKey::new(cluster),
-            newest,
-            senders,
-        }
+        Self { newest, senders }
     }
 
     /// Sends `heartbeat`, in place of any that is still waiting. Call it every
     /// [`HEARTBEAT_INTERVAL`].
     pub fn send(&self, heartbeat: &Heartbeat) {
-        self.newest.send_replace(self.key.sign(heartbeat).into());
+        let body = postcard::to_stdvec(heartbeat).expect("a Vec has room");
+        self.newest.send_replace(body.into());
     }
 
     /// Says that the server is stopping, so that players are sent elsewhere at once. Waits one
@@ -52,17 +48,21 @@ impl Heartbeats {
     }
 }
 
-async fn forward(address: SocketAddr, mut newest: watch::Receiver<Bytes>) {
-    let Ok(client) = HttpClient::new(&format!("http://{address}")) else {
+async fn forward(
+    address: SocketAddr,
+    credentials: Credentials,
+    mut newest: watch::Receiver<Bytes>,
+) {
+    let Ok(client) = HttpClient::at(address, &credentials, &[Role::JoinServer]) else {
         return tracing::error!("the join server's address {address} cannot be put in a URL");
     };
     let mut failing = false;
     while newest.changed().await.is_ok() {
         let body = newest.borrow_and_update().clone();
-        let sent = client.send(Method::POST, HEARTBEAT_PATH, None, body).await;
+        let sent = client.send(Method::POST, HEARTBEAT_PATH, &[], body).await;
         match &sent {
             Ok(_) if failing => tracing::info!("the join server at {address} hears us again"),
-            Err(error) if !failing => tracing::warn!("heartbeats are failing: {error}"),
+            Err(error) if !failing => tracing::warn!("heartbeats are failing: {}", error.explain()),
             _ => {}
         }
         failing = sent.is_err();

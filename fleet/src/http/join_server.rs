@@ -13,22 +13,23 @@ use axum::extract::State;
 use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use myriad_net::tls::{Credentials, Denied, KeyWatch, Keys, Role};
 use myriad_net::world_time;
 use myriad_proto::EntityId;
 use myriad_proto::packet::Secret;
 use myriad_proto::token::{Grant, MAX_PLAYER_ID, MAX_STUDIO_BYTES, Seat};
 use rand::TryRngCore;
-use ring::digest::{Digest, SHA256, digest};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::task::JoinSet;
 
-use super::listener::Listener;
+use super::listener::{Caller, Listener};
+use super::problem::Refusal;
 use super::{HttpClient, HttpError, ListenError};
 use crate::join::{
-    DEFAULT_TOKEN_LIFETIME, HEARTBEAT_INTERVAL, HeartbeatKey, JoinRefusal, JoinRequest,
-    JoinService, MAX_HEARTBEAT_BYTES, ServerStatus,
+    DEFAULT_TOKEN_LIFETIME, HEARTBEAT_INTERVAL, JoinRefusal, JoinRequest, JoinService,
+    MAX_HEARTBEAT_BYTES, ServerStatus,
 };
 
 pub(super) const HEARTBEAT_PATH: &str = "/v1/heartbeat";
@@ -42,23 +43,20 @@ const MAX_REQUEST_BYTES: usize = MAX_STUDIO_BYTES * 6 + 1024;
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Options {
-    /// The cluster's secret.
-    pub secret: Secret,
+    /// A join server's. In development, the API asks for no key.
+    pub credentials: Credentials,
     /// Where to listen, for the studio's backend and for player servers.
     pub listen: SocketAddr,
-    /// What the backend must send as its bearer token. Required off loopback.
-    pub studio_key: Option<String>,
     /// How long a client has to log in.
     pub token_lifetime: Duration,
 }
 
 impl Options {
-    /// On a free loopback port, with no studio key.
-    pub fn new(secret: Secret) -> Self {
+    /// On a free loopback port.
+    pub fn new(credentials: Credentials) -> Self {
         Self {
-            secret,
+            credentials,
             listen: ([127, 0, 0, 1], 0).into(),
-            studio_key: None,
             token_lifetime: DEFAULT_TOKEN_LIFETIME,
         }
     }
@@ -68,9 +66,9 @@ impl Options {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum StartError {
-    /// Anyone who could reach it could play as anyone.
-    #[error("a join server on {0}, off loopback, needs a studio key")]
-    NoStudioKey(SocketAddr),
+    /// Its credentials are another role's.
+    #[error(transparent)]
+    Role(#[from] Denied),
     /// Its address is not available.
     #[error(transparent)]
     Listen(#[from] ListenError),
@@ -97,24 +95,22 @@ impl Handle {
 
 /// Starts a join server.
 pub async fn start(options: Options) -> Result<Handle, StartError> {
-    let studio_key = options.studio_key.filter(|key| !key.is_empty());
-    if studio_key.is_none() && !options.listen.ip().is_loopback() {
-        return Err(StartError::NoStudioKey(options.listen));
-    }
+    let credentials = options.credentials;
+    credentials.require(&[Role::JoinServer])?;
     let seed = rand::rngs::OsRng.try_next_u64();
     let seed = seed.expect("the operating system has randomness");
-    let service = JoinService::new(&options.secret, options.token_lifetime, seed);
+    let service = JoinService::new(token_key(&credentials.keys()), options.token_lifetime, seed);
     let shared = Arc::new(Shared {
         service: Mutex::new(service),
-        heartbeat_key: HeartbeatKey::new(&options.secret),
-        studio_key_hash: studio_key.map(|key| digest(&SHA256, key.as_bytes())),
+        keys: Mutex::new(credentials.watch()),
+        credentials,
     });
     let routes = Router::new()
         .route(JOIN_PATH, post(join))
         .route(SERVERS_PATH, get(player_servers))
         .route(HEARTBEAT_PATH, post(heartbeat))
         .with_state(shared.clone());
-    let listener = Listener::serve(options.listen, routes).await?;
+    let listener = Listener::serve(options.listen, &shared.credentials, routes).await?;
     let mut _gauges = JoinSet::new();
     _gauges.spawn(publish_occupancy(shared.clone()));
     Ok(Handle {
@@ -124,48 +120,48 @@ pub async fn start(options: Options) -> Result<Handle, StartError> {
     })
 }
 
+fn token_key(keys: &Keys) -> &Secret {
+    keys.token_secret().expect("a join server's keys have one")
+}
+
 struct Shared {
     service: Mutex<JoinService>,
-    heartbeat_key: HeartbeatKey,
-    studio_key_hash: Option<Digest>,
+    keys: Mutex<KeyWatch>,
+    credentials: Credentials,
 }
 
 impl Shared {
+    /// The core, with the token key of the moment.
     fn service(&self) -> MutexGuard<'_, JoinService> {
-        self.service.lock().expect("the core does not panic")
+        let mut service = self.service.lock().expect("the core does not panic");
+        if let Some(keys) = self.keys.lock().expect("no holder panics").poll() {
+            service.set_token_key(token_key(&keys));
+        }
+        service
     }
 
-    /// Compares hashes, so that the time taken tells nothing about the key.
-    fn authorise(&self, headers: &HeaderMap) -> Result<(), Refusal> {
-        let offered = headers
+    fn require_studio_key(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+        let is_shown = headers
             .get(header::AUTHORIZATION)
             .and_then(|value| value.to_str().ok()?.split_once(' '))
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-            .map(|(_, key)| digest(&SHA256, key.as_bytes()));
-        match (self.studio_key_hash, offered) {
-            (None, _) => Ok(()),
-            (Some(hash), Some(offered)) if offered.as_ref() == hash.as_ref() => Ok(()),
-            _ => {
-                let error = "send the studio's key as `Authorization: Bearer KEY`";
-                Err(refuse(StatusCode::UNAUTHORIZED, "unauthorized", error))
-            }
+            .is_some_and(|(_, key)| self.credentials.keys().is_studio_key(key.trim()));
+        if is_shown || self.credentials.is_development() {
+            return Ok(());
         }
+        let error = "send the studio's key as `Authorization: Bearer KEY`";
+        Err(refuse(StatusCode::UNAUTHORIZED, "unauthorized", error))
     }
 }
 
-/// The body of a refusal.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Problem {
-    pub(super) error: String,
-    reason: String,
+fn counted(refusal: impl Into<Refusal>) -> Refusal {
+    let refusal = refusal.into();
+    metrics::counter!("myriad_join_refusals_total", "reason" => refusal.reason).increment(1);
+    refusal
 }
 
-type Refusal = (StatusCode, Json<Problem>);
-
 fn refuse(status: StatusCode, reason: &'static str, error: impl ToString) -> Refusal {
-    metrics::counter!("myriad_join_refusals_total", "reason" => reason).increment(1);
-    let (error, reason) = (error.to_string(), reason.to_owned());
-    (status, Json(Problem { error, reason }))
+    counted(Refusal::new(status, reason, error))
 }
 
 #[derive(Serialize, Deserialize)]
@@ -203,7 +199,7 @@ async fn join(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Json<Grant>, Refusal> {
-    shared.authorise(&headers)?;
+    shared.require_studio_key(&headers)?;
     let request = read_request(body).await;
     let request = request.map_err(|error| refuse(StatusCode::BAD_REQUEST, "bad_request", error))?;
     let granted = shared.service().join(world_time(), &request);
@@ -222,16 +218,24 @@ async fn player_servers(
     State(shared): State<Arc<Shared>>,
     headers: HeaderMap,
 ) -> Result<Json<Vec<ServerStatus>>, Refusal> {
-    shared.authorise(&headers)?;
+    shared.require_studio_key(&headers)?;
     Ok(Json(shared.service().player_servers(world_time())))
 }
 
-async fn heartbeat(State(shared): State<Arc<Shared>>, body: Body) -> Result<(), Refusal> {
-    let bytes = to_bytes(body, MAX_HEARTBEAT_BYTES).await;
-    let bytes = bytes.map_err(|error| refuse(StatusCode::BAD_REQUEST, "heartbeat", error))?;
-    (shared.heartbeat_key.verify(&bytes))
-        .and_then(|heartbeat| shared.service().handle_heartbeat(world_time(), heartbeat))
-        .map_err(|error| refuse(StatusCode::FORBIDDEN, "heartbeat", error))
+async fn heartbeat(
+    State(shared): State<Arc<Shared>>,
+    Caller(peer): Caller,
+    body: Body,
+) -> Result<(), Refusal> {
+    peer.require(&[Role::PlayerServer]).map_err(counted)?;
+    let malformed =
+        |error: &dyn std::fmt::Display| refuse(StatusCode::BAD_REQUEST, "heartbeat", error);
+    let bytes = to_bytes(body, MAX_HEARTBEAT_BYTES)
+        .await
+        .map_err(|error| malformed(&error))?;
+    let heartbeat = postcard::from_bytes(&bytes).map_err(|error| malformed(&error))?;
+    let handled = shared.service().handle_heartbeat(world_time(), heartbeat);
+    handled.map_err(|error| refuse(StatusCode::CONFLICT, "heartbeat", error))
 }
 
 async fn publish_occupancy(shared: Arc<Shared>) {
@@ -250,14 +254,22 @@ async fn publish_occupancy(shared: Arc<Shared>) {
 #[derive(Clone)]
 pub struct JoinClient {
     http: HttpClient,
-    studio_key: Option<String>,
+    credentials: Credentials,
 }
 
 impl JoinClient {
-    /// For the join server at `url`, such as `http://127.0.0.1:7700`.
-    pub fn new(url: &str, studio_key: Option<String>) -> Result<Self, HttpError> {
-        let http = HttpClient::new(url)?;
-        Ok(Self { http, studio_key })
+    /// For the join server at `url`, such as `http://127.0.0.1:7700`. An operator's credentials
+    /// have the studio's key.
+    pub fn new(url: &str, credentials: &Credentials) -> Result<Self, HttpError> {
+        Ok(Self {
+            http: HttpClient::new(url, credentials, &[Role::JoinServer])?,
+            credentials: credentials.clone(),
+        })
+    }
+
+    /// What it calls with.
+    pub const fn credentials(&self) -> &Credentials {
+        &self.credentials
     }
 
     /// Asks for a seat.
@@ -267,23 +279,21 @@ impl JoinClient {
             seat: request.seat,
             claims: request.claims.as_str().into(),
         };
-        let body = serde_json::to_vec(&body).expect("plain data");
-        self.ask(Method::POST, JOIN_PATH, body).await
+        self.ask(Method::POST, JOIN_PATH, Some(body)).await
     }
 
     /// The player servers that are up.
     pub async fn player_servers(&self) -> Result<Vec<ServerStatus>, HttpError> {
-        self.ask(Method::GET, SERVERS_PATH, Vec::new()).await
+        self.ask(Method::GET, SERVERS_PATH, None).await
     }
 
     async fn ask<T: DeserializeOwned>(
         &self,
         method: Method,
         path: &str,
-        body: Vec<u8>,
+        body: Option<JoinBody>,
     ) -> Result<T, HttpError> {
-        let key = self.studio_key.as_deref();
-        let answer = self.http.send(method, path, key, body.into()).await?;
-        serde_json::from_slice(&answer).map_err(|error| self.http.unanswered(path, error.into()))
+        let keys = self.credentials.keys();
+        self.http.ask(method, path, keys.studio_key(), body).await
     }
 }

@@ -5,6 +5,7 @@ mod client;
 pub mod heartbeats;
 pub mod join_server;
 mod listener;
+mod problem;
 
 pub use client::{HttpClient, HttpError};
 pub use join_server::JoinClient;

@@ -1,12 +1,10 @@
-//! What a player server tells the join service, and the proof that it belongs to the cluster.
+//! What a player server tells the join service.
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use myriad_proto::packet::Secret;
 use myriad_proto::token::{BootId, CertificateHash};
 use myriad_proto::{EntityId, ServerId, WorldTime};
-use ring::hmac;
 use serde::{Deserialize, Serialize};
 
 /// How often a player server sends a heartbeat.
@@ -20,8 +18,6 @@ pub const MAX_PLAYERS_PER_SERVER: usize = 1 << 20;
 
 /// The longest heartbeat: a full server's ids at nine bytes each, and the rest.
 pub const MAX_HEARTBEAT_BYTES: usize = MAX_PLAYERS_PER_SERVER * 9 + 1024;
-
-const TAG_BYTES: usize = 32;
 
 /// The whole state of a player server, as far as joining goes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,45 +50,10 @@ pub struct Heartbeat {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum HeartbeatError {
-    /// Altered, or from another cluster.
-    #[error("the heartbeat failed authentication; give both servers the same cluster secret")]
-    Forged,
-    /// Genuine, but not in this version's format.
-    #[error("the heartbeat is in another format; run the same version on both servers")]
-    Malformed,
-    /// Replayed, long delayed, or from a host whose clock is off.
+    /// Long delayed, or from a host whose clock is off.
     #[error("the heartbeat's time is {0:?} from the join server's; synchronise the hosts' clocks")]
     Stale(Duration),
     /// Two running servers share an id.
     #[error("a player server that started later also has id {0}; give each its own")]
     Superseded(ServerId),
-}
-
-/// Authenticates heartbeats: postcard, then an HMAC-SHA256 of it.
-#[derive(Clone, Debug)]
-pub struct HeartbeatKey(hmac::Key);
-
-impl HeartbeatKey {
-    /// The key of the cluster that has this secret.
-    pub fn new(cluster: &Secret) -> Self {
-        let key = cluster.derive(&[b"heartbeat"]);
-        Self(hmac::Key::new(hmac::HMAC_SHA256, &key.0))
-    }
-
-    /// The bytes to send.
-    pub fn sign(&self, heartbeat: &Heartbeat) -> Vec<u8> {
-        let mut bytes = postcard::to_stdvec(heartbeat).expect("a Vec has room");
-        let tag = hmac::sign(&self.0, &bytes);
-        bytes.extend_from_slice(tag.as_ref());
-        bytes
-    }
-
-    /// The heartbeat in `bytes`, if a server of this cluster signed it.
-    pub fn verify(&self, bytes: &[u8]) -> Result<Heartbeat, HeartbeatError> {
-        let (body, tag) = bytes
-            .split_last_chunk::<TAG_BYTES>()
-            .ok_or(HeartbeatError::Forged)?;
-        hmac::verify(&self.0, body, tag).map_err(|_| HeartbeatError::Forged)?;
-        postcard::from_bytes(body).map_err(|_| HeartbeatError::Malformed)
-    }
 }

@@ -18,8 +18,8 @@ use myriad_proto::{EntityId, Epoch, ServerId, WorldTime};
 use serde::{Deserialize, Serialize};
 
 pub use heartbeat::{
-    HEARTBEAT_INTERVAL, Heartbeat, HeartbeatError, HeartbeatKey, MAX_HEARTBEAT_BYTES,
-    MAX_PLAYERS_PER_SERVER, SILENCE_LIMIT,
+    HEARTBEAT_INTERVAL, Heartbeat, HeartbeatError, MAX_HEARTBEAT_BYTES, MAX_PLAYERS_PER_SERVER,
+    SILENCE_LIMIT,
 };
 use server::Server;
 
@@ -105,14 +105,19 @@ pub struct JoinService {
 
 impl JoinService {
     /// `seed` must be random: it keeps this instance's tokens apart from every other's.
-    pub fn new(cluster: &Secret, token_lifetime: Duration, seed: u64) -> Self {
+    pub fn new(token_key: &Secret, token_lifetime: Duration, seed: u64) -> Self {
         Self {
-            signer: Signer::new(cluster),
+            signer: Signer::new(token_key),
             token_lifetime,
             seed,
             last_epoch: Epoch(0),
             servers: BTreeMap::new(),
         }
+    }
+
+    /// Signs with another key from now on.
+    pub fn set_token_key(&mut self, key: &Secret) {
+        self.signer = Signer::new(key);
     }
 
     /// Takes a player server's word for its state.

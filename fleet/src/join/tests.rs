@@ -136,12 +136,8 @@ fn a_restarted_server_replaces_its_earlier_run_and_that_run_is_told() {
 }
 
 #[test]
-fn replayed_and_foreign_heartbeats_are_refused() {
+fn a_heartbeat_from_long_ago_is_refused() {
     let sent = heartbeat(at(0), 0, 1, &[4]);
-    let bytes = HeartbeatKey::new(&SECRET).sign(&sent);
-    assert_eq!(HeartbeatKey::new(&SECRET).verify(&bytes), Ok(sent.clone()));
-    let foreign = HeartbeatKey::new(&Secret([4; 32])).verify(&bytes);
-    assert_eq!(foreign, Err(HeartbeatError::Forged));
     let replayed = service(0).handle_heartbeat(at(60), sent);
     assert_eq!(
         replayed,

@@ -6,14 +6,12 @@ use std::time::Duration;
 use myriad_fleet::http::heartbeats::Heartbeats;
 use myriad_fleet::http::{HttpClient, HttpError, JoinClient, admin, join_server};
 use myriad_fleet::join::{Heartbeat, JoinRequest};
+use myriad_net::tls::{Credentials, KeyKind, Keyring, Role, RotationStep};
 use myriad_net::world_time;
-use myriad_proto::packet::Secret;
 use myriad_proto::token::{BootId, CertificateHash, Grant, Seat, Verifier};
 use myriad_proto::{EntityId, ServerId};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
-
-const SECRET: Secret = Secret([5; 32]);
 
 fn heartbeat() -> Heartbeat {
     Heartbeat {
@@ -31,11 +29,18 @@ fn heartbeat() -> Heartbeat {
     }
 }
 
-async fn join_server_with_a_player_server(key: Option<&str>) -> (join_server::Handle, Heartbeats) {
-    let mut options = join_server::Options::new(SECRET);
-    options.studio_key = key.map(str::to_owned);
-    let server = join_server::start(options).await.unwrap();
-    let heartbeats = Heartbeats::new(&SECRET, &[server.address()]);
+async fn join_server_with_a_player_server(
+    keys: Option<&Keyring>,
+) -> (join_server::Handle, Heartbeats) {
+    let of = |role| {
+        keys.map_or(Credentials::development(role), |keys| {
+            keys.credentials(role)
+        })
+    };
+    let server = join_server::start(join_server::Options::new(of(Role::JoinServer)))
+        .await
+        .unwrap();
+    let heartbeats = Heartbeats::new(&of(Role::PlayerServer), &[server.address()]);
     for _ in 0..500 {
         if server.player_servers().len() == 1 {
             return (server, heartbeats);
@@ -74,7 +79,9 @@ async fn a_backend_gets_a_grant_that_carries_its_claims() {
     assert_eq!(status, 200);
     assert!(body.contains(r#""login":"[::1]:4000","certificate_hash":"abab"#));
     let grant: Grant = serde_json::from_str(&body).unwrap();
-    let claims = Verifier::new(&SECRET).verify(&grant.token).unwrap();
+    let claims = Verifier::new(&Credentials::DEVELOPMENT_SECRET)
+        .verify(&grant.token)
+        .unwrap();
     assert_eq!(claims.player, EntityId(76_561_198_000_000_001));
     assert_eq!((claims.server, claims.boot), (ServerId(3), BootId(9)));
     assert_eq!(claims.seat, Seat::Spectator);
@@ -100,42 +107,49 @@ async fn a_bad_request_is_told_its_cause_and_takes_no_seat() {
 
 #[tokio::test]
 async fn only_the_studios_key_gets_a_grant_and_only_until_the_player_server_stops() {
-    let (server, heartbeats) = join_server_with_a_player_server(Some("sesame")).await;
-    let url = format!("http://{}/", server.address());
-    let join = async |key: Option<&str>| {
-        let client = JoinClient::new(&url, key.map(str::to_owned)).unwrap();
-        status(client.join(&JoinRequest::new(EntityId(1))).await)
-    };
-    assert_eq!(join(None).await, 401);
-    assert_eq!(join(Some("sesam")).await, 401);
-    assert_eq!(join(Some("sesame")).await, 200);
-    let list = async |key: Option<&str>| {
-        let client = JoinClient::new(&url, key.map(str::to_owned)).unwrap();
-        client.player_servers().await
-    };
-    assert_eq!(status(list(None).await), 401);
-    let listed = &list(Some("sesame")).await.unwrap()[0];
+    let mut keys = Keyring::generate();
+    let (server, heartbeats) = join_server_with_a_player_server(Some(&keys)).await;
+    let url = format!("https://{}/", server.address());
+    let client = |keys: &Keyring, role| JoinClient::new(&url, &keys.credentials(role)).unwrap();
+    let (operator, keyless) = (client(&keys, Role::Operator), client(&keys, Role::Relay));
+    keys.rotate(KeyKind::Studio, RotationStep::Add).unwrap();
+    keys.rotate(KeyKind::Studio, RotationStep::Switch).unwrap();
+    let request = JoinRequest::new(EntityId(1));
+    for refused in [keyless, client(&keys, Role::Operator)] {
+        assert_eq!(status(refused.join(&request).await), 401);
+        assert_eq!(status(refused.player_servers().await), 401);
+    }
+    assert_eq!(status(operator.join(&request).await), 200);
+    let listed = &operator.player_servers().await.unwrap()[0];
     assert_eq!(
         (listed.id, &*listed.io, listed.taken),
         (ServerId(3), "xdp", 1)
     );
     heartbeats.stop(heartbeat()).await;
-    assert_eq!(join(Some("sesame")).await, 503);
+    assert_eq!(status(operator.join(&request).await), 503);
 }
 
 #[tokio::test]
 async fn a_join_server_does_not_leave_loopback_without_a_key() {
-    let mut options = join_server::Options::new(SECRET);
+    let mut options = join_server::Options::new(Credentials::development(Role::JoinServer));
     options.listen = "192.0.2.1:0".parse().unwrap();
-    options.studio_key = Some(String::new());
-    let refusal = join_server::start(options).await.err().unwrap();
-    assert!(matches!(refusal, join_server::StartError::NoStudioKey(_)));
+    let refusal = join_server::start(options).await.err().unwrap().to_string();
+    assert!(
+        refusal.starts_with("192.0.2.1:0 is off loopback"),
+        "{refusal}"
+    );
 }
 
 #[tokio::test]
 async fn the_admin_endpoint_serves_health_readiness_and_metrics() {
-    let admin = admin::start(([127, 0, 0, 1], 0).into()).await.unwrap();
-    let client = HttpClient::new(&format!("http://{}", admin.address())).unwrap();
+    let (free, relay) = (
+        ([127, 0, 0, 1], 0).into(),
+        Credentials::development(Role::Relay),
+    );
+    let (admin, _) = admin::start(free, relay.clone(), ServerId(0))
+        .await
+        .unwrap();
+    let client = HttpClient::at(admin.address(), &relay, Role::SERVERS).unwrap();
     assert_eq!(status(client.get("/healthz").await), 200);
     assert_eq!(status(client.get("/readyz").await), 503);
     admin.set_ready(true);

@@ -1,7 +1,7 @@
 //! What is read on the way into a match. The first byte of an input says which message it is.
 
 use myriad_fleet::join::{
-    DEFAULT_TOKEN_LIFETIME, Heartbeat, HeartbeatKey, JoinRequest, JoinService,
+    DEFAULT_TOKEN_LIFETIME, Heartbeat, JoinRequest, JoinService,
 };
 use myriad_proto::limits::MAX_PACKET_BYTES;
 use myriad_proto::session::{Hello, Refusal, Welcome};
@@ -66,12 +66,8 @@ fn welcome(bytes: &[u8]) -> Option<()> {
         .map(drop)
 }
 
-/// Any heartbeat, as if it were signed with the real key, beside a genuine one.
+/// Any heartbeat, beside a genuine one.
 fn heartbeat(bytes: &[u8]) -> Option<()> {
-    assert!(
-        HeartbeatKey::new(&SECRET).verify(bytes).is_err(),
-        "an unsigned heartbeat was accepted"
-    );
     let mut service = JoinService::new(&SECRET, DEFAULT_TOKEN_LIFETIME, 1);
     service
         .handle_heartbeat(START, genuine_heartbeat(0))

@@ -102,7 +102,7 @@ impl Test {
         stop: impl Future,
     ) -> Result<LiveReport, LiveError> {
         let player_servers = self.join.player_servers().await?;
-        let mut watch = Watch::new(&player_servers, &self.others)?;
+        let mut watch = Watch::new(&player_servers, &self.others, self.join.credentials())?;
         let crews = Crews::start::<G, B>(self, setup)?;
         let mut stop = pin!(stop);
         let mut report = LiveReport::new(self.load.players, &player_servers);

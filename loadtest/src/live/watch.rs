@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use myriad_fleet::http::{HttpClient, HttpError};
 use myriad_fleet::join::ServerStatus;
+use myriad_net::tls::{Credentials, Role};
 use tokio::task::JoinSet;
 
 use super::scrape::Scrape;
@@ -34,6 +35,7 @@ impl Watch {
     pub(super) fn new(
         player_servers: &[ServerStatus],
         others: &[(String, SocketAddr)],
+        credentials: &Credentials,
     ) -> Result<Self, HttpError> {
         let player_servers = player_servers.iter().map(|server| {
             // On another host, a loopback address would name one of this host's own services.
@@ -47,7 +49,7 @@ impl Watch {
             .iter()
             .map(|(name, admin)| (name.clone(), Some(*admin)));
         let watched = player_servers.chain(others).map(|(name, admin)| {
-            let admin = admin.map(|admin| HttpClient::new(&format!("http://{admin}")));
+            let admin = admin.map(|admin| HttpClient::at(admin, credentials, Role::SERVERS));
             Ok(Watched {
                 name,
                 admin: admin.transpose()?,

@@ -16,6 +16,7 @@ use myriad_proto::packet::{Packets, Secret};
 use myriad_proto::session::{Hello, PROTOCOL, Welcome};
 use myriad_proto::snapshot::{Tiling, ViewSettings, link};
 use myriad_proto::ticket::{RelayEntry, SiteId};
+use myriad_proto::token::Verifier;
 use myriad_proto::token::{BootId, CertificateHash};
 use myriad_proto::{Grid, ServerId, WorldTime};
 use myriad_relay::{Relay, RelayConfig};
@@ -178,7 +179,7 @@ impl<G: Game> Cluster<G> {
             cluster.relays.push(Server::new(relay));
         }
         for id in ids(load.player_servers()) {
-            let mut settings = Settings::new(id, secret.clone(), world.grid, rate);
+            let mut settings = Settings::new(id, world.grid, rate);
             let entry = |id: ServerId| RelayEntry {
                 id,
                 site: SiteId(0),
@@ -186,10 +187,14 @@ impl<G: Game> Cluster<G> {
             };
             (settings.view, settings.level_seed) = (view, world.seed);
             settings.relays = ids(load.relays).map(entry).collect();
-            cluster
-                .gates
-                .push(Gate::new(&settings, setup, BootId(1), id.0));
-            let mut worker = Worker::new(settings, setup.clone(), rng.random())?;
+            cluster.gates.push(Gate::new(
+                &settings,
+                setup,
+                Verifier::new(&secret),
+                BootId(1),
+                id.0,
+            ));
+            let mut worker = Worker::new(settings, setup.clone(), &secret, rng.random())?;
             for (cell, owner) in ownership.iter() {
                 worker.router().set_owner(cell, owner.server, owner.epoch);
             }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use myriad_client::view::{Tier, View};
 use myriad_net::quic::{self, LinkEvent, Links};
+use myriad_net::tls::{Credentials, Role};
 use myriad_net::world_time;
 use myriad_proto::fields::Fields;
 use myriad_proto::glam::Vec3;
@@ -18,8 +19,6 @@ use tokio::runtime::Runtime;
 
 use super::{at, one_cell};
 use crate::puppets::{Puppets, Shallow};
-
-const SECRET: Secret = Secret([3; 32]);
 
 fn loopback() -> SocketAddr {
     ([127, 0, 0, 1], 0).into()
@@ -67,7 +66,7 @@ impl Puppets {
 fn listening() -> (Links, SocketAddr) {
     let (mut links, endpoint) = (
         Links::new(|| {}),
-        quic::cluster_server(loopback(), &SECRET).unwrap(),
+        quic::cluster_server(loopback(), &Credentials::development(Role::WorldServer)).unwrap(),
     );
     let address = endpoint.local_addr().unwrap();
     links.listen(endpoint);
@@ -84,7 +83,13 @@ fn a_view_is_served_through_a_parent_relay_which_dials_its_source_again() {
             address,
             cells: tiling.grid().cells().collect(),
         }];
-        let mut options = Options::new(ServerId(id), SECRET, tiling, loopback(), sources);
+        let mut options = Options::new(
+            ServerId(id),
+            Credentials::development(Role::Relay),
+            tiling,
+            loopback(),
+            sources,
+        );
         options.children = Some(loopback());
         runtime.block_on(myriad_relay::start(options)).unwrap()
     };
@@ -96,7 +101,7 @@ fn a_view_is_served_through_a_parent_relay_which_dials_its_source_again() {
         address: child.address(),
     };
     let (issuer, mut holder) = (
-        Issuer::new(&SECRET, *tiling.grid(), &[entry]),
+        Issuer::new(&Credentials::DEVELOPMENT_SECRET, *tiling.grid(), &[entry]),
         Holder::default(),
     );
     let mut view = View::new(tiling, Shallow::schema().unwrap(), Secret([4; 32]));
@@ -141,7 +146,10 @@ fn a_link_whose_reader_has_stalled_is_closed_rather_than_queued_for_without_end(
     let _inside = runtime.enter();
     let (mut stalled, address) = listening();
     let mut sender = Links::new(|| {});
-    sender.dial(quic::cluster_client(address, &SECRET).unwrap(), address);
+    sender.dial(
+        quic::cluster_client(address, &Credentials::development(Role::Relay)).unwrap(),
+        address,
+    );
     let LinkEvent::Opened(link, _) = wait_for("a link", || sender.poll()) else {
         panic!("a link opens before anything else");
     };

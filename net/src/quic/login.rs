@@ -9,8 +9,8 @@ use myriad_proto::token::CertificateHash;
 use quinn::{Connection, Endpoint, TransportConfig};
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
 
-use super::pinned::{self, Pinned};
-use super::{QuicError, SERVER_NAME};
+use super::{QuicError, SERVER_NAME, pinned};
+use crate::tls;
 
 const PROTOCOL: &[u8] = b"myriad-login/1";
 
@@ -43,8 +43,8 @@ fn transport(streams_from_peer: u32) -> TransportConfig {
 /// Listens for logins, with a new self-signed certificate whose hash clients must be told.
 pub fn login_server(address: SocketAddr) -> Result<(Endpoint, CertificateHash), QuicError> {
     let (certificate, key) = self_signed();
-    let hash = pinned::sha256(&certificate);
-    let tls = pinned::server_builder()
+    let hash = tls::sha256(&certificate);
+    let tls = tls::server_builder()
         .with_no_client_auth()
         .with_single_cert(vec![certificate], key.into())
         .expect("the key is the certificate's own");
@@ -62,7 +62,7 @@ fn self_signed() -> (CertificateDer<'static>, PrivatePkcs8KeyDer<'static>) {
 }
 
 fn listen(address: SocketAddr, tls: rustls::ServerConfig) -> Result<Endpoint, QuicError> {
-    let mut config = pinned::quic_server(tls, PROTOCOL);
+    let mut config = super::server_config(tls, PROTOCOL);
     config
         .transport_config(Arc::new(transport(2)))
         .max_incoming(MAX_WAITING)
@@ -82,11 +82,9 @@ pub async fn connect_login(
     server: SocketAddr,
     CertificateHash(hash): CertificateHash,
 ) -> Result<Connection, QuicError> {
-    let is_raw_key = false;
-    let tls = pinned::client_builder(Pinned { hash, is_raw_key }).with_no_client_auth();
     let mut transport = transport(0);
     transport.keep_alive_interval(Some(KEEP_ALIVE));
-    let mut config = pinned::quic_client(tls, PROTOCOL);
+    let mut config = super::client_config(pinned::client_config(hash), PROTOCOL);
     config.transport_config(Arc::new(transport));
     Ok(endpoint.connect_with(config, server, SERVER_NAME)?.await?)
 }
@@ -109,9 +107,9 @@ mod tests {
     #[tokio::test]
     async fn a_server_with_the_right_certificate_but_not_its_key_is_refused() {
         let ((real, _), (_, key)) = (self_signed(), self_signed());
-        let key = pinned::PROVIDER.key_provider.load_private_key(key.into());
+        let key = tls::PROVIDER.key_provider.load_private_key(key.into());
         let mismatched = CertifiedKey::new(vec![real.clone()], key.unwrap());
-        let tls = pinned::server_builder()
+        let tls = tls::server_builder()
             .with_no_client_auth()
             .with_cert_resolver(Arc::new(SingleCertAndKey::from(mismatched)));
         let server = listen("127.0.0.1:0".parse().unwrap(), tls).unwrap();
@@ -119,7 +117,7 @@ mod tests {
         tokio::spawn(async move { server.accept().await.unwrap().await });
 
         let client = login_client(address).unwrap();
-        let refusal = connect_login(&client, address, CertificateHash(pinned::sha256(&real))).await;
+        let refusal = connect_login(&client, address, CertificateHash(tls::sha256(&real))).await;
         let refusal = refusal.unwrap_err().to_string();
         assert!(refusal.contains("BadSignature"), "{refusal}");
     }

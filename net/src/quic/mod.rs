@@ -1,7 +1,7 @@
 //! QUIC set-up: logins from clients, links between servers, and messages on a stream.
 //!
-//! Endpoints must be made inside a tokio runtime. Neither kind needs a certificate authority: a
-//! client pins the hash that its join token names, and servers share the cluster's secret.
+//! Endpoints must be made inside a tokio runtime. A client pins the hash that came with its
+//! join token. Servers know each other by their [`Credentials`](crate::tls::Credentials).
 
 mod cluster;
 mod links;
@@ -11,6 +11,11 @@ mod pinned;
 
 use std::io;
 use std::net::SocketAddr;
+use std::sync::Arc;
+
+use quinn::crypto::rustls::{QuicClientConfig, QuicServerConfig};
+
+use crate::tls::{Exposed, SUITE_FITS};
 
 pub use cluster::{cluster_client, cluster_server, connect_cluster};
 pub use links::{LinkEvent, Links, MAX_LINK_MESSAGE_BYTES};
@@ -32,6 +37,9 @@ pub enum QuicError {
         /// What the kernel said.
         cause: io::Error,
     },
+    /// The address needs keys.
+    #[error(transparent)]
+    Exposed(#[from] Exposed),
     /// The endpoint cannot reach such an address.
     #[error("cannot connect: {0}")]
     Connect(#[from] quinn::ConnectError),
@@ -42,6 +50,18 @@ pub enum QuicError {
 
 /// No name is checked, but TLS wants one.
 const SERVER_NAME: &str = "myriad";
+
+fn server_config(mut tls: rustls::ServerConfig, protocol: &[u8]) -> quinn::ServerConfig {
+    tls.alpn_protocols = vec![protocol.to_vec()];
+    tls.send_tls13_tickets = 0;
+    quinn::ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls).expect(SUITE_FITS)))
+}
+
+fn client_config(mut tls: rustls::ClientConfig, protocol: &[u8]) -> quinn::ClientConfig {
+    tls.alpn_protocols = vec![protocol.to_vec()];
+    tls.resumption = rustls::client::Resumption::disabled();
+    quinn::ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls).expect(SUITE_FITS)))
+}
 
 fn bind(
     address: SocketAddr,

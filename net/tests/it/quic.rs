@@ -2,7 +2,7 @@ use std::net::SocketAddr;
 
 use myriad_net::quic::quinn::{Connection, Endpoint};
 use myriad_net::quic::{self, MessageError, MessageReader};
-use myriad_proto::packet::Secret;
+use myriad_net::tls::{Credentials, Keyring, Role};
 
 fn loopback() -> SocketAddr {
     "127.0.0.1:0".parse().unwrap()
@@ -39,13 +39,39 @@ async fn a_server_with_another_certificate_is_refused() {
 }
 
 #[tokio::test]
-async fn servers_link_only_when_they_share_the_secret() {
-    let server = quic::cluster_server(loopback(), &Secret([1; 32])).unwrap();
-    let address = server.local_addr().unwrap();
-    for (byte, links) in [(1, true), (2, false)] {
-        let client = quic::cluster_client(address, &Secret([byte; 32])).unwrap();
-        let (near, far) = tokio::join!(quic::connect_cluster(&client, address), accept(&server));
-        assert_eq!((near.is_ok(), far.is_some()), (links, links));
+async fn only_a_relay_of_the_same_cluster_links_and_only_to_a_source() {
+    let (ours, theirs) = (Keyring::generate(), Keyring::generate());
+    let link = async |server: Role, client: Credentials| {
+        let server = quic::cluster_server(loopback(), &ours.credentials(server)).unwrap();
+        let address = server.local_addr().unwrap();
+        let client = quic::cluster_client(address, &client).unwrap();
+        let far = async { server.accept().await.unwrap().await };
+        let (_near, far) = tokio::join!(quic::connect_cluster(&client, address), far);
+        far.map(drop).map_err(|error| error.to_string())
+    };
+    let relay = ours.credentials(Role::Relay);
+    assert_eq!(link(Role::WorldServer, relay.clone()).await, Ok(()));
+    assert_eq!(link(Role::Relay, relay.clone()).await, Ok(()));
+    for (server, client, cause) in [
+        (
+            Role::WorldServer,
+            theirs.credentials(Role::Relay),
+            "UnknownIssuer",
+        ),
+        (
+            Role::WorldServer,
+            Credentials::development(Role::Relay),
+            "UnknownIssuer",
+        ),
+        (
+            Role::WorldServer,
+            ours.credentials(Role::Monitor),
+            "for relay, not for monitor",
+        ),
+        (Role::Tool, relay, "for world-server or relay, not for tool"),
+    ] {
+        let refusal = link(server, client).await.unwrap_err();
+        assert!(refusal.contains(cause), "{refusal}");
     }
 }
 

@@ -15,6 +15,7 @@ use std::time::Duration;
 
 use myriad_game::{Game, Setup};
 use myriad_net::quic::{self, QuicError, quinn::Endpoint};
+use myriad_net::tls::{Denied, Exposed, Role};
 use myriad_net::udp::{self, BindError, Filter, Io};
 use myriad_proto::EntityId;
 use myriad_proto::session::{DisconnectReason, RuleBook, RuleBookTooLarge};
@@ -44,6 +45,12 @@ pub enum StartError {
     /// The port for logins cannot be bound.
     #[error(transparent)]
     Login(#[from] QuicError),
+    /// Its credentials are another role's.
+    #[error(transparent)]
+    Role(#[from] Denied),
+    /// One of its addresses needs keys.
+    #[error(transparent)]
+    Exposed(#[from] Exposed),
     /// The game's first rule book is too large.
     #[error(transparent)]
     RuleBook(#[from] RuleBookTooLarge),
@@ -89,13 +96,18 @@ pub struct Handle {
 
 /// Starts a player server. It must be called inside a tokio runtime.
 pub fn start<G: Game>(options: Options, setup: Arc<Setup<G>>) -> Result<Handle, StartError> {
+    let credentials = &options.credentials;
+    credentials.require(&[Role::PlayerServer])?;
+    credentials.allow_listener(options.login)?;
+    credentials.allow_listener(options.listen)?;
     let rule_book = RuleBook::new(setup.game().rule_book())?;
     let listener = udp::bind(&options.udp()?)?;
     let cpus = options.worker_cpus(listener.queues.len())?;
     let (endpoint, certificate_hash) = quic::login_server(options.login)?;
     let boot = BootId(OsRng.unwrap_err().random());
     let port = options.advertised_port.unwrap_or(listener.address.port());
-    let gate = Gate::new(&options.settings, &setup, boot, port);
+    let tokens = credentials.keys().token_verifier().clone();
+    let gate = Gate::new(&options.settings, &setup, tokens, boot, port);
 
     let (mailboxes, mail): (Vec<_>, Vec<_>) = listener
         .queues
@@ -103,7 +115,12 @@ pub fn start<G: Game>(options: Options, setup: Arc<Setup<G>>) -> Result<Handle, 
         .map(|queue| mailbox::new(queue.inbox.waker()))
         .unzip();
     let shared = Arc::new(Shared {
-        roster: Roster::new(gate, options.capacity, listener.filter.clone()),
+        roster: Roster::new(
+            gate,
+            credentials.watch(),
+            options.capacity,
+            listener.filter.clone(),
+        ),
         statistics: Mutex::new(Statistics::new(mailboxes.len())),
         mailboxes,
         filter: listener.filter,

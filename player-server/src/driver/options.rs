@@ -3,6 +3,7 @@
 use std::net::{Ipv4Addr, SocketAddr};
 
 use myriad_net::thread::allowed_cpus;
+use myriad_net::tls::{Credentials, Role};
 use myriad_net::udp::{self, BindError, XdpOptions};
 use myriad_world_db::grpc::Layout;
 
@@ -16,6 +17,8 @@ use crate::Settings;
 pub struct Options {
     /// The rules that its cores follow.
     pub settings: Settings,
+    /// A player server's. The default is for development, and keeps it on loopback.
+    pub credentials: Credentials,
     /// Where to listen for logins.
     pub login: SocketAddr,
     /// Where to listen for inputs.
@@ -41,6 +44,7 @@ impl Options {
         let loopback = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
         Self {
             settings,
+            credentials: Credentials::development(Role::PlayerServer),
             login: loopback,
             listen: loopback,
             advertised_port: None,

@@ -7,6 +7,7 @@
 use std::sync::Mutex;
 
 use dashmap::DashMap;
+use myriad_net::tls::KeyWatch;
 use myriad_net::udp::Filter;
 use myriad_net::world_time;
 use myriad_proto::packet::Secret;
@@ -46,6 +47,7 @@ pub(super) enum Route {
 
 struct Seats {
     gate: Gate,
+    keys: KeyWatch,
     by_player: FxHashMap<EntityId, Seat>,
 }
 
@@ -68,9 +70,10 @@ pub(super) struct Roster {
 }
 
 impl Roster {
-    pub(super) fn new(gate: Gate, capacity: usize, filter: Option<Filter>) -> Self {
+    pub(super) fn new(gate: Gate, keys: KeyWatch, capacity: usize, filter: Option<Filter>) -> Self {
         let seats = Mutex::new(Seats {
             gate,
+            keys,
             by_player: FxHashMap::default(),
         });
         Self {
@@ -93,6 +96,9 @@ impl Roster {
         line: Line,
     ) -> Result<Welcome, Refusal> {
         let seats = &mut *lock(&self.seats);
+        if let Some(keys) = seats.keys.poll() {
+            seats.gate.set_verifier(keys.token_verifier().clone());
+        }
         let has_room = |player| {
             (seats.by_player.len() < self.capacity || seats.by_player.contains_key(&player))
                 && self.places.len() < max_connections(self.capacity)

@@ -6,6 +6,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use myriad_game::{Game, Setup};
+use myriad_net::tls::KeyWatch;
 use myriad_net::udp::{self, Inbox, MAX_BATCH, Peer, Queue};
 use myriad_net::world_time;
 use myriad_proto::packet::{Header, Rejection};
@@ -78,22 +79,24 @@ impl<G: Game> Start<G> {
         // First, so that the worker's memory comes from its own NUMA node.
         self.cpu.map(myriad_net::thread::pin_to).transpose()?;
         let Options {
-            settings, layout, ..
+            settings,
+            credentials,
+            layout,
+            ..
         } = self.options;
         let waker = self.queue.inbox.waker();
-        let links = Links::new(
-            runtime,
-            Some(&settings.secret),
-            layout.addresses.clone(),
-            move || waker.wake(),
-        );
-        let mut core = Worker::new(settings, self.setup, OsRng.unwrap_err().random())?;
+        let links = Links::new(runtime, &credentials, layout.addresses.clone(), move || {
+            waker.wake()
+        });
+        let (keys, seed) = (credentials.keys(), OsRng.unwrap_err().random());
+        let mut core = Worker::new(settings, self.setup, &keys.ticket_keys()[0], seed)?;
         layout.inform(core.router());
         let thread = WorkerThread {
             index: self.index,
             core,
             outbox: self.queue.outbox,
             links,
+            keys: credentials.watch(),
             mail: self.mail,
             lines: FxHashMap::default(),
             owners: FxHashMap::default(),
@@ -110,6 +113,7 @@ struct WorkerThread<G: Game> {
     core: Worker<G, Peer>,
     outbox: udp::Outbox,
     links: Links,
+    keys: KeyWatch,
     mail: Mail,
     lines: FxHashMap<ConnectionId, Line>,
     /// Other workers' connections whose packets arrive here, so that forwarding takes no lock.
@@ -138,6 +142,9 @@ impl<G: Game> WorkerThread<G> {
     /// Does all that is waiting, and then sleeps unless more is.
     fn turn(&mut self, inbox: &mut Inbox, max_sleep: Duration) {
         let now = world_time();
+        if let Some(keys) = self.keys.poll() {
+            self.core.set_ticket_key(&keys.ticket_keys()[0]);
+        }
         let batch = inbox.receive();
         let is_full = batch.len() >= MAX_BATCH;
         self.core.prefetch(batch.peek());

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use myriad_game::host::{Caller, Reply, Tasks, Work};
 use myriad_game::{Game, Setup};
+use myriad_proto::packet::Secret;
 use myriad_proto::session::{ClientMessage, DisconnectReason, ServerMessage};
 use myriad_proto::ticket::{Holder, Issuer};
 use myriad_proto::{ConnectionId, EntityId, Epoch, InputNumber, WorldTime};
@@ -107,6 +108,7 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
     pub fn new(
         settings: Settings,
         setup: Arc<Setup<G>>,
+        ticket_key: &Secret,
         seed: [u8; 32],
     ) -> Result<Self, myriad_world_db::Error> {
         let mut rng = ChaCha8Rng::from_seed(seed);
@@ -134,7 +136,7 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
             outputs: VecDeque::new(),
             services: Services {
                 stamp_slack: settings.frame_delay.saturating_sub(TRANSIT),
-                tickets: Issuer::new(&settings.secret, settings.grid, &settings.relays),
+                tickets: Issuer::new(ticket_key, settings.grid, &settings.relays),
                 settings,
                 tasks: Tasks::new(setup.clone(), task_seed),
                 setup,
@@ -145,6 +147,11 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
                 rng,
             },
         })
+    }
+
+    /// Seals tickets with another key from now on.
+    pub fn set_ticket_key(&mut self, key: &Secret) {
+        self.services.tickets.set_key(key);
     }
 
     /// The database client, whose links and cell owners the driver looks after.

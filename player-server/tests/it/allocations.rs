@@ -11,7 +11,7 @@ use myriad_proto::{Pose, Rig, RigError, ServerId};
 use myriad_shooter::{Input, Shallow, Shooter, Shot, State};
 use myriad_world_db::grpc::Layout;
 
-use crate::harness::{SECRET, Server, grid, until};
+use crate::harness::{KEYS, Server, grid, until};
 
 #[global_allocator]
 static ALLOCATOR: CountingAllocator = CountingAllocator;
@@ -63,7 +63,7 @@ async fn a_worker_allocates_nothing_for_inputs_that_start_no_action() {
     const STEPS_IN_A_STRETCH: u64 = 3000;
     let world = myriad_world_server::start(myriad_world_server::Options::new(
         ServerId(0),
-        SECRET,
+        KEYS.credentials(myriad_net::tls::Role::WorldServer),
         Layout::new(grid(), Default::default(), ServerId(0)),
     ))
     .unwrap();

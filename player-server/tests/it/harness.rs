@@ -8,9 +8,9 @@ use myriad_client::Client;
 use myriad_game::{ActionError, Game, Level, Setup, Step, World};
 use myriad_net::quic::quinn::{Connection, ConnectionError, SendStream};
 use myriad_net::quic::{self, MessageReader};
+use myriad_net::tls::{Keyring, Role};
 use myriad_net::world_time;
 use myriad_player_server::{Handle, Options, Settings};
-use myriad_proto::packet::Secret;
 use myriad_proto::session::{
     ClientMessage, DisconnectReason, Hello, PROTOCOL, Refusal, ServerMessage, Welcome,
 };
@@ -22,7 +22,7 @@ use myriad_world_db::grpc::Layout;
 use rand::rngs::OsRng;
 use rand::{Rng, TryRngCore};
 
-pub(crate) const SECRET: Secret = Secret([7; 32]);
+pub(crate) static KEYS: std::sync::LazyLock<Keyring> = std::sync::LazyLock::new(Keyring::generate);
 pub(crate) const PATIENCE: Duration = Duration::from_secs(20);
 
 myriad_proto::fields! {
@@ -95,10 +95,8 @@ impl<G: Game> Server<G> {
         let grid = grid();
         let setup = Setup::new(game, Level::generate(1, &grid)).unwrap();
         let (id, rate) = (ServerId(0), TickRate::default());
-        let mut options = Options::new(
-            Settings::new(id, SECRET, grid, rate),
-            Layout::new(grid, rate, id),
-        );
+        let mut options = Options::new(Settings::new(id, grid, rate), Layout::new(grid, rate, id));
+        options.credentials = KEYS.credentials(Role::PlayerServer);
         configure(&mut options);
         Self {
             handle: myriad_player_server::start(options, setup.clone()).unwrap(),
@@ -107,7 +105,8 @@ impl<G: Game> Server<G> {
     }
 
     pub(crate) fn token(&self, player: u64) -> Token {
-        Signer::new(&SECRET)
+        let keys = KEYS.credentials(Role::JoinServer).keys();
+        Signer::new(keys.token_secret().unwrap())
             .sign(&Claims {
                 player: EntityId(player),
                 epoch: Epoch(world_time().0),

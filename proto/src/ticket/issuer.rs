@@ -79,14 +79,19 @@ pub struct Issuer {
 
 impl Issuer {
     /// An issuer for these relays. With none, it issues nothing.
-    pub fn new(cluster: &Secret, grid: Grid, relays: &[RelayEntry]) -> Self {
+    pub fn new(key: &Secret, grid: Grid, relays: &[RelayEntry]) -> Self {
         let mut issuer = Self {
-            keys: Checker::new(cluster),
+            keys: Checker::new(key),
             grid,
             sites: Vec::new(),
         };
         issuer.set_relays(relays);
         issuer
+    }
+
+    /// Seals with another ticket key from now on.
+    pub fn set_key(&mut self, key: &Secret) {
+        self.keys = Checker::new(key);
     }
 
     /// Replaces the relays. Viewers move as their next tickets reach them.

@@ -81,9 +81,9 @@ pub struct Checker {
 }
 
 impl Checker {
-    /// Derives the ticket keys from the cluster's secret.
-    pub fn new(cluster: &Secret) -> Self {
-        let root = cluster.derive(&[b"ticket"]);
+    /// Derives them from one ticket key.
+    pub fn new(key: &Secret) -> Self {
+        let root = key.derive(&[b"ticket"]);
         Self { root }
     }
 

@@ -174,16 +174,16 @@ impl TokenRefusal {
 pub struct Signer(Ed25519KeyPair);
 
 impl Signer {
-    /// The signer of the cluster that has this secret.
-    pub fn new(cluster: &Secret) -> Self {
-        let seed = cluster.derive(&[b"join token"]);
+    /// The signer that this token key stands for.
+    pub fn new(key: &Secret) -> Self {
+        let seed = key.derive(&[b"join token"]);
         Self(Ed25519KeyPair::from_seed_unchecked(&seed.0).expect("any 32 bytes are a seed"))
     }
 
     /// The public half.
-    pub fn verifier(&self) -> Verifier {
+    pub fn public_key(&self) -> [u8; 32] {
         let public = self.0.public_key().as_ref();
-        Verifier(public.try_into().expect("a public key has 32 bytes"))
+        public.try_into().expect("a public key has 32 bytes")
     }
 
     /// Makes a token.
@@ -201,14 +201,19 @@ impl Signer {
     }
 }
 
-/// The public half of the token key.
-#[derive(Clone, Copy, Debug)]
-pub struct Verifier([u8; 32]);
+/// The public halves of the token keys that are accepted: one, or two during a rotation.
+#[derive(Clone, Debug)]
+pub struct Verifier(Vec<[u8; 32]>);
 
 impl Verifier {
-    /// The verifier of the cluster that has this secret.
-    pub fn new(cluster: &Secret) -> Self {
-        Signer::new(cluster).verifier()
+    /// Accepts the tokens of [`Signer::new`] with this key.
+    pub fn new(key: &Secret) -> Self {
+        Self(vec![Signer::new(key).public_key()])
+    }
+
+    /// Accepts the tokens of any signer that has one of these [public keys](Signer::public_key).
+    pub const fn of(public_keys: Vec<[u8; 32]>) -> Self {
+        Self(public_keys)
     }
 
     /// Checks the signature alone. A [`Redeemer`] also checks what the claims say.
@@ -223,9 +228,10 @@ impl Verifier {
             [] => return Err(TokenRefusal::Malformed),
             _ => return Err(TokenRefusal::Version),
         };
-        UnparsedPublicKey::new(&ED25519, self.0)
-            .verify(signed, signature)
-            .map_err(|_| TokenRefusal::Forged)?;
+        let verify = |key| UnparsedPublicKey::new(&ED25519, key).verify(signed, signature);
+        if !self.0.iter().any(|key| verify(key).is_ok()) {
+            return Err(TokenRefusal::Forged);
+        }
         postcard::from_bytes(claims).map_err(|_| TokenRefusal::Malformed)
     }
 }

@@ -36,6 +36,11 @@ impl Redeemer {
         }
     }
 
+    /// Changes which keys are accepted. Tokens that were used stay used.
+    pub fn set_verifier(&mut self, verifier: Verifier) {
+        self.verifier = verifier;
+    }
+
     /// The token's claims, if it is genuine, current, for this run of this server, and unused.
     pub fn redeem(&mut self, now: WorldTime, token: &Token) -> Result<Claims, TokenRefusal> {
         let claims = self.verifier.verify(token)?;

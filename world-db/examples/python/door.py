@@ -3,15 +3,14 @@
 Start `myriad dev`, then:
 
     pip install -r requirements.txt
-    python door.py [HOST:PORT]
+    python door.py [HOST:PORT [KEYS]]
 
-A server that listens beyond loopback needs the cluster's secret, as hex, in MYRIAD_SECRET.
+A cluster that has keys needs KEYS: the folder from `myriad keys` that holds tool/.
 """
 
-import hmac
-import os
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 import grpc
@@ -28,15 +27,18 @@ DOORS_LAYER = 1 << 9
 TIMEOUT_SECONDS = 5
 
 
-def proof() -> tuple[tuple[str, str], ...]:
-    """Return the metadata that shows knowledge of the secret, if there is one."""
-    secret = os.environ.get("MYRIAD_SECRET")
-    if not secret:
-        return ()
-    now = int(time.time())
-    message = f"world-db proof {now}\x01".encode()
-    digest = hmac.digest(bytes.fromhex(secret), message, "sha256")
-    return (("myriad-proof", f"{now}.{digest.hex()}"),)
+def connect(address: str, keys: Path | None) -> grpc.Channel:
+    """Open a channel, with mutual TLS if there are keys."""
+    if keys is None:
+        return grpc.insecure_channel(address)
+    credentials = grpc.ssl_channel_credentials(
+        root_certificates=(keys / "tool/ca.pem").read_bytes(),
+        private_key=(keys / "tool/key.pem").read_bytes(),
+        certificate_chain=(keys / "tool/cert.pem").read_bytes(),
+    )
+    # A certificate names its server's role, whatever its address.
+    role = ("grpc.ssl_target_name_override", "world-server.myriad.internal")
+    return grpc.secure_channel(address, credentials, [role])
 
 
 class World:
@@ -56,7 +58,7 @@ class World:
             request_serializer=request.SerializeToString,
             response_deserializer=GetMessageClass(method.output_type).FromString,
         )
-        return stub(request(**fields), timeout=TIMEOUT_SECONDS, metadata=proof())
+        return stub(request(**fields), timeout=TIMEOUT_SECONDS)
 
 
 def door(yaw_degrees: float) -> dict[str, object]:
@@ -86,9 +88,9 @@ def shoot(world: World, time_us: int | None = None) -> str:
     return f"hit at {reply.hits[0].distance:.2f} m" if reply.hits else "miss"
 
 
-def main(address: str) -> None:
+def main(address: str = "127.0.0.1:7400", keys: str | None = None) -> None:
     """Open a door, and shoot at it before and after."""
-    with grpc.insecure_channel(address) as channel:
+    with connect(address, Path(keys) if keys else None) as channel:
         check = health_pb2.HealthCheckRequest(service=SERVICE)
         stub: Any = health_pb2_grpc.HealthStub(channel)
         health = stub.Check(check, TIMEOUT_SECONDS)
@@ -112,4 +114,4 @@ def main(address: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1] if len(sys.argv) > 1 else "127.0.0.1:7400")
+    main(*sys.argv[1:3])

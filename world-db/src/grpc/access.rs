@@ -1,63 +1,82 @@
-//! How a caller shows that it knows the cluster's secret, without sending it.
+//! Who may call a world server, and how they reach it.
 
-use myriad_proto::WorldTime;
-use myriad_proto::packet::Secret;
-use subtle::ConstantTimeEq;
+use std::error::Error;
+use std::net::SocketAddr;
+
+use myriad_net::tls::{Credentials, Peer, Role};
+use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
 use tonic::{Request, Status};
 
-/// The metadata key that carries a [`proof`].
-pub const PROOF_HEADER: &str = "myriad-proof";
-/// How far a proof's time may be from the server's.
-const TOLERANCE_SECONDS: u64 = 60;
+use super::{KEEP_ALIVE, WINDOW_BYTES};
 
-/// `SECONDS.HEX`, where HEX is HMAC-SHA-256 under `secret` of `world-db proof SECONDS\x01`.
-pub fn proof(secret: &Secret, now: WorldTime) -> String {
-    proof_at(secret, now.0 / 1_000_000)
+/// World servers call each other on behalf of callers in other languages.
+const CALLERS: &[Role] = &[
+    Role::PlayerServer,
+    Role::WorldServer,
+    Role::Tool,
+    Role::Operator,
+];
+
+/// An interceptor for services behind a [`myriad_net::tls::Listener`]. It refuses the roles that
+/// may not read or write the world.
+pub fn authorise(request: Request<()>) -> Result<Request<()>, Status> {
+    let peer = request.extensions().get().copied();
+    match peer.unwrap_or(Peer::Anonymous).require(CALLERS) {
+        Ok(()) => Ok(request),
+        Err(denied) if denied.is_anonymous() => Err(Status::unauthenticated(denied.to_string())),
+        Err(denied) => Err(Status::permission_denied(denied.to_string())),
+    }
 }
 
-fn proof_at(secret: &Secret, seconds: u64) -> String {
-    let derived = secret.derive(&[format!("world-db proof {seconds}").as_bytes()]);
-    format!("{seconds}.{}", hex::encode(derived.0))
+/// Connects to the world server at `address`, with the keys of the moment.
+pub async fn dial(
+    address: SocketAddr,
+    credentials: &Credentials,
+) -> Result<Channel, tonic::transport::Error> {
+    let mut endpoint = Endpoint::from_shared(format!("{}://{address}", credentials.scheme()))?
+        .connect_timeout(KEEP_ALIVE)
+        .http2_keep_alive_interval(KEEP_ALIVE)
+        .keep_alive_timeout(KEEP_ALIVE)
+        .initial_stream_window_size(WINDOW_BYTES)
+        .initial_connection_window_size(WINDOW_BYTES);
+    if !credentials.is_development() {
+        let keys = credentials.keys();
+        let [authorities, certificate, key] = keys.pem();
+        let tls = ClientTlsConfig::new()
+            .domain_name(Role::WorldServer.dns_name())
+            .ca_certificate(Certificate::from_pem(authorities))
+            .identity(Identity::from_pem(certificate, key))
+            .timeout(KEEP_ALIVE);
+        endpoint = endpoint.tls_config(tls)?;
+    }
+    endpoint.connect().await
 }
 
-/// Refuses a request that does not carry a recent [`proof`].
-pub fn verify<T>(secret: &Secret, now: WorldTime, request: &Request<T>) -> Result<(), Status> {
-    let proven = || {
-        let given = request.metadata().get(PROOF_HEADER)?.to_str().ok()?;
-        let seconds: u64 = given.split_once('.')?.0.parse().ok()?;
-        let recent = seconds.abs_diff(now.0 / 1_000_000) <= TOLERANCE_SECONDS;
-        let equal = proof_at(secret, seconds).as_bytes().ct_eq(given.as_bytes());
-        (recent && bool::from(equal)).then_some(())
-    };
-    proven().ok_or_else(|| {
-        Status::unauthenticated(
-            "this server needs proof of the cluster's secret, from a clock within 60 s of its own",
+fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |&error| error.source())
+}
+
+/// Whether nothing was there to answer.
+pub(super) fn is_unreachable(error: &(dyn Error + 'static)) -> bool {
+    use std::io::ErrorKind::{ConnectionRefused, HostUnreachable, NetworkUnreachable, TimedOut};
+    let mut kinds =
+        causes(error).filter_map(|cause| cause.downcast_ref().map(std::io::Error::kind));
+    kinds.any(|kind| {
+        matches!(
+            kind,
+            ConnectionRefused | HostUnreachable | NetworkUnreachable | TimedOut
         )
     })
 }
 
-/// A request that carries a proof, if there is a secret.
-pub(super) fn signed<T>(secret: Option<&Secret>, message: T) -> Request<T> {
-    let mut request = Request::new(message);
-    if let Some(secret) = secret {
-        let proof = proof(secret, myriad_net::world_time());
-        let value = proof.parse().expect("a proof is digits, a dot and hex");
-        request.metadata_mut().insert(PROOF_HEADER, value);
-    }
-    request
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_recent_proof_of_the_right_secret_passes() {
-        let (secret, now) = (Secret([1; 32]), myriad_net::world_time());
-        let request = signed(Some(&secret), ());
-        assert!(verify(&secret, now, &request).is_ok());
-        assert!(verify(&Secret([2; 32]), now, &request).is_err());
-        assert!(verify(&secret, WorldTime(now.0 + 120_000_000), &request).is_err());
-        assert!(verify(&secret, now, &Request::new(())).is_err());
+/// The innermost cause. All that tonic says of a refused certificate is "transport error".
+pub(super) fn explain(error: &(dyn Error + 'static)) -> String {
+    let innermost = causes(error).last().unwrap_or(error);
+    match innermost.downcast_ref::<Status>() {
+        Some(status) => status.message().to_owned(),
+        None if is_unreachable(error) => innermost.to_string(),
+        None => {
+            format!("{innermost}; if it is up, check that both ends have the same cluster's keys")
+        }
     }
 }

@@ -4,8 +4,8 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use myriad_net::tls::{Credentials, Role};
 use myriad_net::world_time;
-use myriad_proto::packet::Secret;
 use myriad_proto::{EntityId, Epoch, Grid, Pose, ServerId, TickRate, WorldTime};
 use rand::rngs::OsRng;
 use rand::{RngCore, TryRngCore};
@@ -13,9 +13,9 @@ use rustc_hash::FxHashMap;
 use tokio::sync::{Notify, Semaphore, oneshot};
 use tokio::task::JoinSet;
 
-use super::access::signed;
+use super::access::{dial, explain, is_unreachable};
 use super::v1::world_client::WorldClient;
-use super::{KEEP_ALIVE, Layout, Links, links, v1};
+use super::{KEEP_ALIVE, Layout, Links, v1};
 use crate::limits::MAX_CALLS;
 use crate::{
     Answer, CallId, Changes, Condition, Delivery, Effect, Error, Event, GameData, Object, Outcome,
@@ -26,8 +26,8 @@ use crate::{
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ClientOptions {
-    /// The cluster's secret. Servers that listen beyond loopback need it.
-    pub secret: Option<Secret>,
+    /// A tool's, an operator's or a server's. The default serves a cluster that has no keys.
+    pub credentials: Credentials,
     /// The game, if the client publishes players.
     pub game: Option<Arc<GameData>>,
     /// What the targets of its events are told that it is.
@@ -39,7 +39,7 @@ pub struct ClientOptions {
 impl Default for ClientOptions {
     fn default() -> Self {
         Self {
-            secret: None,
+            credentials: Credentials::development(Role::Tool),
             game: None,
             origin: ServerId(u16::MAX),
             timeout: Duration::from_secs(1),
@@ -147,16 +147,19 @@ impl Client {
         address: SocketAddr,
         options: ClientOptions,
     ) -> Result<Self, ConnectError> {
-        let unreachable = ConnectError::Unreachable(address);
         let describe = async {
-            let mut server = WorldClient::new(links::dial(address).await.ok()?);
-            let request = signed(options.secret.as_ref(), v1::DescribeRequest {});
-            Some(server.describe(request).await)
+            let mut server = WorldClient::new(dial(address, &options.credentials).await?);
+            Ok::<_, Box<dyn std::error::Error + Send + Sync>>(
+                server.describe(v1::DescribeRequest {}).await?,
+            )
         };
         let described = tokio::time::timeout(KEEP_ALIVE, describe).await;
         let refused = |reason: &str| ConnectError::Refused(address, reason.to_owned());
-        let cluster = described.ok().flatten().ok_or(unreachable)?;
-        let cluster = cluster.map_err(|status| refused(status.message()))?;
+        let cluster = match described {
+            Ok(Ok(cluster)) => cluster,
+            Ok(Err(error)) if !is_unreachable(&*error) => return Err(refused(&explain(&*error))),
+            _ => return Err(ConnectError::Unreachable(address)),
+        };
         let layout = Layout::described(cluster.into_inner(), address);
         let layout = layout.ok_or_else(|| refused("the description is not valid"))?;
         Ok(Self::new(&layout, options)?)
@@ -176,10 +179,10 @@ impl Client {
 
         let work = Arc::new(Notify::new());
         let (runtime, waker) = (tokio::runtime::Handle::current(), work.clone());
-        let (secret, addresses) = (options.secret.as_ref(), layout.addresses.clone());
+        let (credentials, addresses) = (&options.credentials, layout.addresses.clone());
         let state = State {
             router,
-            links: Links::new(runtime, secret, addresses, move || waker.notify_one()),
+            links: Links::new(runtime, credentials, addresses, move || waker.notify_one()),
             waiting: FxHashMap::default(),
             alarm: None,
         };

@@ -10,19 +10,18 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
-use myriad_proto::packet::Secret;
+use myriad_net::tls::Credentials;
 use myriad_proto::{ServerId, WorldTime};
 use rustc_hash::FxHashMap;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio_stream::Stream;
-use tonic::transport::{Channel, Endpoint};
 
-use super::access::signed;
+use super::MAX_MESSAGE_BYTES;
+use super::access::{dial, explain};
 use super::v1::Batch;
 use super::v1::link_client::LinkClient;
-use super::{KEEP_ALIVE, MAX_MESSAGE_BYTES, WINDOW_BYTES};
 use crate::Router;
 
 /// Batches that wait for one stream. Past this, the router holds its batch back.
@@ -66,7 +65,7 @@ pub struct Links {
 /// What a stream's task needs.
 #[derive(Clone)]
 struct Postbox {
-    secret: Option<Secret>,
+    credentials: Credentials,
     news: mpsc::Sender<(ServerId, News)>,
     sent: mpsc::Sender<Vec<u8>>,
     wake: Wake,
@@ -76,7 +75,7 @@ impl Links {
     /// Streams run on `runtime`, and call `wake` when [`Links::receive`] has something to do.
     pub fn new(
         runtime: Handle,
-        secret: Option<&Secret>,
+        credentials: &Credentials,
         addresses: BTreeMap<ServerId, SocketAddr>,
         wake: impl Fn() + Send + Sync + 'static,
     ) -> Self {
@@ -87,7 +86,7 @@ impl Links {
             tasks: BTreeMap::new(),
             addresses,
             postbox: Postbox {
-                secret: secret.cloned(),
+                credentials: credentials.clone(),
                 news: news_sender,
                 sent: sent_sender,
                 wake: Arc::new(wake),
@@ -223,17 +222,6 @@ impl Drop for Loan {
     }
 }
 
-pub(super) async fn dial(address: SocketAddr) -> Result<Channel, tonic::transport::Error> {
-    Endpoint::from_shared(format!("http://{address}"))?
-        .connect_timeout(KEEP_ALIVE)
-        .http2_keep_alive_interval(KEEP_ALIVE)
-        .keep_alive_timeout(KEEP_ALIVE)
-        .initial_stream_window_size(WINDOW_BYTES)
-        .initial_connection_window_size(WINDOW_BYTES)
-        .connect()
-        .await
-}
-
 impl Postbox {
     async fn keep_open(self, server: ServerId, address: SocketAddr) {
         let mut backoff = FIRST_BACKOFF;
@@ -246,6 +234,7 @@ impl Postbox {
             }
             // Once for each outage, and not for one that is over at once.
             if backoff < LAST_BACKOFF && 2 * backoff >= LAST_BACKOFF {
+                let error = explain(&*error);
                 tracing::warn!(%server, %address, "no link to a world server, retrying: {error}");
             }
             tokio::time::sleep(backoff).await;
@@ -265,10 +254,9 @@ impl Postbox {
             awaited: awaited.clone(),
             postbox: self.clone(),
         };
-        let client = LinkClient::new(dial(address).await?);
+        let client = LinkClient::new(dial(address, &self.credentials).await?);
         let mut client = client.max_decoding_message_size(MAX_MESSAGE_BYTES);
-        let request = signed(self.secret.as_ref(), outgoing);
-        let mut incoming = client.open(request).await?.into_inner();
+        let mut incoming = client.open(outgoing).await?.into_inner();
         self.tell(server, News::Up(Outlet { batches, awaited }))
             .await;
         loop {

@@ -9,7 +9,7 @@ mod links;
 mod replies;
 mod requests;
 
-pub use access::{PROOF_HEADER, proof, verify};
+pub use access::{authorise, dial};
 pub use client::{Client, ClientOptions, ConnectError, Player, Subscription};
 pub use gateway::Gateway;
 pub use layout::Layout;

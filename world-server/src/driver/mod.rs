@@ -11,18 +11,18 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
+use myriad_net::tls::{Callers, Credentials, Denied, Exposed, Listener, Role};
 use myriad_net::{quic, world_time};
 use myriad_proto::ServerId;
-use myriad_proto::packet::Secret;
 use myriad_proto::snapshot::{SettingsError, ViewSettings};
 use myriad_world_db::grpc::v1::link_server::LinkServer;
 use myriad_world_db::grpc::v1::world_server::WorldServer as WorldService;
 use myriad_world_db::grpc::{self, ClientOptions, Gateway, Layout};
 use myriad_world_db::{NodeCounters, NodeLoad};
-use tokio::net::TcpListener;
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::{Notify, mpsc, oneshot};
+use tokio_stream::wrappers::ReceiverStream;
 use tonic::service::interceptor::InterceptedService;
-use tonic::transport::server::{Server, TcpIncoming};
+use tonic::transport::Server;
 
 use crate::feed::FeedCounters;
 use crate::{WorldConfig, WorldServer};
@@ -37,10 +37,8 @@ const MAX_STREAMS: u32 = 1024;
 pub struct Options {
     /// Which world server it is.
     pub id: ServerId,
-    /// The cluster's secret. Callers must prove that they know it, unless `listen` is loopback.
-    pub secret: Secret,
-    /// Whether callers on loopback must prove it too, as on a host that is shared.
-    pub always_authenticate: bool,
+    /// A world server's.
+    pub credentials: Credentials,
     /// The cells and their owners. Other servers' addresses serve callers that are not player
     /// servers: tools, and other languages.
     pub layout: Layout,
@@ -56,11 +54,10 @@ pub struct Options {
 
 impl Options {
     /// With every default.
-    pub fn new(id: ServerId, secret: Secret, layout: Layout) -> Self {
+    pub fn new(id: ServerId, credentials: Credentials, layout: Layout) -> Self {
         Self {
             id,
-            secret,
-            always_authenticate: false,
+            credentials,
             layout,
             listen: (Ipv4Addr::LOCALHOST, 0).into(),
             feed: (Ipv4Addr::LOCALHOST, 0).into(),
@@ -77,6 +74,12 @@ pub enum StartError {
     /// Its port cannot be had.
     #[error("cannot listen on {0}; choose a free port on an address that this host has")]
     Listen(SocketAddr, #[source] io::Error),
+    /// Its credentials are another role's.
+    #[error(transparent)]
+    Role(#[from] Denied),
+    /// Its address needs keys.
+    #[error(transparent)]
+    Exposed(#[from] Exposed),
     /// Its options are not valid.
     #[error(transparent)]
     Options(#[from] myriad_world_db::Error),
@@ -176,11 +179,13 @@ pub fn start(options: Options) -> Result<Handle, StartError> {
 }
 
 async fn serve(options: Options) -> Result<Running, StartError> {
+    options.credentials.require(&[Role::WorldServer])?;
+    options.credentials.allow_listener(options.listen)?;
     let mut config = WorldConfig::new(options.id, options.layout.grid, options.layout.rate);
     (config.history, config.frame_delay) = (options.history, options.layout.frame_delay);
     let mut server = WorldServer::new(config, world_time())?.with_view(options.view)?;
     take_cells(&mut server, &options.layout)?;
-    let endpoint = quic::cluster_server(options.feed, &options.secret)?;
+    let endpoint = quic::cluster_server(options.feed, &options.credentials)?;
     let feed_address = endpoint.local_addr();
     let feed_address = feed_address.map_err(|error| StartError::Listen(options.feed, error))?;
     let relay_news = Arc::new(Notify::new());
@@ -190,21 +195,20 @@ async fn serve(options: Options) -> Result<Running, StartError> {
     let shared = Shared::new(server, relays);
 
     let failed = |error| StartError::Listen(options.listen, error);
-    let listener = TcpListener::bind(options.listen).await.map_err(failed)?;
+    let listener = Listener::bind(
+        options.listen,
+        &options.credentials,
+        Callers::Certified,
+        b"h2",
+    );
+    let listener = listener.await.map_err(failed)?;
     let address = listener.local_addr().map_err(failed)?;
     let mut client_options = ClientOptions::default();
-    client_options.secret = Some(options.secret.clone());
+    client_options.credentials = options.credentials;
     let layout = with_own_address(options.layout, options.id, address);
     let gateway = Arc::new(Gateway::new(options.id, layout, client_options)?);
 
-    let guarded = options.always_authenticate || !address.ip().is_loopback();
-    let secret = guarded.then_some(options.secret);
-    tokio::spawn(serve_grpc(
-        listener,
-        secret,
-        shared.clone(),
-        gateway.clone(),
-    ));
+    tokio::spawn(serve_grpc(listener, shared.clone(), gateway.clone()));
     tokio::spawn(shared.clone().close_frames());
     tokio::spawn(shared.clone().hear_relays(relay_news));
     tokio::spawn(publish_metrics::forever(shared.clone()));
@@ -217,16 +221,13 @@ async fn serve(options: Options) -> Result<Running, StartError> {
     })
 }
 
-async fn serve_grpc(
-    listener: TcpListener,
-    secret: Option<Secret>,
-    shared: Shared,
-    gateway: Arc<Gateway>,
-) {
-    let guard = move |request: tonic::Request<()>| match &secret {
-        Some(secret) => grpc::verify(secret, world_time(), &request).map(|()| request),
-        None => Ok(request),
-    };
+async fn serve_grpc(mut listener: Listener, shared: Shared, gateway: Arc<Gateway>) {
+    let (accepted, incoming) = mpsc::channel(1);
+    tokio::spawn(async move {
+        while let Ok(room) = accepted.reserve().await {
+            room.send(io::Result::Ok(listener.accept().await));
+        }
+    });
     let link = LinkServer::new(shared).max_decoding_message_size(grpc::MAX_MESSAGE_BYTES);
     let (reporter, health) = tonic_health::server::health_reporter();
     reporter.set_serving::<WorldService<Gateway>>().await;
@@ -242,15 +243,15 @@ async fn serve_grpc(
         .initial_connection_window_size(grpc::WINDOW_BYTES)
         .http2_keepalive_interval(Some(grpc::KEEP_ALIVE))
         .http2_keepalive_timeout(Some(grpc::KEEP_ALIVE))
-        .add_service(InterceptedService::new(link, guard.clone()))
+        .add_service(InterceptedService::new(link, grpc::authorise))
         .add_service(InterceptedService::new(
             WorldService::from_arc(gateway),
-            guard,
+            grpc::authorise,
         ))
         .add_service(health)
         .add_service(reflection().build_v1().expect(embedded))
         .add_service(reflection().build_v1alpha().expect(embedded))
-        .serve_with_incoming(TcpIncoming::from(listener).with_nodelay(Some(true)));
+        .serve_with_incoming(ReceiverStream::new(incoming));
     if let Err(error) = served.await {
         tracing::error!("the world server stopped taking gRPC: {error}");
     }

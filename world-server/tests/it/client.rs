@@ -3,15 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use myriad_net::tls::{Credentials, Keyring, Role};
 use myriad_proto::glam::Vec3;
-use myriad_proto::packet::Secret;
 use myriad_proto::*;
 use myriad_world_db::grpc::{Client, ClientOptions, ConnectError};
 use myriad_world_db::*;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use crate::cluster::{Cluster, SECRET};
+use crate::cluster::{Cluster, KEYS};
 
 pub(crate) const PATIENCE: Duration = Duration::from_secs(20);
 pub(crate) const PLAYER: EntityId = EntityId(1);
@@ -142,26 +142,28 @@ async fn a_stopped_server_is_an_error_and_never_a_miss() {
 }
 
 #[tokio::test]
-async fn only_those_who_know_the_secret_are_served() {
+async fn only_this_clusters_writers_are_served() {
     let cluster = Cluster::start(true);
-    let with = |secret| {
+    let with = |credentials| {
         let mut options = options();
-        options.secret = secret;
+        options.credentials = credentials;
         Client::connect(cluster.address(), options)
     };
-    for wrong in [None, Some(Secret([8; 32]))] {
-        let refused = with(wrong).await;
-        assert!(matches!(refused, Err(ConnectError::Refused(_, why)) if why.contains("secret")));
+    for (wrong, cause) in [
+        (Credentials::development(Role::Tool), "keys"),
+        (Keyring::generate().credentials(Role::Tool), "keys"),
+        (KEYS.credentials(Role::Relay), "not for relay"),
+        (KEYS.credentials(Role::Monitor), "not for monitor"),
+    ] {
+        let refusal = with(wrong).await.err().unwrap();
+        let is_clear = matches!(&refusal, ConnectError::Refused(_, why) if why.contains(cause));
+        assert!(is_clear, "{refusal}");
     }
-    assert_eq!(
-        with(Some(SECRET)).await.unwrap().get(PLAYER).await,
-        Ok(None)
-    );
+    let tool = with(KEYS.credentials(Role::Tool)).await.unwrap();
+    assert_eq!(tool.get(PLAYER).await, Ok(None));
 
-    let url = format!("http://{}", cluster.address());
-    let mut link = grpc::v1::link_client::LinkClient::connect(url)
-        .await
-        .unwrap();
+    let relay = grpc::dial(cluster.address(), &KEYS.credentials(Role::Relay)).await;
+    let mut link = grpc::v1::link_client::LinkClient::new(relay.unwrap());
     let refused = link.open(tokio_stream::empty()).await.unwrap_err();
-    assert_eq!(refused.code(), tonic::Code::Unauthenticated);
+    assert_eq!(refused.code(), tonic::Code::PermissionDenied);
 }

@@ -2,32 +2,39 @@
 
 use std::net::SocketAddr;
 
-use myriad_proto::packet::Secret;
+use myriad_net::tls::{Credentials, Keyring, Role};
 use myriad_proto::{Epoch, Grid, ServerId, TickRate};
 use myriad_world_server::{Handle, Layout, Options, start};
 
-pub(crate) const SECRET: Secret = Secret([7; 32]);
+pub(crate) static KEYS: std::sync::LazyLock<Keyring> = std::sync::LazyLock::new(Keyring::generate);
 
 pub(crate) struct Cluster {
+    credentials: Credentials,
     layout: Layout,
     servers: Vec<Handle>,
 }
 
 impl Cluster {
-    pub(crate) fn start(always_authenticate: bool) -> Self {
+    pub(crate) fn start(has_keys: bool) -> Self {
         let grid = Grid::new([-1000.0, 0.0], 1000.0, 2, 1).unwrap();
         let mut layout = Layout::new(grid, TickRate::default(), ServerId(0));
         layout.owners[1] = (ServerId(1), Epoch(1));
+        let credentials = match has_keys {
+            true => KEYS.credentials(Role::WorldServer),
+            false => Credentials::development(Role::WorldServer),
+        };
         let mut servers = Vec::new();
         for id in [0, 1].map(ServerId) {
-            let mut options = Options::new(id, SECRET, layout.clone());
-            options.always_authenticate = always_authenticate;
-            let server = start(options).unwrap();
+            let server = start(Options::new(id, credentials.clone(), layout.clone())).unwrap();
             layout.addresses.insert(id, server.address());
             servers.push(server);
         }
         servers[0].set_layout(layout.clone()).unwrap();
-        Self { layout, servers }
+        Self {
+            credentials,
+            layout,
+            servers,
+        }
     }
 
     pub(crate) fn address(&self) -> SocketAddr {
@@ -39,7 +46,7 @@ impl Cluster {
     }
 
     pub(crate) fn restart_second(&mut self) {
-        let mut options = Options::new(ServerId(1), SECRET, self.layout.clone());
+        let mut options = Options::new(ServerId(1), self.credentials.clone(), self.layout.clone());
         options.listen = self.layout.addresses[&ServerId(1)];
         self.servers.push(start(options).unwrap());
     }

@@ -97,15 +97,25 @@ async fn one_server_answers_for_the_whole_cluster() {
 
 #[test]
 #[ignore = "needs python3 with world-db/examples/python/requirements.txt"]
-fn the_python_example_uses_health_reflection_and_the_secret() {
-    let cluster = Cluster::start(true);
+fn the_python_example_uses_health_reflection_and_mutual_tls() {
+    use myriad_net::tls::Role;
+    let (cluster, folder) = (Cluster::start(true), tempfile::tempdir().unwrap());
+    let tool = folder.path().join("tool");
+    std::fs::create_dir(&tool).unwrap();
+    for (name, text) in crate::cluster::KEYS
+        .issue(Role::Tool, &[], 1)
+        .unwrap()
+        .iter()
+    {
+        std::fs::write(tool.join(name), text).unwrap();
+    }
     let output = Command::new("python3")
         .arg(concat!(
             env!("CARGO_MANIFEST_DIR"),
             "/../world-db/examples/python/door.py"
         ))
         .arg(cluster.address().to_string())
-        .env("MYRIAD_SECRET", "07".repeat(32))
+        .arg(folder.path())
         .output()
         .unwrap();
     let expected = "health: SERVING\nclosed: hit at 9.95 m\nopen: miss\nrewound: hit at 9.95 m\nstale write: ABORTED\n";

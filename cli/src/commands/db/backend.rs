@@ -1,10 +1,9 @@
 //! Serves lines from an embedded store or from a cluster.
 
-use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use myriad_proto::packet::Secret;
+use anyhow::{Result, ensure};
+use myriad_net::tls::Role;
 use myriad_proto::{EntityId, Grid, Rig, TickRate, WorldTime};
 use myriad_world_db::grpc::{Client, ClientOptions};
 use myriad_world_db::{Condition, Store, StoreConfig};
@@ -30,23 +29,16 @@ enum Database {
     Cluster(Client, Runtime),
 }
 
-fn read_secret(path: &Path) -> Result<Secret> {
-    let file = path.display();
-    let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {file}"))?;
-    let bytes = hex::FromHex::from_hex(text.trim());
-    Ok(Secret(bytes.with_context(|| {
-        format!("{file} must hold 64 hexadecimal digits")
-    })?))
-}
-
 impl Backend {
     pub(super) fn open(args: &Args) -> Result<Self, Failure> {
         if args.embedded {
             return Self::embedded(args).map_err(Failure::input);
         }
         let mut options = ClientOptions::default();
-        let secret = args.secret_file.as_deref().map(read_secret);
-        options.secret = secret.transpose().map_err(Failure::input)?;
+        if let Some(keys) = &args.keys {
+            let credentials = crate::keys::load(&keys.join(Role::Tool.name()), Role::Tool);
+            options.credentials = credentials.map_err(Failure::input)?;
+        }
         let runtime = Runtime::new()?;
         let client = runtime.block_on(Client::connect(args.connect, options))?;
         let (grid, rate) = (client.grid(), client.rate());

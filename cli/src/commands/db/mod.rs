@@ -39,9 +39,9 @@ pub(crate) struct Args {
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:7400")]
     #[arg(conflicts_with = "embedded")]
     connect: SocketAddr,
-    /// A file with that cluster's secret, in hexadecimal. Not needed on loopback.
-    #[arg(long, value_name = "FILE", conflicts_with = "embedded")]
-    secret_file: Option<PathBuf>,
+    /// That cluster's keys, if it has any: the folder that holds `tool/`.
+    #[arg(long, value_name = "DIR", conflicts_with = "embedded")]
+    keys: Option<PathBuf>,
 }
 
 pub(crate) fn run(args: Args) -> Result<(), Failure> {

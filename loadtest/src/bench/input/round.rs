@@ -9,10 +9,8 @@ use myriad_client::Bot;
 use myriad_game::Game;
 use myriad_net::testbed::Testbed;
 use myriad_net::thread::{cpu_time, pin_to};
-use myriad_proto::packet::Secret;
+use myriad_net::tls::{self, Keyring};
 use myriad_proto::{ConnectionId, ServerId};
-use rand::rngs::OsRng;
-use rand::{Rng, TryRngCore};
 
 use super::Scene;
 use super::crowd::Crowd;
@@ -215,13 +213,17 @@ impl Rig<'_> {
     ) -> Result<Sample> {
         let name = format!("{}, {} players, {path:?}", G::NAME, load.players);
         self.on_testbed(&name, |testbed| {
-            let (link, secret) = (&testbed.links[0], Secret(OsRng.unwrap_err().random()));
+            let (link, keys) = (&testbed.links[0], Keyring::generate());
+            let joiner = keys.credentials(tls::Role::JoinServer).keys();
             let runtime = tokio::runtime::Builder::new_multi_thread()
                 .worker_threads(1)
                 .enable_all()
                 .build()?;
-            let mut world =
-                myriad_world_server::Options::new(ServerId(0), secret.clone(), scene.layout());
+            let mut world = myriad_world_server::Options::new(
+                ServerId(0),
+                keys.credentials(tls::Role::WorldServer),
+                scene.layout(),
+            );
             world.listen = (link.client.v4, 0).into();
             let world = myriad_world_server::start(world)?;
             let role = Role::Players(Players {
@@ -229,14 +231,14 @@ impl Rig<'_> {
                 level: scene.level.clone(),
                 xdp_interface: (path == Path::Xdp).then(|| link.server.interface.clone()),
                 capacity: load.players as usize,
-                secret: secret.clone(),
+                keys: keys.issue(tls::Role::PlayerServer, &[], 1)?,
                 world_server: world.address(),
             });
             let (mut stage, ready): (_, Ready) = self.stage(testbed, role, load)?;
             let empty_bytes = stage.process.resident_bytes()?;
             let logins = Crowd::<G, B>::log_in(
                 &scene.setup,
-                (ready, &secret),
+                (ready, joiner.token_secret().expect("a join server has one")),
                 load,
                 self.trace.clone(),
                 &mut stage.wire,

@@ -7,9 +7,9 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 
 use anyhow::{Context, Result};
 use myriad_game::Game;
+use myriad_net::tls::{self, Credentials, KeyFiles};
 use myriad_net::udp::XdpOptions;
 use myriad_player_server::{Options, Settings};
-use myriad_proto::packet::Secret;
 use myriad_proto::token::{BootId, CertificateHash};
 use myriad_proto::{ServerId, TickRate};
 use serde::de::DeserializeOwned;
@@ -37,7 +37,7 @@ pub(super) struct Players {
     pub(super) level: Option<PathBuf>,
     pub(super) xdp_interface: Option<String>,
     pub(super) capacity: usize,
-    pub(super) secret: Secret,
+    pub(super) keys: KeyFiles,
     pub(super) world_server: SocketAddr,
 }
 
@@ -148,14 +148,10 @@ async fn echo(listen: SocketAddr, reply_bytes: usize) -> Result<()> {
 
 async fn play<G: Game>(game: G, listen: SocketAddr, players: Players) -> Result<()> {
     let scene = Scene::new(game, players.level)?;
-    let settings = Settings::new(
-        ServerId(0),
-        players.secret,
-        scene.world.grid,
-        TickRate::default(),
-    );
+    let settings = Settings::new(ServerId(0), scene.world.grid, TickRate::default());
     let mut options = Options::new(settings, scene.layout());
     (options.listen, options.login) = (listen, SocketAddr::new(listen.ip(), 0));
+    options.credentials = Credentials::new(tls::Role::PlayerServer, players.keys)?;
     options.capacity = players.capacity;
     options.xdp = players.xdp_interface.map(XdpOptions::new);
     options

@@ -81,7 +81,7 @@ impl<'a> Audience<'a> {
         Ok(Self {
             plan,
             issuer: Issuer::new(
-                plan.secret,
+                &myriad_net::tls::Credentials::DEVELOPMENT_SECRET,
                 *plan.tiling.grid(),
                 &[RelayEntry { id, site, address }],
             ),

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
 use myriad_net::thread::{allowed_cpus, pin_to};
-use myriad_proto::packet::Secret;
+use myriad_net::tls::{Credentials, Role};
 use myriad_proto::snapshot::{Tiling, ViewSettings};
 use myriad_proto::{Grid, ServerId, TickRate};
 use myriad_relay::{Handle, Options, Source, Status};
@@ -72,7 +72,6 @@ pub struct RelayReport {
 struct Plan<'a> {
     trace: &'a Trace,
     tiling: Tiling,
-    secret: &'a Secret,
     began: Instant,
     done: &'a AtomicBool,
 }
@@ -90,13 +89,9 @@ impl Drop for Finish<'_> {
 pub fn run(trace: &Trace, viewers: usize, duration: Duration) -> io::Result<RelayReport> {
     let grid = Grid::new([0.0; 2], 1000.0, 1, 1).expect("one cell of 1 km");
     let tiling = Tiling::new(grid, TickRate::default(), ViewSettings::default());
-    let mut secret = Secret([0; 32]);
-    rand::TryRngCore::try_fill_bytes(&mut rand::rngs::OsRng, &mut secret.0)
-        .map_err(io::Error::other)?;
     let plan = Plan {
         trace,
         tiling: tiling.expect("the defaults"),
-        secret: &secret,
         began: Instant::now(),
         done: &AtomicBool::new(false),
     };
@@ -114,7 +109,13 @@ pub fn run(trace: &Trace, viewers: usize, duration: Duration) -> io::Result<Rela
                 address: feed,
                 cells: grid.cells().collect(),
             }];
-            let options = Options::new(ServerId(0), secret.clone(), plan.tiling, LOOPBACK, sources);
+            let options = Options::new(
+                ServerId(0),
+                Credentials::development(Role::Relay),
+                plan.tiling,
+                LOOPBACK,
+                sources,
+            );
             let relay = runtime
                 .block_on(myriad_relay::start(options))
                 .map_err(io::Error::other)?;

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use myriad_net::quic::{self, LinkEvent, Links};
+use myriad_net::tls::{Credentials, Role};
 use myriad_proto::WorldTime;
 use myriad_proto::snapshot::link::{FrameHeader, Publisher, Record};
 
@@ -39,7 +40,8 @@ pub(super) fn start(plan: Plan<'_>) -> io::Result<(SocketAddr, impl FnOnce() + S
     let runtime = super::runtime("world-link")?;
     let mut links = Links::new(|| {});
     let address = runtime.block_on(async {
-        let endpoint = quic::cluster_server(LOOPBACK, plan.secret).map_err(io::Error::other)?;
+        let credentials = Credentials::development(Role::WorldServer);
+        let endpoint = quic::cluster_server(LOOPBACK, &credentials).map_err(io::Error::other)?;
         let address = endpoint.local_addr();
         links.listen(endpoint);
         address

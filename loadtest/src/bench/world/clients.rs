@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use myriad_net::quic::{self, LinkEvent};
+use myriad_net::tls::{Credentials, Role};
 use myriad_net::world_time;
-use myriad_proto::packet::Secret;
 use myriad_proto::snapshot::link::{MAX_CHANGES, Subscriptions};
 use myriad_proto::snapshot::{Tier, TileId, Tiling, ViewSettings};
 use myriad_proto::{EntityId, Epoch, Pose, Position, ServerId, TickRate, WorldTime};
@@ -21,7 +21,6 @@ use super::{Error, PLAYERS};
 
 const SERVER: ServerId = ServerId(0);
 /// Everything is on loopback, and lasts for seconds.
-const SECRET: Secret = Secret([0; 32]);
 /// A loaded host may stall the server, which shows in the figures and need not end the run.
 const TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -41,7 +40,11 @@ pub(super) struct Clients<'a> {
 impl<'a> Clients<'a> {
     pub(super) async fn start(workload: Workload<'a>, streams: usize) -> Result<Self, Error> {
         let mut layout = Layout::new(workload.grid, TickRate::default(), SERVER);
-        let server = myriad_world_server::start(Options::new(SERVER, SECRET, layout.clone()))?;
+        let server = myriad_world_server::start(Options::new(
+            SERVER,
+            Credentials::development(Role::WorldServer),
+            layout.clone(),
+        ))?;
         layout.addresses.insert(SERVER, server.address());
         let news = Arc::new(Notify::new());
         let stream = |index: usize| {
@@ -55,9 +58,12 @@ impl<'a> Clients<'a> {
             let mut router = Router::new(config)?;
             layout.inform(&mut router);
             let (runtime, news) = (tokio::runtime::Handle::current(), news.clone());
-            let links = Links::new(runtime, None, layout.addresses.clone(), move || {
-                news.notify_one()
-            });
+            let links = Links::new(
+                runtime,
+                &Credentials::development(Role::PlayerServer),
+                layout.addresses.clone(),
+                move || news.notify_one(),
+            );
             Ok((router, links))
         };
         let mut clients = Self {
@@ -162,7 +168,8 @@ impl<'a> Clients<'a> {
     /// Links to the feed as a relay does, so that the server encodes and sends all of every tier.
     pub(super) async fn subscribe_to_every_tile(&mut self) -> Result<(), Error> {
         let feed = self.server.feed_address();
-        let endpoint = quic::cluster_client(feed, &SECRET).map_err(io::Error::other)?;
+        let endpoint = quic::cluster_client(feed, &Credentials::development(Role::Relay))
+            .map_err(io::Error::other)?;
         self.relay.dial(endpoint, feed);
         let opened = tokio::time::timeout(TIMEOUT, async {
             loop {

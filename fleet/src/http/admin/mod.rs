@@ -1,21 +1,34 @@
-//! Every role's endpoint for operators: `/metrics`, `/healthz` and `/readyz`.
+//! Every role's endpoint for probes, monitors and operators.
+//!
+//! `/healthz` and `/readyz` answer anyone. `/metrics` and `/v1/status` need a monitor's or an
+//! operator's certificate, and `/v1/kick` and `/v1/drain` an operator's.
+
+mod operator;
 
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use axum::Router;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
+use myriad_net::tls::{Credentials, Role};
+use myriad_proto::ServerId;
 use rustix::time::{ClockId, clock_gettime};
+use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
+pub use operator::{Load, OperatorClient, Report, Request};
+
 use super::ListenError;
-use super::listener::Listener;
+use super::listener::{Caller, Listener};
+use super::problem::Refusal;
+
+/// The most requests that wait for the role. Past this they are refused.
+const MAX_REQUESTS: usize = 64;
 
 /// Histograms keep every sample until they are folded, whether or not anyone scrapes.
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(5);
@@ -36,11 +49,20 @@ pub enum StartError {
     Listen(#[from] ListenError),
 }
 
+#[derive(Debug)]
+struct Shared {
+    credentials: Credentials,
+    id: ServerId,
+    ready: AtomicBool,
+    draining: AtomicBool,
+    requests: mpsc::Sender<Request>,
+}
+
 /// A running admin endpoint. Dropping it stops the endpoint.
 #[derive(Debug)]
 pub struct Handle {
     listener: Listener,
-    ready: Arc<AtomicBool>,
+    shared: Arc<Shared>,
     _upkeep: JoinSet<()>,
 }
 
@@ -52,20 +74,37 @@ impl Handle {
 
     /// Sets the answer of `/readyz`, which starts as no.
     pub fn set_ready(&self, ready: bool) {
-        self.ready.store(ready, Ordering::Relaxed);
+        self.shared.ready.store(ready, Ordering::Relaxed);
+    }
+
+    /// Sets what its [`Report`] says of draining.
+    pub fn set_draining(&self, draining: bool) {
+        self.shared.draining.store(draining, Ordering::Relaxed);
     }
 }
 
-/// Starts the endpoint. Do so before the role, since what is counted earlier is not recorded.
-pub async fn start(listen: SocketAddr) -> Result<Handle, StartError> {
+/// Starts the endpoint of server `id`, and returns with it the requests that the role must serve.
+/// Do so before the role starts, since what is counted earlier is not recorded.
+pub async fn start(
+    listen: SocketAddr,
+    credentials: Credentials,
+    id: ServerId,
+) -> Result<(Handle, mpsc::Receiver<Request>), StartError> {
     let recorder = RECORDER.as_ref().ok_or(StartError::Recorder)?;
-    let ready = Arc::new(AtomicBool::new(false));
-    let routes = Router::new()
-        .route("/metrics", get(async || render(recorder)))
+    let (requests, received) = mpsc::channel(MAX_REQUESTS);
+    let shared = Arc::new(Shared {
+        credentials,
+        id,
+        ready: AtomicBool::new(false),
+        draining: AtomicBool::new(false),
+        requests,
+    });
+    let routes = operator::routes()
+        .route("/metrics", get(async |caller| render(caller, recorder)))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))
-        .with_state(ready.clone());
-    let listener = Listener::serve(listen, routes).await?;
+        .with_state(shared.clone());
+    let listener = Listener::serve(listen, &shared.credentials, routes).await?;
     let mut _upkeep = JoinSet::new();
     _upkeep.spawn(async {
         loop {
@@ -73,11 +112,12 @@ pub async fn start(listen: SocketAddr) -> Result<Handle, StartError> {
             recorder.run_upkeep();
         }
     });
-    Ok(Handle {
+    let handle = Handle {
         listener,
-        ready,
+        shared,
         _upkeep,
-    })
+    };
+    Ok((handle, received))
 }
 
 /// The CPU time that this process has used, over all its threads.
@@ -85,18 +125,22 @@ pub fn process_cpu() -> Duration {
     Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).unwrap_or_default()
 }
 
-fn render(recorder: &PrometheusHandle) -> impl IntoResponse + use<> {
+fn render(
+    Caller(peer): Caller,
+    recorder: &PrometheusHandle,
+) -> Result<impl IntoResponse + use<>, Refusal> {
+    peer.require(&[Role::Monitor, Role::Operator])?;
     // The `metrics` crate has only whole-number counters.
     let text = format!(
         "{}# TYPE process_cpu_seconds_total counter\nprocess_cpu_seconds_total {}\n",
         recorder.render(),
         process_cpu().as_secs_f64()
     );
-    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], text)
+    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], text))
 }
 
-async fn readiness(State(ready): State<Arc<AtomicBool>>) -> (StatusCode, &'static str) {
-    if ready.load(Ordering::Relaxed) {
+async fn readiness(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str) {
+    if shared.ready.load(Ordering::Relaxed) {
         (StatusCode::OK, "ready\n")
     } else {
         (StatusCode::SERVICE_UNAVAILABLE, "not ready\n")
