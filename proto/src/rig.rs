@@ -5,7 +5,7 @@ use std::f32::consts::PI;
 use glam::{Quat, Vec3};
 use serde::{Deserialize, Serialize};
 
-use crate::{Aim, Layers, Pose, Ray, ShapeError, Solid};
+use crate::{Aim, Layers, Pose, Ray, Shape, ShapeError, Solid};
 
 /// The most stances in a rig.
 pub const MAX_STANCES: usize = 256;
@@ -88,6 +88,28 @@ impl Hitbox {
         pivot.length() + self.solid.at(self.solid.center - pivot).reach()
     }
 
+    fn girth(&self) -> f32 {
+        let level = |point: Vec3| point.with_y(0.0).length();
+        let Solid {
+            shape,
+            center,
+            rotation,
+        } = self.solid;
+        let girth = match (self.pivot, shape) {
+            (Some(pivot), _) => level(pivot) + self.solid.at(center - pivot).reach(),
+            (
+                None,
+                Shape::Capsule {
+                    half_height,
+                    radius,
+                },
+            ) => level(center) + level(rotation * Vec3::Y * half_height) + radius,
+            (None, _) => level(center) + self.solid.at(Vec3::ZERO).reach(),
+        };
+        // A rotation need not be exactly a unit quaternion, and a capsule's length magnifies that.
+        girth + self.reach() * 0.005
+    }
+
     fn validate(&self) -> Result<(), RigError> {
         let name = || self.name.clone();
         if !(1..=MAX_HITBOX_NAME_BYTES).contains(&self.name.len()) {
@@ -147,6 +169,7 @@ pub struct RigHit {
 pub struct Rig {
     stances: Vec<Stance>,
     reach: f32,
+    girth: f32,
 }
 
 impl Rig {
@@ -160,12 +183,22 @@ impl Rig {
         let hitboxes = || stances.iter().flat_map(|stance| &stance.hitboxes);
         hitboxes().try_for_each(Hitbox::validate)?;
         let reach = hitboxes().map(Hitbox::reach).fold(0.0, f32::max);
-        Ok(Self { stances, reach })
+        let girth = hitboxes().map(Hitbox::girth).fold(0.0, f32::max);
+        Ok(Self {
+            stances,
+            reach,
+            girth,
+        })
     }
 
     /// How far from its position any hitbox of any pose can be, in metres.
     pub fn reach(&self) -> f32 {
         self.reach
+    }
+
+    /// How far from the upright line through its position any hitbox of any pose can be, in metres.
+    pub fn girth(&self) -> f32 {
+        self.girth
     }
 
     /// The layers of a stance.

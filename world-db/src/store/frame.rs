@@ -1,181 +1,131 @@
-//! Every player's state at one tick, and the index that finds them by place.
+//! Every player's state at one closed tick, in an order that keeps neighbours together.
+//!
+//! Players move little from tick to tick, so a run of frames shares one index. Those that have
+//! since arrived, teleported or run far are strays, which each frame indexes for itself.
 
-use myriad_proto::{Aim, Pose, Position, Tick, WorldTime};
+use std::hint::black_box;
+use std::sync::Arc;
 
-use crate::sweep::{Area, Sweep};
+use myriad_proto::{EntityId, Position, Tick, WorldTime};
 
-/// Buckets are 8.192 m square.
-const BUCKET_SHIFT: u32 = 13;
+use super::player_index::{PlayerIndex, Runs};
+use super::row::{Role, Row};
+use crate::sweep::Sweep;
 
-/// What a store is to a player, in one frame.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Role {
-    #[default]
-    Absent,
-    /// It keeps a copy, only so that a rewind across the border has both ends of its blend.
-    Margin,
-    /// It answers for the player and publishes it.
-    Home,
-}
+const ROWS_PER_CACHE_LINE: usize = 64 / size_of::<Row>();
 
-/// A pose with its role tucked into what would be padding.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Row {
-    pub(super) position: Position,
-    aim: Aim,
-    stance: u8,
-    pub(super) warp: u8,
-    pub(super) role: Role,
-}
-
-impl Row {
-    #[inline]
-    pub(super) fn new(pose: Pose, role: Role) -> Self {
-        Self {
-            position: pose.position,
-            aim: pose.aim,
-            stance: pose.stance,
-            warp: pose.warp,
-            role,
-        }
-    }
-
-    #[inline]
-    pub(super) fn pose(self) -> Pose {
-        Pose {
-            position: self.position,
-            aim: self.aim,
-            stance: self.stance,
-            warp: self.warp,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Default)]
-struct Entry {
-    x: i32,
-    z: i32,
-    slot: u32,
-}
-
-/// Rows and fields are by slot. Once a frame is closed, nothing in it changes.
+/// Nothing in it changes.
 #[derive(Default)]
 pub(super) struct Frame {
     pub(super) tick: Tick,
     pub(super) time: WorldTime,
+    /// By place: those of the shared index, where strays are absent, and then those of the strays.
     pub(super) rows: Vec<Row>,
+    /// By slot.
     pub(super) fields: Vec<u8>,
-    /// The farthest that a player moved since the frame before, `leapers` aside.
+    pub(super) shared: Arc<PlayerIndex>,
+    /// The farthest that a player is from where the shared index has it, strays aside.
+    pub(super) drift_mm: u32,
+    pub(super) strays: PlayerIndex,
+    /// In rising order, which is how their index was given them.
+    pub(super) stray_slots: Vec<u32>,
+    /// The farthest that a player moved since the frame before, with no teleport, `leapers` aside.
     pub(super) longest_step_mm: u32,
-    /// Players that appeared, teleported or moved very fast since the frame before. They are
-    /// listed apart so that one rocket does not widen every search.
+    /// The slots of players that a blend across this frame may take farther than that, listed
+    /// apart so that one rocket does not widen every search.
     pub(super) leapers: Vec<u32>,
-    /// Home players, sorted by bucket. The buckets form a square that wraps around, so any spread
-    /// of players costs the same memory, and neighbours along X are neighbours here.
-    entries: Vec<Entry>,
-    bucket_starts: Vec<u32>,
-    side_bits: u32,
-    occupied: Area,
-}
-
-/// Grows by an eighth at most: a hundred frames would multiply the usual doubling's waste.
-fn resize_snugly<T: Clone + Default>(vec: &mut Vec<T>, len: usize) {
-    if len > vec.capacity() {
-        vec.reserve_exact(len.max(vec.capacity() + vec.capacity() / 8) - vec.len());
-    }
-    vec.resize(len, T::default());
 }
 
 impl Frame {
-    /// Empties it for another tick, and keeps its memory.
-    pub(super) fn reopen(&mut self, tick: Tick, time: WorldTime) {
-        (self.tick, self.time) = (tick, time);
-        self.rows.clear();
-        self.leapers.clear();
-        self.longest_step_mm = 0;
-    }
-
+    /// The index that a place belongs to, and the place within it.
     #[inline]
-    pub(super) fn make_room(&mut self, slots: usize, field_bytes: usize) {
-        if self.rows.len() < slots {
-            resize_snugly(&mut self.rows, slots);
-            resize_snugly(&mut self.fields, slots * field_bytes);
+    fn index_at(&self, place: usize) -> (&PlayerIndex, usize) {
+        match place.checked_sub(self.shared.slots.len()) {
+            None => (&self.shared, place),
+            Some(place) => (&self.strays, place),
         }
     }
 
     #[inline]
-    pub(super) fn row(&self, slot: u32) -> Row {
-        self.rows.get(slot as usize).copied().unwrap_or_default()
+    pub(super) fn slot_at(&self, place: usize) -> u32 {
+        let (index, place) = self.index_at(place);
+        index.slots[place]
     }
 
-    /// Builds the index with a counting sort.
-    pub(super) fn close(&mut self) {
-        let bits = (self.rows.len().max(1).ilog2()).div_ceil(2);
-        let mask = (1 << bits) - 1;
-        let bucket = |Position { x, z, .. }| {
-            ((((z >> BUCKET_SHIFT) & mask) << bits) | ((x >> BUCKET_SHIFT) & mask)) as usize
-        };
-        let home = || {
-            (0..)
-                .zip(&self.rows)
-                .filter(|(_, row)| row.role == Role::Home)
-        };
-        let starts = &mut self.bucket_starts;
-        starts.clear();
-        resize_snugly(starts, (1 << (2 * bits)) + 1);
-        home().for_each(|(_, row)| starts[bucket(row.position)] += 1);
-        let mut total = 0;
-        for start in starts.iter_mut() {
-            total += *start;
-            *start = total;
-        }
-        resize_snugly(&mut self.entries, total as usize);
-        self.occupied = Area::NOWHERE;
-        for (slot, row) in home() {
-            self.occupied.include(row.position);
-            let start = &mut starts[bucket(row.position)];
-            *start -= 1;
-            let Position { x, z, .. } = row.position;
-            self.entries[*start as usize] = Entry { x, z, slot };
-        }
-        self.side_bits = bits;
-    }
-
-    /// Visits, once each, the home players that stand under or over `sweep`.
     #[inline]
-    pub(super) fn search(&self, sweep: Sweep, mut visit: impl FnMut(u32)) {
-        let sweep = sweep.flattened().clipped(self.occupied);
-        let mut scan = |entries: &[Entry], row: Option<i32>| {
-            for entry in entries {
-                if sweep.touches(Position::new(entry.x, 0, entry.z), 0.0)
-                    && row.is_none_or(|row| entry.z >> BUCKET_SHIFT == row)
-                {
-                    visit(entry.slot);
+    pub(super) fn id_at(&self, place: usize) -> EntityId {
+        let (index, place) = self.index_at(place);
+        index.ids[place]
+    }
+
+    /// Where a slot's row is, unless the player is absent.
+    #[inline]
+    pub(super) fn place_of(&self, slot: u32) -> Option<usize> {
+        let place = self.shared.place_of(slot as usize);
+        if self
+            .rows
+            .get(place)
+            .is_some_and(|row| !row.is(Role::Absent))
+        {
+            return Some(place);
+        }
+        let number = self.stray_slots.binary_search(&slot).ok()?;
+        Some(self.shared.slots.len() + self.strays.place_of(number))
+    }
+
+    /// The row of the player that `other` has at `place`, unless it is absent here.
+    #[inline]
+    pub(super) fn counterpart(&self, other: &Self, place: usize) -> Option<Row> {
+        if Arc::ptr_eq(&self.shared, &other.shared)
+            && place < self.shared.slots.len()
+            && !self.rows[place].is(Role::Absent)
+        {
+            return Some(self.rows[place]);
+        }
+        Some(self.rows[self.place_of(other.slot_at(place))?])
+    }
+
+    /// Visits, once each, the places of the home players that stand under or over `sweep`.
+    #[inline]
+    pub(super) fn search(&self, sweep: Sweep, mut visit: impl FnMut(usize)) {
+        let sweep = sweep.flattened();
+        let (mut runs, mut strays) = (Runs::new(), Runs::new());
+        let drift = self.drift_mm as f32 / 1000.0;
+        self.shared.search(sweep.grown(drift), &mut runs);
+        self.strays.search(sweep, &mut strays);
+        let first = self.shared.slots.len() as u32;
+        runs.extend(strays.iter().map(|run| first + run.start..first + run.end));
+        self.fetch(&runs);
+        for run in runs {
+            let run = run.start as usize..run.end as usize;
+            for (row, place) in self.rows[run.clone()].iter().zip(run) {
+                let Position { x, z, .. } = row.position();
+                if sweep.touches(Position::new(x, 0, z), 0.0) && row.is(Role::Home) {
+                    visit(place);
                 }
             }
-        };
-        if sweep.squares(BUCKET_SHIFT) >= self.entries.len() as f64 {
-            return scan(&self.entries, None);
-        }
-        let side = 1 << self.side_bits;
-        for (row, left, right) in sweep.rows(BUCKET_SHIFT) {
-            let starts = &self.bucket_starts[((row & (side - 1)) * side) as usize..];
-            let between = |first: i32, end: i32| {
-                &self.entries[starts[first as usize] as usize..starts[end as usize] as usize]
-            };
-            let first = left & (side - 1);
-            let end = first + (right - left + 1).min(side);
-            scan(between(first, end.min(side)), Some(row));
-            if end > side {
-                scan(between(0, end - side), Some(row));
-            }
         }
     }
 
+    /// An old frame has left the cache. Reading the start of every run with no branch on what is
+    /// read lets the misses overlap, where the search itself would meet them one by one.
+    #[inline]
+    fn fetch(&self, runs: &Runs) {
+        let mut sum = 0;
+        for run in runs {
+            for ahead in [0, ROWS_PER_CACHE_LINE, 2 * ROWS_PER_CACHE_LINE] {
+                let place = (run.start as usize + ahead).min(run.end as usize);
+                sum ^= self.rows.get(place).map_or(0, |row| row.level_cm()[0]);
+            }
+        }
+        black_box(sum);
+    }
+
+    /// Without the shared index.
     pub(super) fn heap_bytes(&self) -> usize {
         self.rows.capacity() * size_of::<Row>()
             + self.fields.capacity()
-            + self.entries.capacity() * size_of::<Entry>()
-            + (self.bucket_starts.capacity() + self.leapers.capacity()) * size_of::<u32>()
+            + self.strays.heap_bytes()
+            + (self.stray_slots.capacity() + self.leapers.capacity()) * size_of::<u32>()
     }
 }

@@ -9,15 +9,36 @@ use std::time::Duration;
 
 use myriad_proto::{Fraction, Pose, Tick, TickRate, WorldTime};
 
-use super::frame::{Frame, Role, Row};
+use super::arranger::Arranger;
+use super::frame::Frame;
 use super::roster::{Roster, Tenure};
+use super::row::{Role, Row};
 use super::{GameData, StoreConfig};
 use crate::Error;
 
 /// How far past the oldest open frame a state may be stamped.
 const MAX_LEAD: Duration = Duration::from_secs(2);
-/// A player that is faster, along X and Z together, is listed apart in its frame.
-const LEAP_MM_PER_SECOND: u32 = 60_000;
+/// The most drafts that are kept for their memory.
+const MAX_SPARE_DRAFTS: usize = 4;
+
+/// A frame that is still open. Rows and fields are by slot.
+#[derive(Default)]
+pub(super) struct Draft {
+    tick: Tick,
+    pub(super) time: WorldTime,
+    rows: Vec<Row>,
+    fields: Vec<u8>,
+}
+
+impl Draft {
+    #[inline]
+    fn make_room(&mut self, slots: usize, field_bytes: usize) {
+        if self.rows.len() < slots {
+            self.rows.resize(slots, Row::default());
+            self.fields.resize(slots * field_bytes, 0);
+        }
+    }
+}
 
 pub(super) struct History {
     pub(super) game: Arc<GameData>,
@@ -27,8 +48,9 @@ pub(super) struct History {
     capacity: usize,
     closed: VecDeque<Frame>,
     /// Never empty.
-    open: VecDeque<Frame>,
-    spare: Vec<Frame>,
+    open: VecDeque<Draft>,
+    spare: Vec<Draft>,
+    arranger: Arranger,
     /// Each slot's newest fields.
     fields: Vec<u8>,
 }
@@ -44,6 +66,7 @@ impl History {
             closed: VecDeque::new(),
             open: VecDeque::new(),
             spare: Vec::new(),
+            arranger: Arranger::default(),
             fields: Vec::new(),
         };
         history.open_frame(first);
@@ -51,13 +74,14 @@ impl History {
     }
 
     fn open_frame(&mut self, tick: Tick) {
-        let mut frame = self.spare.pop().unwrap_or_default();
-        frame.reopen(tick, self.rate.time_of(tick));
-        self.open.push_back(frame);
+        let mut draft = self.spare.pop().unwrap_or_default();
+        (draft.tick, draft.time) = (tick, self.rate.time_of(tick));
+        draft.rows.clear();
+        self.open.push_back(draft);
     }
 
     /// The frame that closes next.
-    pub(super) fn upcoming(&self) -> &Frame {
+    pub(super) fn upcoming(&self) -> &Draft {
         &self.open[0]
     }
 
@@ -91,39 +115,40 @@ impl History {
             self.open_frame(Tick(last.tick.0 + 1));
         }
         let (slot, slots, width) = (tenure.slot as usize, self.roster.ids.len(), fields.len());
-        let Some(player) = self.roster.holder(tenure) else {
+        let Some(motion) = self.roster.holder(tenure) else {
             return false;
         };
-        if player.latest.is_some_and(|(before, _)| time < before) {
+        let (before, old) = motion.latest().unwrap_or((time, pose));
+        if time < before {
             return false;
         }
+        motion.follow(time, pose);
         if self.fields.len() < slots * width {
             self.fields.resize(slots * width, 0);
         }
         let place = slot * width..(slot + 1) * width;
         let old_fields = &mut self.fields[place.clone()];
-        let (before, old) = player.latest.unwrap_or((time, pose));
-        for frame in self
-            .open
-            .iter_mut()
-            .rev()
-            .skip_while(|frame| frame.time > time)
-        {
-            let fraction = if frame.time == time {
-                Fraction::ONE
-            } else if frame.time > before {
-                Fraction::between(before, time, frame.time)
-            } else {
-                break;
+        let changed =
+            std::iter::zip(&*old_fields, fields).fold(0, |bits, (a, b)| bits | a ^ b) != 0;
+        for draft in self.open.iter_mut().rev() {
+            let fraction = match draft.time {
+                at if at > time => continue,
+                at if at == time => Fraction::ONE,
+                at if at > before => Fraction::between(before, time, at),
+                _ => break,
             };
-            frame.make_room(slots, width);
-            frame.rows[slot] = Row::new(old.blend(pose, fraction).rounded(), Role::Margin);
-            let out = &mut frame.fields[place.clone()];
-            self.game.schema.blend(old_fields, fields, fraction, out);
+            draft.make_room(slots, width);
+            draft.rows[slot] = Row::new(old.blend(pose, fraction), Role::Margin);
+            let out = &mut draft.fields[place.clone()];
+            if changed {
+                self.game.schema.blend(old_fields, fields, fraction, out);
+            } else {
+                out.copy_from_slice(fields);
+            }
         }
-        old_fields.copy_from_slice(fields);
-        player.earlier = (old.warp == pose.warp).then_some((before, old.position));
-        player.latest = Some((time, pose));
+        if changed {
+            old_fields.copy_from_slice(fields);
+        }
         true
     }
 
@@ -132,7 +157,7 @@ impl History {
         let first = Tick(tick.0.saturating_sub(self.capacity as u64));
         if first > self.upcoming().tick {
             self.closed.clear();
-            self.open.retain(|frame| frame.tick >= first);
+            self.open.retain(|draft| draft.tick >= first);
             if self.open.is_empty() {
                 self.open_frame(first);
             }
@@ -145,66 +170,51 @@ impl History {
         if self.open.len() == 1 {
             self.open_frame(Tick(tick.0 + 1));
         }
-        let mut frame = self.open.pop_front().expect("a frame is always open");
+        let mut draft = self.open.pop_front().expect("a frame is always open");
         let kept = self.capacity.max(self.rate.hz() as usize);
         self.roster.begin_tick(tick, kept as u64);
-        let guessed = self.fill_gaps(&mut frame);
-        self.measure_steps(&mut frame);
-        frame.close();
-        if self.closed.len() == self.capacity {
-            self.spare.extend(self.closed.pop_front());
-        }
+        let guessed = self.fill_gaps(&mut draft);
+        let full = self.closed.len() == self.capacity;
+        let mut frame = self.closed.pop_front_if(|_| full).unwrap_or_default();
+        (frame.tick, frame.time) = (tick, draft.time);
+        frame.fields.clear();
+        frame.fields.reserve_exact(draft.fields.len());
+        frame.fields.extend_from_slice(&draft.fields);
+        let (rows, ids) = (&mut draft.rows, &self.roster.ids);
+        self.arranger.arrange(rows, ids, self.rate, &mut frame);
         self.closed.push_back(frame);
+        if self.spare.len() < MAX_SPARE_DRAFTS {
+            self.spare.push(draft);
+        }
         guessed
     }
 
-    fn fill_gaps(&self, frame: &mut Frame) -> u64 {
+    fn fill_gaps(&self, draft: &mut Draft) -> u64 {
         let width = self.game.schema.bytes();
-        frame.make_room(self.roster.ids.len(), width);
-        let heard_since = frame.time - self.silence;
+        draft.make_room(self.roster.ids.len(), width);
+        let heard_since = draft.time - self.silence;
         let mut guessed = 0;
-        for (slot, (row, player)) in frame.rows.iter_mut().zip(&self.roster.players).enumerate() {
-            if row.role != Role::Absent || player.role == Role::Absent {
-                row.role = player.role;
-            } else if player.latest.is_some_and(|(at, _)| at >= heard_since)
-                && let Some(pose) = player.guess(frame.time)
-            {
-                *row = Row::new(pose.rounded(), player.role);
+        for (slot, (row, &role)) in draft.rows.iter_mut().zip(&self.roster.roles).enumerate() {
+            if !row.is(Role::Absent) || role == Role::Absent {
+                row.set_role(role);
+            } else if let Some(pose) = self.roster.motions[slot].guess(heard_since, draft.time) {
+                *row = Row::new(pose, role);
                 let place = slot * width..(slot + 1) * width;
-                frame.fields[place.clone()].copy_from_slice(&self.fields[place]);
-                guessed += u64::from(player.role == Role::Home);
+                draft.fields[place.clone()].copy_from_slice(&self.fields[place]);
+                guessed += u64::from(role == Role::Home);
             }
         }
         guessed
-    }
-
-    fn measure_steps(&self, frame: &mut Frame) {
-        let Some(previous) = self.newest() else {
-            return;
-        };
-        let leap = LEAP_MM_PER_SECOND / self.rate.hz();
-        for (slot, row) in (0..).zip(&frame.rows) {
-            if row.role == Role::Absent {
-                continue;
-            }
-            let before = previous.row(slot);
-            let step = level_distance_mm(before.position, row.position);
-            if before.role == Role::Absent || before.warp != row.warp || step > leap {
-                frame.leapers.push(slot);
-            } else {
-                frame.longest_step_mm = frame.longest_step_mm.max(step);
-            }
-        }
     }
 
     pub(super) fn heap_bytes(&self) -> usize {
-        let frames = self.closed.iter().chain(&self.open).chain(&self.spare);
-        frames.map(Frame::heap_bytes).sum()
+        let mut indexes: Vec<_> = self.closed.iter().map(|frame| &frame.shared).collect();
+        indexes.dedup_by_key(|index| Arc::as_ptr(index));
+        let indexes = indexes.into_iter().map(|index| index.heap_bytes());
+        let drafts = self.open.iter().chain(&self.spare);
+        let drafts =
+            drafts.map(|draft| draft.rows.capacity() * size_of::<Row>() + draft.fields.capacity());
+        let frames = self.closed.iter().map(Frame::heap_bytes);
+        frames.chain(indexes).chain(drafts).sum::<usize>() + self.arranger.heap_bytes()
     }
-}
-
-/// Along X and then along Z, which is never less than the straight way.
-#[inline]
-pub(super) fn level_distance_mm(a: myriad_proto::Position, b: myriad_proto::Position) -> u32 {
-    a.x.abs_diff(b.x).saturating_add(a.z.abs_diff(b.z))
 }

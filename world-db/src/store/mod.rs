@@ -1,14 +1,17 @@
 //! The store: one process's entities and their history, with no I/O.
 
+mod arranger;
 mod cell;
 mod config;
 mod frame;
 mod history;
 mod object_index;
 mod objects;
+mod player_index;
 mod published;
 mod rewind;
 mod roster;
+mod row;
 mod search;
 
 use std::sync::Arc;
@@ -17,12 +20,12 @@ use std::time::Duration;
 use myriad_proto::{EntityId, Fraction, Moment, Pose, Tick, WorldTime};
 
 pub use config::{GameData, StoreConfig};
-pub(crate) use frame::Role;
 use history::History;
 use objects::{Age, Objects};
 pub use published::{ClosedFrame, ObjectChange, PlayerView};
 use rewind::Rewind;
 pub(crate) use roster::{Owner, Tenure};
+pub(crate) use row::Role;
 use search::Scene;
 
 use crate::query::check_position;

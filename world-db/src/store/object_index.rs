@@ -1,12 +1,15 @@
 //! Finds objects by place: loose grids, one for each class of size, with one entry an object.
 
-use myriad_proto::{Layers, Position};
+use std::hint::black_box;
+
+use myriad_proto::{EntityId, Layers, Position};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::sweep::{Area, Sweep};
 
-/// The side of each grid's buckets, as a power of two millimetres: 8 m, 33 m, 262 m and so on.
-const SHIFTS: [u32; 6] = [13, 15, 18, 21, 24, 27];
+/// The side of each grid's buckets, as a power of two millimetres: 16 m, 66 m, 262 m and so on.
+const SHIFTS: [u32; 6] = [14, 16, 18, 21, 24, 27];
 
 /// A sphere that holds an object.
 #[derive(Clone, Copy)]
@@ -16,9 +19,34 @@ pub(super) struct Bounds {
     pub(super) layers: Layers,
 }
 
+/// Enough of one version of an object that most queries need look no further.
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    pub(super) bounds: Bounds,
+    pub(super) id: EntityId,
+    /// Below the top bit, which is [`Entry::lasts`].
+    key: u32,
+}
+
+const LASTS: u32 = 1 << 31;
+const ENTRIES_PER_CACHE_LINE: usize = 64 / size_of::<Entry>();
+
+impl Entry {
+    #[inline]
+    pub(super) fn key(&self) -> usize {
+        (self.key & !LASTS) as usize
+    }
+
+    /// Whether it is the latest version, and never expires.
+    #[inline]
+    pub(super) fn lasts(&self) -> bool {
+        self.key & LASTS != 0
+    }
+}
+
 #[derive(Default)]
 struct Level {
-    buckets: FxHashMap<[i32; 2], Vec<(Bounds, u32)>>,
+    buckets: FxHashMap<[i32; 2], Vec<Entry>>,
     reach_mm: f32,
     layers: u32,
     /// Holds every centre that it has had.
@@ -39,8 +67,8 @@ pub(super) struct ObjectIndex {
 }
 
 impl ObjectIndex {
-    pub(super) fn insert(&mut self, key: usize, bounds: Bounds) {
-        let fits = |shift: &u32| bounds.reach_mm <= (1 << (shift - 1)) as f32;
+    pub(super) fn insert(&mut self, key: usize, id: EntityId, bounds: Bounds, lasts: bool) {
+        let fits = |shift: &u32| bounds.reach_mm <= (1 << (shift - 2)) as f32;
         let class = SHIFTS.iter().position(fits).unwrap_or(SHIFTS.len() - 1);
         let level = &mut self.levels[class];
         level.reach_mm = level.reach_mm.max(bounds.reach_mm);
@@ -56,7 +84,17 @@ impl ObjectIndex {
             level: class as u32,
             index: entries.len() as u32,
         };
-        entries.push((bounds, key as u32));
+        let key = key as u32 | if lasts { LASTS } else { 0 };
+        entries.push(Entry { bounds, id, key });
+    }
+
+    /// Notes that a version has been given an end.
+    pub(super) fn end(&mut self, key: usize) {
+        let place = self.places[key];
+        let entries = self.levels[place.level as usize]
+            .buckets
+            .get_mut(&place.bucket);
+        entries.expect("an indexed object has a bucket")[place.index as usize].key &= !LASTS;
     }
 
     pub(super) fn remove(&mut self, key: usize) {
@@ -65,8 +103,8 @@ impl ObjectIndex {
         let entries = level.buckets.get_mut(&place.bucket);
         let entries = entries.expect("an indexed object has a bucket");
         entries.swap_remove(place.index as usize);
-        if let Some((_, moved)) = entries.get(place.index as usize) {
-            self.places[*moved as usize].index = place.index;
+        if let Some(moved) = entries.get(place.index as usize) {
+            self.places[moved.key()].index = place.index;
         }
         if entries.is_empty() {
             level.buckets.remove(&place.bucket);
@@ -78,11 +116,11 @@ impl ObjectIndex {
 
     /// Visits, once each, the keys whose centre lies in `area`, which may be endless.
     pub(super) fn search_area(&self, area: Area, mut visit: impl FnMut(usize)) {
-        let mut scan = |entries: &Vec<(Bounds, u32)>| {
+        let mut scan = |entries: &Vec<Entry>| {
             let inside = entries
                 .iter()
-                .filter(|(bounds, _)| area.contains(bounds.center));
-            inside.for_each(|(_, key)| visit(*key as usize));
+                .filter(|entry| area.contains(entry.bounds.center));
+            inside.for_each(|entry| visit(entry.key()));
         };
         for (level, shift) in self.levels.iter().zip(SHIFTS) {
             let Area { min, max } = area.intersection(level.occupied);
@@ -98,31 +136,54 @@ impl ObjectIndex {
         }
     }
 
-    /// Visits, once each, the keys in `layers` whose bounds `sweep` touches.
+    /// Visits, once each, the entries in `layers` whose bounds `sweep` touches.
     #[inline]
-    pub(super) fn search(&self, sweep: Sweep, layers: Layers, mut visit: impl FnMut(usize)) {
-        let mut scan = |entries: &Vec<(Bounds, u32)>| {
-            for (bounds, key) in entries {
-                if sweep.touches(bounds.center, bounds.reach_mm.into())
-                    && bounds.layers.intersects(layers)
-                {
-                    visit(*key as usize);
-                }
+    pub(super) fn search(&self, sweep: Sweep, layers: Layers, mut visit: impl FnMut(&Entry)) {
+        let buckets = self.buckets(sweep, layers);
+        fetch(&buckets);
+        for entry in buckets.into_iter().flatten() {
+            let bounds = &entry.bounds;
+            if sweep.touches(bounds.center, bounds.reach_mm.into())
+                && bounds.layers.intersects(layers)
+            {
+                visit(entry);
             }
-        };
+        }
+    }
+
+    #[inline]
+    fn buckets(&self, sweep: Sweep, layers: Layers) -> SmallVec<[&[Entry]; 32]> {
+        let mut buckets = SmallVec::new();
         for (level, shift) in self.levels.iter().zip(SHIFTS) {
             if !layers.intersects(Layers(level.layers)) {
                 continue;
             }
             let loose = sweep.grown(level.reach_mm / 1000.0).clipped(level.occupied);
             if loose.squares(shift) >= level.buckets.len() as f64 {
-                level.buckets.values().for_each(&mut scan);
+                buckets.extend(level.buckets.values().map(Vec::as_slice));
                 continue;
             }
             for (row, left, right) in loose.rows(shift) {
-                let buckets = (left..=right).filter_map(|x| level.buckets.get(&[x, row]));
-                buckets.for_each(&mut scan);
+                for x in left..right + 1 {
+                    if let Some(entries) = level.buckets.get(&[x, row]) {
+                        buckets.push(entries.as_slice());
+                    }
+                }
             }
         }
+        buckets
     }
+}
+
+/// Reads the start of every bucket with no branch on what is read, so that cache misses overlap.
+#[inline]
+fn fetch(buckets: &[&[Entry]]) {
+    let mut sum = 0;
+    for entries in buckets {
+        let last = entries.len() - 1;
+        for index in [0, last.min(ENTRIES_PER_CACHE_LINE), last] {
+            sum ^= entries[index].key;
+        }
+    }
+    black_box(sum);
 }

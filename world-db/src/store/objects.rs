@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use myriad_proto::{EntityId, Fraction, Layers, Pose, Position, WorldTime};
+use myriad_proto::{EntityId, Fraction, Layers, Pose, Position, Ray, WorldTime};
 use rustc_hash::FxHashMap;
 use slab::Slab;
+use smallvec::SmallVec;
 
 use super::ObjectChange;
 use super::object_index::{Bounds, ObjectIndex};
@@ -14,6 +15,8 @@ use crate::sweep::{Area, Sweep, millimetres};
 use crate::{Error, Record};
 
 const NEVER: WorldTime = WorldTime(u64::MAX);
+/// Covers rounding, and a direction whose length is not quite one.
+const ROUNDING: f32 = 1.002;
 
 /// Which version of each object is meant.
 #[derive(Clone, Copy, Debug)]
@@ -122,7 +125,7 @@ impl Objects {
         };
         let (end, bounds) = (stay.end(), stay.bounds(pose.position));
         let key = self.stays.insert(stay) as u32;
-        self.index.insert(key as usize, bounds);
+        self.index.insert(key as usize, id, bounds, end == NEVER);
         self.newest.insert(id, key);
         self.news.insert((time, id));
         if end != NEVER {
@@ -139,7 +142,8 @@ impl Objects {
             }
             if adjoins && glides {
                 self.index.remove(older);
-                self.index.insert(older, stay.bounds(pose.position));
+                self.index
+                    .insert(older, id, stay.bounds(pose.position), false);
             }
         }
     }
@@ -161,6 +165,7 @@ impl Objects {
         if stay.from >= time {
             return self.discard(key);
         }
+        self.index.end(key as usize);
         self.endings.insert((stay.end(), key));
         self.news.insert((time, id));
     }
@@ -227,12 +232,72 @@ impl Objects {
         age: Age,
         mut visit: impl FnMut(&'a Stay, Pose),
     ) {
-        self.index.search(sweep, layers, |key| {
-            let stay = &self.stays[key];
+        self.index.search(sweep, layers, |entry| {
+            let stay = &self.stays[entry.key()];
             if stay.holds(age) {
                 visit(stay, stay.pose(age));
             }
         });
+    }
+
+    /// As [`Objects::search`], for positions alone, which the index mostly knows by itself.
+    #[inline]
+    pub(super) fn locate(
+        &self,
+        sweep: Sweep,
+        layers: Layers,
+        age: Age,
+        mut visit: impl FnMut(EntityId, Position),
+    ) {
+        self.index.search(sweep, layers, |entry| {
+            let position = match age {
+                Age::Latest(_) if entry.lasts() => Some(entry.bounds.center),
+                Age::At(time) if entry.lasts() => {
+                    (self.stays[entry.key()].from <= time).then_some(entry.bounds.center)
+                }
+                _ => {
+                    let stay = &self.stays[entry.key()];
+                    stay.holds(age).then(|| stay.pose(age).position)
+                }
+            };
+            if let Some(position) = position {
+                visit(entry.id, position);
+            }
+        });
+    }
+
+    /// Visits the objects that a sphere may touch on its way along `ray`, nearest first. `visit`
+    /// returns the metres beyond which no more are wanted.
+    #[inline]
+    pub(super) fn follow<'a>(
+        &'a self,
+        (ray, radius): (&Ray, f32),
+        layers: Layers,
+        age: Age,
+        mut visit: impl FnMut(&'a Stay, Pose) -> f32,
+    ) {
+        let (origin, direction) = (millimetres(ray.origin), ray.direction.as_dvec3());
+        let mut ahead = SmallVec::<[(f32, u32); 16]>::new();
+        self.index
+            .search(Sweep::ray(ray).grown(radius), layers, |entry| {
+                let along = (millimetres(entry.bounds.center) - origin).dot(direction) as f32;
+                let reach = (entry.bounds.reach_mm / 1000.0 + radius) * ROUNDING;
+                ahead.push((
+                    (along / 1000.0 - reach) / ROUNDING - 0.02,
+                    entry.key() as u32,
+                ));
+            });
+        ahead.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        let mut wanted = f32::INFINITY;
+        for (soonest, key) in ahead {
+            if soonest > wanted {
+                return;
+            }
+            let stay = &self.stays[key as usize];
+            if stay.holds(age) {
+                wanted = visit(stay, stay.pose(age));
+            }
+        }
     }
 
     /// The home objects that stood in `area` at `time`. It is for cells, where nothing glides.

@@ -6,7 +6,9 @@ use myriad_proto::fields::Schema;
 use myriad_proto::{CellId, EntityId, Epoch, Pose, Position, Tick};
 
 use super::Store;
-use super::frame::{Frame, Role};
+use super::frame::Frame;
+use super::player_index::PlayerIndex;
+use super::row::{Role, Row};
 use crate::sweep::Area;
 use crate::{Effect, Record};
 
@@ -74,21 +76,24 @@ impl<'a> ClosedFrame<'a> {
 
     /// One more than the highest slot in use.
     pub fn slots(&self) -> usize {
-        self.frame.rows.len()
+        self.store.history.roster.ids.len()
     }
 
-    /// The players whose home this cell is, in slot order.
+    /// The players whose home this cell is. Those that stand near each other mostly come together.
     #[inline]
     pub fn players(&self) -> impl Iterator<Item = PlayerView<'a>> + use<'a> {
-        let (width, fields) = (self.schema().bytes(), &self.frame.fields);
-        let rows = self.frame.rows.iter().zip(&self.store.history.roster.ids);
-        rows.enumerate()
-            .filter(|(_, (row, _))| row.role == Role::Home)
-            .map(move |(slot, (row, &id))| PlayerView {
-                slot: slot as u32,
+        let (width, frame) = (self.schema().bytes(), self.frame);
+        let (shared, strays) = frame.rows.split_at(frame.shared.slots.len());
+        let places = |rows: &'a [Row], index: &'a PlayerIndex| {
+            rows.iter().zip(index.slots.iter().zip(&index.ids))
+        };
+        (places(shared, &frame.shared).chain(places(strays, &frame.strays)))
+            .filter(|(row, _)| row.is(Role::Home))
+            .map(move |(row, (&slot, &id))| PlayerView {
+                slot,
                 id,
                 pose: row.pose(),
-                fields: &fields[slot * width..][..width],
+                fields: &frame.fields[slot as usize * width..][..width],
             })
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use myriad_proto::{EntityId, Epoch, Fraction, Pose, Position, Tick, WorldTime};
 use rustc_hash::FxHashMap;
 
-use super::frame::Role;
+use super::row::Role;
 use crate::Error;
 use crate::limits::MAX_PLAYERS;
 
@@ -33,38 +33,60 @@ pub(crate) struct Owner {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Player {
-    pub(super) role: Role,
-    /// The newest state, if there has been one.
-    pub(super) latest: Option<(WorldTime, Pose)>,
-    /// The state before, if the player moved on from it without a jump.
-    pub(super) earlier: Option<(WorldTime, Position)>,
-    /// The serial of the current tenure, or zero when there is none.
-    tenure: u64,
+struct Player {
     /// The serial of the last change of role.
     changed: u64,
     owner: Owner,
 }
 
-impl Player {
-    /// Its best pose for `time`, when no state that late has come.
-    pub(super) fn guess(&self, time: WorldTime) -> Option<Pose> {
-        let (at, mut pose) = self.latest.filter(|(at, _)| *at <= time)?;
-        if let Some((before, from)) = self.earlier
-            && USEFUL_INTERVAL.contains(&at.since(before))
-            && time.since(at) <= GUESS_LIFETIME
-        {
-            let until = time.min(at + EXTRAPOLATION.max(at.since(before)));
-            pose.position = from.blend(pose.position, Fraction::between(before, at, until));
+/// All that taking a state needs to know of a player, in one cache line.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+pub(super) struct Motion {
+    /// The serial of the current tenure, or zero when there is none.
+    tenure: u64,
+    /// The stamp of the newest state, if there has been one.
+    stamp: Option<WorldTime>,
+    pose: Pose,
+    /// How long before that the state before was, and where. Zero if the player jumped from it.
+    interval_us: u64,
+    earlier: Position,
+}
+
+impl Motion {
+    #[inline]
+    pub(super) fn latest(&self) -> Option<(WorldTime, Pose)> {
+        Some((self.stamp?, self.pose))
+    }
+
+    /// Takes a state that is no older than the newest.
+    #[inline]
+    pub(super) fn follow(&mut self, time: WorldTime, pose: Pose) {
+        let before = self.stamp.filter(|_| self.pose.warp == pose.warp);
+        self.interval_us = time.0 - before.unwrap_or(time).0;
+        self.earlier = self.pose.position;
+        (self.stamp, self.pose) = (Some(time), pose);
+    }
+
+    /// Its best pose for `time`, when no state that late has come, but one since `heard_since` has.
+    pub(super) fn guess(&self, heard_since: WorldTime, time: WorldTime) -> Option<Pose> {
+        let (at, mut pose) = (self.latest()).filter(|(at, _)| (heard_since..=time).contains(at))?;
+        let interval = Duration::from_micros(self.interval_us);
+        if USEFUL_INTERVAL.contains(&interval) && time.since(at) <= GUESS_LIFETIME {
+            let until = time.min(at + EXTRAPOLATION.max(interval));
+            let fraction = Fraction::between(at - interval, at, until);
+            pose.position = self.earlier.blend(pose.position, fraction);
         }
         Some(pose)
     }
 }
 
-/// A slot keeps its id until no frame in the history uses it, so frames need not store ids.
+/// A slot keeps its id until no frame in the history uses it.
 #[derive(Default)]
 pub(super) struct Roster {
-    pub(super) players: Vec<Player>,
+    players: Vec<Player>,
+    pub(super) motions: Vec<Motion>,
+    pub(super) roles: Vec<Role>,
     pub(super) ids: Vec<EntityId>,
     slots: FxHashMap<EntityId, u32>,
     free: Vec<u32>,
@@ -81,9 +103,8 @@ impl Roster {
     /// The player's owner, with its tenure, while it has one.
     pub(super) fn owner_of(&self, id: EntityId) -> Option<(Owner, Tenure)> {
         let slot = self.slot_of(id)?;
-        let player = &self.players[slot as usize];
-        let serial = player.tenure;
-        (serial != 0).then_some((player.owner, Tenure { slot, serial }))
+        let serial = self.motions[slot as usize].tenure;
+        (serial != 0).then_some((self.players[slot as usize].owner, Tenure { slot, serial }))
     }
 
     /// Gives a player to `owner`, unless one with a higher epoch has had it. If nothing has been
@@ -102,16 +123,19 @@ impl Roster {
         if owner.epoch < player.owner.epoch {
             return Err(Error::StaleEpoch(id));
         }
-        if player.tenure == 0 || player.owner != owner {
+        let (motion, role) = (
+            &mut self.motions[slot as usize],
+            &mut self.roles[slot as usize],
+        );
+        if motion.tenure == 0 || player.owner != owner {
             self.serial += 1;
-            player.tenure = self.serial;
+            (motion.tenure, motion.interval_us) = (self.serial, 0);
             player.owner = owner;
-            player.earlier = None;
         }
-        if player.role == Role::Absent || player.latest.is_some_and(|(at, _)| at < lapsed) {
-            (player.role, player.latest) = (Role::Margin, None);
+        if *role == Role::Absent || motion.stamp.is_some_and(|at| at < lapsed) {
+            (*role, motion.stamp) = (Role::Margin, None);
         }
-        let serial = player.tenure;
+        let serial = motion.tenure;
         Ok(Tenure { slot, serial })
     }
 
@@ -119,6 +143,8 @@ impl Roster {
         Error::check_limit("players", self.slots.len() + 1, MAX_PLAYERS)?;
         let slot = self.free.pop().unwrap_or_else(|| {
             self.players.push(Player::default());
+            self.motions.push(Motion::default());
+            self.roles.push(Role::Absent);
             self.ids.push(id);
             self.ids.len() as u32 - 1
         });
@@ -128,18 +154,18 @@ impl Roster {
     }
 
     #[inline]
-    pub(super) fn holder(&mut self, tenure: Tenure) -> Option<&mut Player> {
-        let player = self.players.get_mut(tenure.slot as usize)?;
-        (player.tenure == tenure.serial).then_some(player)
+    pub(super) fn holder(&mut self, tenure: Tenure) -> Option<&mut Motion> {
+        let motion = self.motions.get_mut(tenure.slot as usize)?;
+        (motion.tenure == tenure.serial).then_some(motion)
     }
 
     /// Sets the role from `tick` on, whatever was planned for then. `Absent` ends the tenure.
     pub(super) fn schedule(&mut self, tenure: Tenure, tick: Tick, role: Role) {
-        let Some(player) = self.holder(tenure) else {
+        let Some(motion) = self.holder(tenure) else {
             return;
         };
         if role == Role::Absent {
-            player.tenure = 0;
+            motion.tenure = 0;
         }
         self.serial += 1;
         self.changes
@@ -151,9 +177,9 @@ impl Roster {
         while let Some(due) = self.changes.first_entry().filter(|due| due.key().0 <= tick) {
             let ((_, serial), (slot, role)) = due.remove_entry();
             let player = &mut self.players[slot as usize];
-            let taken_on = role == Role::Absent && player.tenure != 0;
+            let taken_on = role == Role::Absent && self.motions[slot as usize].tenure != 0;
             if serial > player.changed && !taken_on {
-                (player.role, player.changed) = (role, serial);
+                (self.roles[slot as usize], player.changed) = (role, serial);
                 if role == Role::Absent {
                     self.vacated.push_back((tick, slot, serial));
                 }
@@ -161,7 +187,8 @@ impl Roster {
         }
         while let Some((_, slot, serial)) = self.vacated.pop_front_if(|v| v.0.0 + kept < tick.0) {
             let player = &mut self.players[slot as usize];
-            if player.changed == serial && player.role == Role::Absent {
+            if player.changed == serial && self.roles[slot as usize] == Role::Absent {
+                self.motions[slot as usize] = Motion::default();
                 *player = Player::default();
                 player.changed = self.serial;
                 self.slots.remove(&self.ids[slot as usize]);

@@ -1,9 +1,10 @@
 //! Answers questions about one moment.
 
+use myriad_proto::glam::DVec3;
 use myriad_proto::{EntityId, Pose, Position, Ray, Rig, Solid};
 
 use super::history::History;
-use super::objects::{Age, Objects};
+use super::objects::{Age, Objects, Stay};
 use super::rewind::Rewind;
 use crate::merge::{hit_order, tidy};
 use crate::sweep::{Sweep, millimetres};
@@ -33,7 +34,12 @@ enum Body<'a> {
     Object(&'a Solid),
 }
 
-impl Candidate<'_> {
+impl<'a> Candidate<'a> {
+    fn object(stay: &'a Stay, pose: Pose) -> Self {
+        let (id, body) = (stay.record.id, Body::Object(&stay.record.object.solid));
+        Self { id, pose, body }
+    }
+
     fn kind(&self) -> EntityKind {
         match self.body {
             Body::Player(_) => EntityKind::Player,
@@ -87,15 +93,13 @@ impl Scene<'_> {
             }
             Question::RaycastAll(ray) => {
                 let mut hits = Vec::new();
-                self.visit(Sweep::ray(ray), true, |c| hits.extend(c.cast(ray, 0.0)));
+                self.visit(Sweep::ray(ray), |c| hits.extend(c.cast(ray, 0.0)));
                 Answer::Hits(hits)
             }
             Question::Within { center, radius } => Answer::Entities(self.within(*center, *radius)),
             Question::WithinBox { min, max } => Answer::Entities(self.within_box(*min, *max)),
             Question::Overlap { position, solid } => {
-                let sweep = Sweep::sphere(*position, solid.reach());
-                let touching = |candidate: &Candidate| candidate.overlaps(*position, solid);
-                Answer::Entities(self.collect(sweep, true, *position, touching))
+                Answer::Entities(self.overlap(*position, solid))
             }
             Question::Nearest {
                 center,
@@ -107,76 +111,99 @@ impl Scene<'_> {
         tidy(question, answer)
     }
 
-    /// Visits the entities whose position, or with `by_shape` whose shape, `sweep` may touch.
+    /// Visits at least the players that stand under or over `sweep`.
     #[inline]
-    fn visit(&self, sweep: Sweep, by_shape: bool, mut visit: impl FnMut(Candidate)) {
+    fn visit_players(&self, sweep: Sweep, mut visit: impl FnMut(Candidate)) {
         let rig = &self.history.game.rig;
         if let Some(players) = &self.players {
-            let reach = if by_shape { rig.reach() } else { 0.0 };
-            players.search(sweep.grown(reach), |id, pose| {
+            players.search(sweep, |id, pose| {
                 if self.filter.admits(id, rig.layers(pose.stance)) {
                     let body = Body::Player(rig);
                     visit(Candidate { id, pose, body });
                 }
             });
         }
-        self.objects
-            .search(sweep, self.filter.layers, self.age, |stay, pose| {
-                let (id, object) = (stay.record.id, &stay.record.object);
-                if self.filter.admits(id, object.layers) {
-                    let body = Body::Object(&object.solid);
-                    visit(Candidate { id, pose, body });
-                }
-            });
     }
 
-    fn first_hit(&self, ray: &Ray, radius: f32) -> Option<Hit> {
-        let mut first: Option<Hit> = None;
-        self.visit(Sweep::ray(ray).grown(radius), true, |candidate| {
-            if let Some(hit) = candidate.cast(ray, radius)
-                && first.is_none_or(|first| hit_order(&hit, &first).is_lt())
-            {
-                first = Some(hit);
+    /// Visits the entities whose shape `sweep` may touch.
+    #[inline]
+    fn visit(&self, sweep: Sweep, mut visit: impl FnMut(Candidate)) {
+        self.visit_players(sweep.grown(self.history.game.rig.girth()), &mut visit);
+        let (layers, ignored) = (self.filter.layers, &self.filter.ignore);
+        self.objects.search(sweep, layers, self.age, |stay, pose| {
+            if !ignored.contains(&stay.record.id) {
+                visit(Candidate::object(stay, pose));
             }
         });
+    }
+
+    /// Players go first, so that objects are sought only up to the first of them.
+    fn first_hit(&self, ray: &Ray, radius: f32) -> Option<Hit> {
+        let mut first: Option<Hit> = None;
+        let mut offer = |candidate: Option<Candidate>| {
+            let hit = candidate.and_then(|candidate| candidate.cast(ray, radius));
+            if hit.is_some_and(|hit| first.is_none_or(|first| hit_order(&hit, &first).is_lt())) {
+                first = hit;
+            }
+            first.map_or(ray.max_distance, |first| first.distance)
+        };
+        let sweep = Sweep::ray(ray).grown(radius + self.history.game.rig.girth());
+        let mut open = *ray;
+        self.visit_players(sweep, |player| open.max_distance = offer(Some(player)));
+        let (layers, ignored) = (self.filter.layers, &self.filter.ignore);
+        self.objects
+            .follow((&open, radius), layers, self.age, |stay, pose| {
+                let seen = !ignored.contains(&stay.record.id);
+                offer(seen.then(|| Candidate::object(stay, pose)))
+            });
         first
     }
 
-    #[inline]
-    fn collect(
-        &self,
-        sweep: Sweep,
-        by_shape: bool,
-        center: Position,
-        wanted: impl Fn(&Candidate) -> bool,
-    ) -> Vec<Nearby> {
-        let mut found = Vec::with_capacity(24);
-        self.visit(sweep, by_shape, |candidate| {
-            if wanted(&candidate) {
-                let position = candidate.pose.position;
-                found.push(Nearby {
-                    id: candidate.id,
-                    kind: candidate.kind(),
-                    position,
-                    distance: (millimetres(position).distance(millimetres(center)) / 1000.0) as f32,
-                });
+    fn overlap(&self, position: Position, solid: &Solid) -> Vec<Nearby> {
+        let mut found = Vec::new();
+        self.visit(Sweep::sphere(position, solid.reach()), |candidate| {
+            if candidate.overlaps(position, solid) {
+                let at = candidate.pose.position;
+                found.push(nearby(candidate.id, candidate.kind(), at, position));
             }
         });
         found
     }
 
+    /// The entities whose position is `wanted`, which `sweep` must then touch.
+    #[inline]
+    fn locate(
+        &self,
+        sweep: Sweep,
+        center: Position,
+        wanted: impl Fn(DVec3) -> bool,
+    ) -> Vec<Nearby> {
+        let mut found = Vec::with_capacity(32);
+        self.visit_players(sweep, |Candidate { id, pose, .. }| {
+            if wanted(millimetres(pose.position)) {
+                found.push(nearby(id, EntityKind::Player, pose.position, center));
+            }
+        });
+        let (layers, ignored) = (self.filter.layers, &self.filter.ignore);
+        self.objects
+            .locate(sweep, layers, self.age, |id, position| {
+                if wanted(millimetres(position)) && !ignored.contains(&id) {
+                    found.push(nearby(id, EntityKind::Object, position, center));
+                }
+            });
+        found
+    }
+
     fn within(&self, center: Position, radius: f32) -> Vec<Nearby> {
         let limit = (f64::from(radius) * 1000.0).round();
-        self.collect(Sweep::sphere(center, radius), false, center, |candidate| {
-            let position = millimetres(candidate.pose.position);
+        self.locate(Sweep::sphere(center, radius), center, |position| {
             position.distance_squared(millimetres(center)) <= limit * limit
         })
     }
 
     fn within_box(&self, min: Position, max: Position) -> Vec<Nearby> {
         let center = min.blend(max, myriad_proto::Fraction(2048));
-        self.collect(Sweep::around_box(min, max), false, center, |candidate| {
-            let position = millimetres(candidate.pose.position);
+        self.locate(Sweep::around_box(min, max), center, |position| {
             position.clamp(millimetres(min), millimetres(max)) == position
         })
     }
@@ -212,5 +239,16 @@ impl Scene<'_> {
                 data: stay.record.object.payload.clone(),
             })
         })
+    }
+}
+
+#[inline]
+fn nearby(id: EntityId, kind: EntityKind, position: Position, center: Position) -> Nearby {
+    let squared = millimetres(position).distance_squared(millimetres(center));
+    Nearby {
+        id,
+        kind,
+        position,
+        distance: (squared.sqrt() / 1000.0) as f32,
     }
 }

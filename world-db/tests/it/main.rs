@@ -3,6 +3,7 @@
 mod bad_input;
 mod borders;
 mod cluster;
+mod crowds;
 mod events;
 mod objects;
 mod oracle;
