@@ -50,7 +50,7 @@ pub enum Error {
     /// An event for a player or actor that is not in the world.
     #[error("there is no player or actor with id {0}")]
     NoSuchTarget(EntityId),
-    /// A state or an event from an owner that has been replaced.
+    /// A state, an event or a call from an owner that has been replaced.
     #[error("entity {0} has an owner with a higher epoch")]
     StaleEpoch(EntityId),
     /// A queue is full. Try again shortly.
@@ -59,6 +59,9 @@ pub enum Error {
     /// A cell did not answer before the deadline.
     #[error("cell {0} did not answer in time")]
     Unavailable(CellId),
+    /// No world server had been given a cell by the deadline.
+    #[error("cell {0} has no owner; start a world server")]
+    Unowned(CellId),
     /// A write or an event was sent, and nothing came back in time. It may have been applied.
     #[error("no answer came in time, so the outcome is unknown")]
     Unknown,

@@ -66,6 +66,7 @@ pub struct Receipt {
     pub(crate) call: u64,
     pub(crate) part: u32,
     pub(crate) target: EntityId,
+    pub(crate) epoch: Epoch,
 }
 
 /// What became of a delivery.

@@ -33,3 +33,8 @@ pub const MAX_LEDGER_EVENTS: usize = 512;
 pub const MAX_HISTORY: Duration = Duration::from_secs(10);
 /// The longest that a call may be given to finish.
 pub const MAX_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a player's former epochs stay void. An owner that was stopped for more than a few
+/// seconds must drop its players by itself.
+pub const FENCE_LIFETIME: Duration = Duration::from_secs(60);
+/// The most such fences that one client keeps, to repeat to a server that reconnects.
+pub const MAX_FENCES: usize = 65_536;

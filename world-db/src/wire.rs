@@ -69,6 +69,8 @@ pub(crate) enum Up<'a> {
     Outcome(Receipt, Outcome),
     Effect(Effect),
     Mail(Mail),
+    /// Lower epochs of a player are void.
+    Supersede(EntityId, Epoch),
 }
 
 /// One cell's part of a call.
@@ -82,6 +84,10 @@ pub(crate) struct Call<'a> {
     pub(crate) timeout_us: u32,
     /// The frame that stands for now.
     pub(crate) present: Tick,
+    /// The player that it is made for.
+    pub(crate) author: Option<(EntityId, Epoch)>,
+    /// An earlier attempt may have been applied.
+    pub(crate) repeat: bool,
     pub(crate) blast: Option<Blast>,
     pub(crate) request: Cow<'a, Request>,
 }
@@ -107,6 +113,8 @@ pub(crate) enum Down {
     },
     Echo(EntityId, u64),
     Deliver(Delivery),
+    /// A player that the router spoke for has this epoch now.
+    Superseded(EntityId, Epoch),
     Mail(Mail),
 }
 

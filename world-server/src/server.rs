@@ -44,6 +44,11 @@ impl WorldServer {
         self.node.release(cell);
     }
 
+    /// Takes word that its cells were its own at `as_of`: see [`Node::confirm`].
+    pub fn confirm(&mut self, now: WorldTime, as_of: WorldTime) {
+        self.node.confirm(now, as_of);
+    }
+
     /// Starts a reliable, ordered link from one [`Router`](myriad_world_db::Router).
     pub fn open_link(&mut self) -> LinkId {
         self.node.open_link()

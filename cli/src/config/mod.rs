@@ -192,7 +192,7 @@ impl Config {
         let ownership = self.ownership(&grid)?;
         layout.owners = ownership
             .iter()
-            .map(|(_, owner)| (owner.server, owner.epoch))
+            .map(|(_, owner)| Some((owner.server, owner.epoch)))
             .collect();
         let listening = self
             .world_server

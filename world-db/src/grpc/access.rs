@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use myriad_net::tls::{Credentials, Peer, Role};
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
@@ -9,6 +10,8 @@ use tonic::{Request, Status};
 
 use super::{KEEP_ALIVE, WINDOW_BYTES};
 
+/// Past this the kernel's own retries grow slow, so it is better to start again.
+const CONNECT_TIMEOUT: Duration = Duration::from_millis(1500);
 /// World servers call each other on behalf of callers in other languages.
 const CALLERS: &[Role] = &[
     Role::PlayerServer,
@@ -34,7 +37,7 @@ pub async fn dial(
     credentials: &Credentials,
 ) -> Result<Channel, tonic::transport::Error> {
     let mut endpoint = Endpoint::from_shared(format!("{}://{address}", credentials.scheme()))?
-        .connect_timeout(KEEP_ALIVE)
+        .connect_timeout(CONNECT_TIMEOUT)
         .http2_keep_alive_interval(KEEP_ALIVE)
         .keep_alive_timeout(KEEP_ALIVE)
         .initial_stream_window_size(WINDOW_BYTES)

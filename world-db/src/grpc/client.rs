@@ -13,9 +13,8 @@ use rustc_hash::FxHashMap;
 use tokio::sync::{Notify, Semaphore, oneshot};
 use tokio::task::JoinSet;
 
-use super::access::{dial, explain, is_unreachable};
-use super::v1::world_client::WorldClient;
-use super::{KEEP_ALIVE, Layout, Links, v1};
+use super::follow::{self, Informant};
+use super::{KEEP_ALIVE, Layout, Links};
 use crate::limits::MAX_CALLS;
 use crate::{
     Answer, CallId, Changes, Condition, Delivery, Effect, Error, Event, GameData, Object, Outcome,
@@ -129,6 +128,27 @@ impl Shared {
         state.alarm.map(|alarm| alarm.since(now))
     }
 
+    fn set_layout(&self, layout: &Layout) {
+        let state = &mut *self.lock();
+        state.links.set_layout(layout, &mut state.router);
+        self.work.notify_one();
+    }
+
+    async fn follow(self: Arc<Self>, mut informant: Informant, mut known: Layout) {
+        let mut timeouts = 0;
+        loop {
+            tokio::time::sleep(follow::INTERVAL).await;
+            let before = std::mem::replace(&mut timeouts, self.lock().router.counters().timeouts);
+            if let Some(layout) = informant.poll(timeouts > before).await
+                && layout != known
+                && layout.grid == known.grid
+            {
+                self.set_layout(&layout);
+                known = layout;
+            }
+        }
+    }
+
     async fn drive(self: Arc<Self>) {
         loop {
             let rest = self.turn();
@@ -142,34 +162,31 @@ impl Shared {
 }
 
 impl Client {
-    /// Connects to the cluster that the world server at `address` is part of.
+    /// Connects to the cluster that the world server at `address` is part of, and follows
+    /// its cells when they move.
     pub async fn connect(
         address: SocketAddr,
         options: ClientOptions,
     ) -> Result<Self, ConnectError> {
-        let describe = async {
-            let mut server = WorldClient::new(dial(address, &options.credentials).await?);
-            Ok::<_, Box<dyn std::error::Error + Send + Sync>>(
-                server.describe(v1::DescribeRequest {}).await?,
-            )
-        };
-        let described = tokio::time::timeout(KEEP_ALIVE, describe).await;
-        let refused = |reason: &str| ConnectError::Refused(address, reason.to_owned());
-        let cluster = match described {
-            Ok(Ok(cluster)) => cluster,
-            Ok(Err(error)) if !is_unreachable(&*error) => return Err(refused(&explain(&*error))),
-            _ => return Err(ConnectError::Unreachable(address)),
-        };
-        let layout = Layout::described(cluster.into_inner(), address);
-        let layout = layout.ok_or_else(|| refused("the description is not valid"))?;
-        Ok(Self::new(&layout, options)?)
+        let mut informant = Informant::new(address, options.clone());
+        let layout = informant.ask(KEEP_ALIVE).await?;
+        Ok(Self::start(&layout, options, Some(informant))?)
     }
 
-    /// A client of a cluster whose layout is known. Links open as they are needed.
+    /// A client of a cluster whose layout is known. Links open as they are needed. It learns of
+    /// moves only from [`Client::set_layout`].
     ///
     /// # Panics
     /// Outside a tokio runtime.
     pub fn new(layout: &Layout, options: ClientOptions) -> Result<Self, Error> {
+        Self::start(layout, options, None)
+    }
+
+    fn start(
+        layout: &Layout,
+        options: ClientOptions,
+        informant: Option<Informant>,
+    ) -> Result<Self, Error> {
         let session = OsRng.unwrap_err().next_u64();
         let mut config = RouterConfig::new(options.origin, session, layout.grid, layout.rate);
         (config.game, config.timeout) = (options.game, options.timeout);
@@ -194,6 +211,9 @@ impl Client {
         });
         let mut driver = JoinSet::new();
         driver.spawn(shared.clone().drive());
+        if let Some(informant) = informant {
+            driver.spawn(shared.clone().follow(informant, layout.clone()));
+        }
         let _driver = Arc::new(driver);
         Ok(Self {
             shared,
@@ -213,12 +233,7 @@ impl Client {
 
     /// Learns of cells and servers that have moved.
     pub fn set_layout(&self, layout: &Layout) {
-        self.shared.with(|state| {
-            layout.inform(&mut state.router);
-            for (&server, &address) in &layout.addresses {
-                state.links.set_address(server, address);
-            }
-        });
+        self.shared.set_layout(layout);
     }
 
     /// The time on this host, as the cluster counts it.
@@ -311,6 +326,17 @@ impl Client {
             client: self.clone(),
             presence: Some(Presence::new(id, epoch)),
         }
+    }
+
+    /// Voids the epochs of a player that are below `epoch`, on every world server.
+    pub fn supersede(&self, player: EntityId, epoch: Epoch) {
+        (self.shared.lock().router).supersede(world_time(), player, epoch);
+        self.shared.work.notify_one();
+    }
+
+    /// Waits until one of this client's players has a higher epoch elsewhere, and returns both.
+    pub async fn superseded(&self) -> (EntityId, Epoch) {
+        self.shared.until(Router::poll_superseded).await
     }
 
     /// Waits for an event for one of this client's players, and answers it with what `apply`

@@ -19,8 +19,8 @@ pub struct Layout {
     pub rate: TickRate,
     /// How long after its tick a frame closes.
     pub frame_delay: Duration,
-    /// Each cell's world server and epoch, in the order of [`Grid::cells`].
-    pub owners: Vec<(ServerId, Epoch)>,
+    /// Each cell's world server and epoch, if it has one, in the order of [`Grid::cells`].
+    pub owners: Vec<Option<(ServerId, Epoch)>>,
     /// Where each world server takes gRPC.
     pub addresses: BTreeMap<ServerId, SocketAddr>,
 }
@@ -32,28 +32,31 @@ impl Layout {
             grid,
             rate,
             frame_delay: default_frame_delay(rate),
-            owners: vec![(server, Epoch(1)); grid.cells().len()],
+            owners: vec![Some((server, Epoch(1))); grid.cells().len()],
             addresses: BTreeMap::new(),
         }
     }
 
-    /// Each cell with its owner.
+    /// Each cell that has an owner, with that owner.
     pub fn cells(&self) -> impl Iterator<Item = (CellId, ServerId, Epoch)> {
         let owned = self.grid.cells().zip(&self.owners);
-        owned.map(|(cell, &(server, epoch))| (cell, server, epoch))
+        owned.filter_map(|(cell, owner)| owner.map(|(server, epoch)| (cell, server, epoch)))
     }
 
     /// Tells `router` who owns each cell.
     pub fn inform(&self, router: &mut Router) {
-        for (cell, server, epoch) in self.cells() {
-            router.set_owner(cell, server, epoch);
+        for (cell, owner) in self.grid.cells().zip(&self.owners) {
+            match *owner {
+                Some((server, epoch)) => router.set_owner(cell, server, epoch),
+                None => router.clear_owner(cell),
+            }
         }
     }
 
     pub(super) fn describe(&self, server: ServerId, now: WorldTime) -> v1::Cluster {
-        let owner = |&(server, epoch): &(ServerId, Epoch)| v1::cluster::Owner {
-            server: server.0.into(),
-            epoch: epoch.0,
+        let owner = |owner: &Option<(ServerId, Epoch)>| v1::cluster::Owner {
+            server: owner.map(|(server, _)| server.0.into()),
+            epoch: owner.map_or(0, |(_, epoch)| epoch.0),
         };
         let addresses = self.addresses.iter();
         v1::Cluster {
@@ -82,8 +85,7 @@ impl Layout {
             grid: Grid::new(origin, cluster.cell_size, cluster.columns, cluster.rows).ok()?,
             rate: TickRate::new(cluster.tick_hz).ok()?,
             frame_delay: Duration::from_micros(cluster.frame_delay_us),
-            owners: (owners.map(|owner| Some((id(owner.server)?, Epoch(owner.epoch)))))
-                .collect::<Option<_>>()?,
+            owners: (owners.map(|owner| Some((id(owner.server?)?, Epoch(owner.epoch))))).collect(),
             addresses: addresses.collect::<Option<_>>()?,
         };
         layout.addresses.insert(id(cluster.server)?, dialled);

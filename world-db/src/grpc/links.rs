@@ -18,10 +18,10 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio_stream::Stream;
 
-use super::MAX_MESSAGE_BYTES;
 use super::access::{dial, explain};
 use super::v1::Batch;
 use super::v1::link_client::LinkClient;
+use super::{Layout, MAX_MESSAGE_BYTES};
 use crate::Router;
 
 /// Batches that wait for one stream. Past this, the router holds its batch back.
@@ -29,7 +29,7 @@ const MAX_OUTGOING: usize = 4;
 /// Batches that wait for the router, from all streams. Past this, the streams are not read.
 const MAX_INCOMING: usize = 256;
 const FIRST_BACKOFF: Duration = Duration::from_millis(20);
-const LAST_BACKOFF: Duration = Duration::from_millis(500);
+const LAST_BACKOFF: Duration = Duration::from_millis(200);
 
 type Wake = Arc<dyn Fn() + Send + Sync>;
 
@@ -52,11 +52,12 @@ struct Outlet {
 /// its deadlines. Neither blocks. Dropping it closes the streams.
 pub struct Links {
     runtime: Handle,
-    /// For each server that the router has asked for, the task that keeps its stream open.
-    tasks: BTreeMap<ServerId, JoinSet<()>>,
+    /// For each server that the router has asked for, the task that keeps its stream open, with
+    /// its serial. One that has been replaced may still have news on its way.
+    tasks: BTreeMap<ServerId, (u64, JoinSet<()>)>,
     addresses: BTreeMap<ServerId, SocketAddr>,
     postbox: Postbox,
-    news: mpsc::Receiver<(ServerId, News)>,
+    news: mpsc::Receiver<(ServerId, u64, News)>,
     sent: mpsc::Receiver<Vec<u8>>,
     outlets: FxHashMap<ServerId, Outlet>,
     paused: Vec<ServerId>,
@@ -66,7 +67,8 @@ pub struct Links {
 #[derive(Clone)]
 struct Postbox {
     credentials: Credentials,
-    news: mpsc::Sender<(ServerId, News)>,
+    serial: u64,
+    news: mpsc::Sender<(ServerId, u64, News)>,
     sent: mpsc::Sender<Vec<u8>>,
     wake: Wake,
 }
@@ -87,6 +89,7 @@ impl Links {
             addresses,
             postbox: Postbox {
                 credentials: credentials.clone(),
+                serial: 0,
                 news: news_sender,
                 sent: sent_sender,
                 wake: Arc::new(wake),
@@ -101,10 +104,11 @@ impl Links {
     /// Gives the router what has arrived, and tells it of streams that opened or broke.
     pub fn receive(&mut self, now: WorldTime, router: &mut Router) {
         for _ in 0..MAX_INCOMING {
-            let Ok((server, news)) = self.news.try_recv() else {
+            let Ok((server, serial, news)) = self.news.try_recv() else {
                 return;
             };
             match news {
+                _ if self.tasks.get(&server).is_none_or(|task| task.0 != serial) => {}
                 News::Up(outlet) => {
                     self.outlets.insert(server, outlet);
                     router.link_up(server);
@@ -154,27 +158,27 @@ impl Links {
         }
     }
 
-    /// Learns where a server is now, and moves its stream there.
-    pub fn set_address(&mut self, server: ServerId, address: SocketAddr) {
-        if self.addresses.insert(server, address) != Some(address)
-            && self.tasks.contains_key(&server)
-        {
+    /// Tells the router who owns each cell now, moves the streams of servers that have a new
+    /// address, and ends those of servers that have none. Call [`Links::transmit`] next.
+    pub fn set_layout(&mut self, layout: &Layout, router: &mut Router) {
+        layout.inform(router);
+        let before = std::mem::replace(&mut self.addresses, layout.addresses.clone());
+        let mut moved: Vec<_> = self.tasks.keys().copied().collect();
+        moved.retain(|server| before.get(server) != self.addresses.get(server));
+        for server in moved {
+            self.close(server, router);
             self.connect(server);
         }
     }
 
     fn connect(&mut self, server: ServerId) {
         let mut task = JoinSet::new();
-        match self.addresses.get(&server) {
-            Some(&address) => {
-                _ = task.spawn_on(
-                    self.postbox.clone().keep_open(server, address),
-                    &self.runtime,
-                )
-            }
-            None => tracing::error!(%server, "no address is known for this world server"),
+        self.postbox.serial += 1;
+        if let Some(&address) = self.addresses.get(&server) {
+            let postbox = self.postbox.clone();
+            task.spawn_on(postbox.keep_open(server, address), &self.runtime);
         }
-        self.tasks.insert(server, task);
+        self.tasks.insert(server, (self.postbox.serial, task));
     }
 
     fn resume(&mut self, router: &mut Router) {
@@ -269,7 +273,7 @@ impl Postbox {
     }
 
     async fn tell(&self, server: ServerId, news: News) {
-        if self.news.send((server, news)).await.is_ok() {
+        if self.news.send((server, self.serial, news)).await.is_ok() {
             (self.wake)();
         }
     }

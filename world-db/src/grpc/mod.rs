@@ -3,6 +3,7 @@
 
 mod access;
 mod client;
+mod follow;
 mod gateway;
 mod layout;
 mod links;

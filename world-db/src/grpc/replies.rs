@@ -16,7 +16,7 @@ impl From<Error> for Status {
             Error::NoSuchTarget(_) => Code::NotFound,
             Error::StaleEpoch(_) | Error::Refused(_) => Code::FailedPrecondition,
             Error::Busy(_) => Code::ResourceExhausted,
-            Error::Unavailable(_) => Code::Unavailable,
+            Error::Unavailable(_) | Error::Unowned(_) => Code::Unavailable,
             Error::Unknown => Code::Unknown,
         };
         Self::new(code, error.to_string())

@@ -24,7 +24,8 @@ impl Node {
             part: call.part,
         };
         let cell = self.owned(call.cell, call.cell_epoch);
-        let reply = match cell.filter(|_| self.links.has_room(link) && now <= call.deadline()) {
+        let able = !self.is_suspended() && self.links.has_room(link) && now <= call.deadline();
+        let reply = match cell.filter(|_| able) {
             Some(cell) => self.dispatch(now, cell, caller, peer, call),
             None => Some(Reply::Again),
         };
@@ -47,6 +48,16 @@ impl Node {
         let done = |result| Some(Reply::Done(result));
         if let Err(error) = call.request.validate() {
             return done(Err(error));
+        }
+        let sender = match &*call.request {
+            Request::Event { event, .. } => Some((event.key.caller, event.key.epoch)),
+            _ => None,
+        };
+        for (player, epoch) in call.author.into_iter().chain(sender) {
+            if self.is_void(caller.link, player, epoch) {
+                let stale = Error::StaleEpoch(player);
+                return done(Err(if call.repeat { Error::Unknown } else { stale }));
+            }
         }
         let (id, object, condition) = match call.request.into_owned() {
             Request::Query(query) => return self.query(now, cell, caller, call.present, query),
@@ -146,6 +157,7 @@ impl Node {
             call: caller.call,
             part: caller.part,
             target,
+            epoch: owner.epoch,
         };
         let delivery = Delivery {
             receipt,
@@ -164,6 +176,8 @@ impl Node {
             part: receipt.part,
         };
         let reply = match outcome {
+            // What a void avatar did is gone with it, so the event is offered to its successor.
+            _ if self.fences.above(receipt.target, receipt.epoch).is_some() => Reply::Lost,
             Outcome::Applied(reply) if reply.len() > MAX_EVENT_BYTES => Reply::Lost,
             Outcome::Applied(reply) => Reply::Done(Ok(Answer::Outcome(reply))),
             Outcome::NoSuchTarget => Reply::Done(Err(Error::NoSuchTarget(receipt.target))),
@@ -207,7 +221,7 @@ impl Node {
         mail: Mail,
         out: &mut Outgoing,
     ) {
-        let Some(index) = self.index_of(mail.to) else {
+        let Some(index) = self.index_of(mail.to).filter(|_| !self.is_suspended()) else {
             return;
         };
         let cell = &mut self.cells[index];

@@ -24,6 +24,9 @@ pub struct NodeConfig {
     /// How long after its tick a frame closes; at most 1 s. Longer suits states that come late or
     /// seldom, and delays every view by as much.
     pub frame_delay: Duration,
+    /// The longest pause after which its cells are surely still its own. After a longer one it
+    /// serves and publishes nothing until it is [confirmed](super::Node::confirm). None by default.
+    pub lease: Option<Duration>,
 }
 
 impl NodeConfig {
@@ -35,6 +38,7 @@ impl NodeConfig {
             rate,
             history: Duration::from_secs(1),
             frame_delay: default_frame_delay(rate),
+            lease: None,
         }
     }
 }
@@ -65,6 +69,10 @@ pub struct NodeCounters {
     pub effects_dropped: u64,
     /// Links refused, or closed for a malformed batch.
     pub links_refused: u64,
+    /// Times that a cell put out a player because it had a new owner.
+    pub players_superseded: u64,
+    /// Pauses longer than the lease.
+    pub pauses: u64,
 }
 
 /// What a node holds at present.

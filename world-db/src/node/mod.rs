@@ -3,6 +3,7 @@
 mod calls;
 mod cell;
 mod config;
+mod fences;
 mod links;
 mod receive;
 mod registry;
@@ -37,6 +38,11 @@ pub struct Node {
     links: Links,
     /// The tick that closes next, and when.
     upcoming: (Tick, WorldTime),
+    fences: fences::Fences,
+    /// When it last ran.
+    stirred: WorldTime,
+    /// When it woke from a pause that may have cost it its cells, until it is confirmed.
+    woke: Option<WorldTime>,
     counters: NodeCounters,
 }
 
@@ -58,6 +64,9 @@ impl Node {
             indices: FxHashMap::default(),
             links: Links::default(),
             upcoming: Default::default(),
+            fences: fences::Fences::default(),
+            stirred: now,
+            woke: None,
             counters: NodeCounters::default(),
         };
         node.expect_after(node.newest_due(now));
@@ -150,6 +159,7 @@ impl Node {
         link: LinkId,
         batch: &[u8],
     ) -> Result<(), Malformed> {
+        self.stir(now);
         self.counters.batches += 1;
         self.read_batch(now, link, batch).inspect_err(|_| {
             self.counters.links_refused += 1;
@@ -176,8 +186,12 @@ impl Node {
     /// Closes the frames that are due, and shows each to `publish`. After a stall, ticks are
     /// skipped, and the next frame's object changes cover them.
     pub fn advance(&mut self, now: WorldTime, mut publish: impl FnMut(ClosedFrame<'_>)) {
+        self.stir(now);
         if now < self.upcoming.1 {
             return;
+        }
+        if self.is_suspended() {
+            return self.expect_after(self.newest_due(now));
         }
         let first = self.upcoming.0.max(self.newest_due(now - MAX_CATCH_UP));
         let last = self.newest_due(now);
@@ -198,6 +212,7 @@ impl Node {
             cell.forget_placements(now);
         }
         self.post(now, out);
+        self.fences.forget(now);
     }
 
     /// The newest frame of a cell that it owns. Effects are shown only as their frame closes.

@@ -75,6 +75,7 @@ impl Node {
                 self.change_role(now, link, seat, tick, role);
             }
             Up::Leave { seat, tick } => self.change_role(now, link, seat, tick, Role::Absent),
+            Up::Supersede(player, epoch) => self.supersede(now, player, epoch),
             Up::Echo(id, echo) => self.links.send(link, &Down::Echo(id, echo)),
             Up::Outcome(receipt, outcome) => self.return_outcome(receipt, outcome),
             Up::Effect(effect) => self.add_effect(effect),
@@ -173,11 +174,20 @@ impl Node {
         if index.is_none() {
             self.links.send(link, &Down::Unseated);
         }
+        let index = index.filter(|_| !self.is_void(link, id, epoch));
         let seat = index.and_then(|index| {
             let owner = Owner {
                 epoch,
                 link: link.0,
             };
+            if let Some(rival) = self.cells[index].store.owner_of(id)
+                && rival.epoch != epoch
+                && rival.link != link.0
+            {
+                let loser = if rival.epoch < epoch { rival } else { owner };
+                let news = Down::Superseded(id, rival.epoch.max(epoch));
+                self.links.send(LinkId(loser.link), &news);
+            }
             Some(Seat {
                 tenure: self.cells[index].store.admit(id, owner).ok()?,
                 index: index as u32,

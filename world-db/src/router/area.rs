@@ -2,7 +2,7 @@
 
 use myriad_proto::{EntityId, Position, WorldTime};
 
-use super::calls::Purpose;
+use super::calls::{Purpose, Terms};
 use super::{CallId, Router};
 use crate::limits::MAX_AREA_TARGETS;
 use crate::request::area_query;
@@ -12,7 +12,7 @@ pub(super) struct AreaEvent {
     center: Position,
     radius: f32,
     event: Event,
-    life: std::ops::Range<WorldTime>,
+    terms: Terms,
     targets: usize,
     outcomes: Vec<(EntityId, Result<Vec<u8>, Error>)>,
 }
@@ -22,8 +22,7 @@ impl Router {
     pub(super) fn open_area(
         &mut self,
         id: CallId,
-        now: WorldTime,
-        deadline: WorldTime,
+        terms: Terms,
         request: Request,
     ) -> (Request, Purpose) {
         let Request::AreaEvent {
@@ -40,7 +39,7 @@ impl Router {
             center,
             radius,
             event,
-            life: now..deadline,
+            terms,
             targets: 0,
             outcomes: Vec::new(),
         };
@@ -66,7 +65,7 @@ impl Router {
         };
         area.targets = targets.len();
         let (center, radius) = (area.center, area.radius);
-        let (event, life) = (area.event.clone(), area.life.clone());
+        let (event, terms) = (area.event.clone(), area.terms);
         for nearby in targets {
             let (target, event) = (nearby.id, event.clone());
             let blast = Blast {
@@ -76,13 +75,7 @@ impl Router {
             };
             let purpose = Purpose::AreaTarget(id, target, blast);
             match self.next_call() {
-                Ok(call) => self.start(
-                    now,
-                    call,
-                    Request::Event { target, event },
-                    purpose,
-                    life.clone(),
-                ),
+                Ok(call) => self.start(now, call, Request::Event { target, event }, purpose, terms),
                 Err(busy) => self.note_area_outcome(id, target, Err(busy)),
             }
         }

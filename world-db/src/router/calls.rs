@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use myriad_proto::{CellId, EntityId, Tick, WorldTime};
+use myriad_proto::{CellId, EntityId, Epoch, Tick, WorldTime};
 use smallvec::SmallVec;
 
 use super::Router;
@@ -40,11 +40,28 @@ pub(super) enum Purpose {
     Subscription(super::SubscriptionId),
 }
 
+/// When a call was made, until when, and for which player.
+#[derive(Clone, Copy)]
+pub(super) struct Terms {
+    pub(super) sent: WorldTime,
+    pub(super) deadline: WorldTime,
+    author: Option<(EntityId, Epoch)>,
+}
+
+impl Terms {
+    pub(super) fn new(now: WorldTime, timeout: Duration) -> Self {
+        Self {
+            sent: now,
+            deadline: now + timeout,
+            author: None,
+        }
+    }
+}
+
 pub(super) struct Call {
     request: Request,
     purpose: Purpose,
-    sent: WorldTime,
-    deadline: WorldTime,
+    terms: Terms,
     retry_at: WorldTime,
     present: Tick,
     parts: SmallVec<[(CellId, Progress); 2]>,
@@ -77,7 +94,7 @@ impl Call {
         self.retry_at = if self.is_event() {
             now + EVENT_RETRY
         } else {
-            self.deadline
+            self.terms.deadline
         };
         for (part, (cell, progress)) in (0..).zip(&mut self.parts) {
             if *progress != Progress::Unsent {
@@ -92,9 +109,11 @@ impl Call {
                 part,
                 cell: *cell,
                 cell_epoch: route.epoch,
-                sent: self.sent,
-                timeout_us: self.deadline.since(self.sent).as_micros() as u32,
+                sent: self.terms.sent,
+                timeout_us: self.terms.deadline.since(self.terms.sent).as_micros() as u32,
                 present: self.present,
+                author: self.terms.author,
+                repeat: self.in_doubt,
                 blast: match self.purpose {
                     Purpose::AreaTarget(_, _, blast) => Some(blast),
                     _ => None,
@@ -140,6 +159,7 @@ impl Call {
         match route.and_then(|route| links.all[route.link as usize].refusal.clone()) {
             _ if self.changes_things() && (self.in_doubt || on_its_way) => Error::Unknown,
             Some(reason) => Error::Refused(reason),
+            None if route.is_none() => Error::Unowned(cell),
             None => Error::Unavailable(cell),
         }
     }
@@ -158,13 +178,30 @@ impl Router {
         request: impl Into<Request>,
         timeout: Duration,
     ) -> Result<CallId, Error> {
-        let request = request.into();
-        request.validate()?;
         check_timeout(timeout)?;
+        self.accept(request.into(), Terms::new(now, timeout))
+    }
+
+    /// Starts a call for a player. It fails with [`Error::StaleEpoch`] once that epoch of the
+    /// player has been [superseded](Router::supersede).
+    pub fn call_for(
+        &mut self,
+        now: WorldTime,
+        player: EntityId,
+        epoch: Epoch,
+        request: impl Into<Request>,
+    ) -> Result<CallId, Error> {
+        let mut terms = Terms::new(now, self.config.timeout);
+        terms.author = Some((player, epoch));
+        self.accept(request.into(), terms)
+    }
+
+    fn accept(&mut self, request: Request, terms: Terms) -> Result<CallId, Error> {
+        request.validate()?;
         let id = self.next_call()?;
         self.counters.calls += 1;
-        let (request, purpose) = self.open_area(id, now, now + timeout, request);
-        self.start(now, id, request, purpose, now..now + timeout);
+        let (request, purpose) = self.open_area(id, terms, request);
+        self.start(terms.sent, id, request, purpose, terms);
         Ok(id)
     }
 
@@ -184,14 +221,13 @@ impl Router {
         id: CallId,
         request: Request,
         purpose: Purpose,
-        life: std::ops::Range<WorldTime>,
+        terms: Terms,
     ) {
         let (cells, guessing) = self.cells_for(&request);
         let mut call = Call {
             request,
             purpose,
-            sent: life.start,
-            deadline: life.end,
+            terms,
             retry_at: now,
             present: self.config.rate.tick_at(now - self.config.frame_delay),
             parts: SmallVec::new(),
@@ -202,11 +238,17 @@ impl Router {
         };
         call.ask(cells);
         call.send(now, id, &mut self.links);
-        self.check_calls_by(call.retry_at.min(call.deadline));
+        self.check_calls_by(call.retry_at.min(call.terms.deadline));
         self.calls.insert(id, call);
     }
 
-    pub(super) fn take_reply(&mut self, now: WorldTime, id: CallId, part: u32, reply: Reply) {
+    pub(super) fn take_reply(
+        &mut self,
+        now: WorldTime,
+        link: u32,
+        (id, part): (CallId, u32),
+        reply: Reply,
+    ) {
         let Some(call) = self.calls.get_mut(&id) else {
             return;
         };
@@ -214,6 +256,10 @@ impl Router {
         let Some((cell, progress)) = part.filter(|part| part.1 != Progress::Done) else {
             return;
         };
+        // A cell's former owner is not believed.
+        if self.links.routes[cell.0 as usize].is_none_or(|route| route.link != link) {
+            return;
+        }
         let Reply::Done(result) = reply else {
             *progress = Progress::Unsent;
             call.in_doubt |= matches!(reply, Reply::Lost);
@@ -271,17 +317,17 @@ impl Router {
     pub(super) fn check_calls(&mut self, now: WorldTime) {
         let (mut late, mut next) = (Vec::new(), None::<WorldTime>);
         for (&id, call) in &mut self.calls {
-            if now >= call.deadline {
+            if now >= call.terms.deadline {
                 late.push((id, call.failure(&self.links)));
                 continue;
             }
             if now >= call.retry_at {
-                if call.is_event() && now.since(call.sent) >= EVENT_RETRY {
+                if call.is_event() && now.since(call.terms.sent) >= EVENT_RETRY {
                     call.recall(|_, _| true);
                 }
                 self.counters.retries += call.send(now, id, &mut self.links);
             }
-            let due = call.retry_at.min(call.deadline);
+            let due = call.retry_at.min(call.terms.deadline);
             next = Some(next.map_or(due, |next| next.min(due)));
         }
         self.check_calls_at = next.map(|next| next.max(now + RETRY / 4));

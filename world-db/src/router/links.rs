@@ -30,6 +30,8 @@ pub(super) struct Link {
     /// Rises when the world server may have missed who sits where.
     pub(super) seating: u32,
     pub(super) reseat_at: Option<WorldTime>,
+    /// How many of all the router's fences need not be sent on it again.
+    pub(super) fences_told: u64,
     pub(super) batch: Vec<u8>,
     wanted: bool,
     queued: bool,
@@ -55,6 +57,8 @@ impl Link {
 pub(super) struct Links {
     pub(super) all: Vec<Link>,
     pub(super) routes: Vec<Option<Route>>,
+    /// The highest epoch that each cell has been known to have.
+    pub(super) epochs: Vec<Epoch>,
     indices: FxHashMap<ServerId, u32>,
     ready: VecDeque<u32>,
     pub(super) wanted: VecDeque<ServerId>,
@@ -65,6 +69,7 @@ impl Links {
     pub(super) fn new(cells: usize) -> Self {
         Self {
             routes: vec![None; cells],
+            epochs: vec![Epoch(0); cells],
             ..Self::default()
         }
     }
@@ -82,11 +87,16 @@ impl Links {
     /// The way to a cell, if its link is up. If not, the link is asked for.
     pub(super) fn route(&mut self, cell: CellId) -> Option<Route> {
         let route = (*self.routes.get(cell.0 as usize)?)?;
-        let link = &mut self.all[route.link as usize];
+        self.reach(route.link).then_some(route)
+    }
+
+    /// Whether a link is up. If not, it is asked for.
+    pub(super) fn reach(&mut self, index: u32) -> bool {
+        let link = &mut self.all[index as usize];
         if !link.up && !std::mem::replace(&mut link.wanted, true) {
             self.wanted.push_back(link.server);
         }
-        link.up.then_some(route)
+        link.up
     }
 
     /// The way to a cell, if its link can take more.

@@ -3,6 +3,7 @@
 mod area;
 mod calls;
 mod config;
+mod fences;
 mod handover;
 mod links;
 mod presence;
@@ -43,6 +44,7 @@ pub struct Router {
     generation: u64,
     flush_at: Option<WorldTime>,
     transfers: FxHashMap<EntityId, handover::Transfer>,
+    fences: fences::Fences,
     calls: FxHashMap<CallId, calls::Call>,
     last_call: u64,
     check_calls_at: Option<WorldTime>,
@@ -66,6 +68,7 @@ impl Router {
             generation: 0,
             flush_at: None,
             transfers: FxHashMap::default(),
+            fences: fences::Fences::default(),
             calls: FxHashMap::default(),
             last_call: 0,
             check_calls_at: None,
@@ -100,14 +103,26 @@ impl Router {
     /// Records who owns a cell. An epoch lower than the one it knows is ignored, as is a cell
     /// outside the grid.
     pub fn set_owner(&mut self, cell: CellId, server: ServerId, epoch: Epoch) {
-        let link = self.links.index_of(server);
-        let route = Some(Route { link, epoch });
+        let floor = self.links.epochs.get_mut(cell.0 as usize);
+        if let Some(floor) = floor.filter(|floor| **floor <= epoch) {
+            *floor = epoch;
+            let link = self.links.index_of(server);
+            self.set_route(cell, Some(Route { link, epoch }));
+        }
+    }
+
+    /// Records that nobody owns a cell. Its calls wait for an owner until their deadlines.
+    pub fn clear_owner(&mut self, cell: CellId) {
+        self.set_route(cell, None);
+    }
+
+    fn set_route(&mut self, cell: CellId, route: Option<Route>) {
         if let Some(known) = self.links.routes.get_mut(cell.0 as usize)
-            && known.is_none_or(|known| known.epoch <= epoch)
             && std::mem::replace(known, route) != route
         {
             self.generation += 1;
-            self.recall(|asked, by| asked == cell && by != link);
+            self.fences.review();
+            self.recall(|asked, by| asked == cell && route.is_none_or(|route| route.link != by));
         }
     }
 
@@ -121,6 +136,7 @@ impl Router {
         self.link_down(server);
         let link = self.links.index_of(server);
         self.links.open(link, &self.config);
+        self.fences.review();
     }
 
     /// The link to `server` is lost. Its calls wait for a new one until their deadlines.
@@ -188,7 +204,7 @@ impl Router {
         while !batch.is_empty() {
             match wire::read(&mut batch)? {
                 Down::Reply { call, part, reply } => {
-                    self.take_reply(now, CallId(call), part, reply)
+                    self.take_reply(now, link as u32, (CallId(call), part), reply)
                 }
                 Down::Deliver(mut delivery) => {
                     delivery.receipt.server = server;
@@ -198,6 +214,7 @@ impl Router {
                         self.complete(delivery.receipt, Outcome::Deferred);
                     }
                 }
+                Down::Superseded(player, epoch) => self.fences.hear(player, epoch),
                 Down::Mail(mail) => self.links.forward(mail),
                 Down::Echo(id, echo) => self.take_echo(now, id, echo),
                 Down::Unseated => _ = self.links.all[link].reseat_at.get_or_insert(now + RESEAT),
@@ -213,6 +230,9 @@ impl Router {
     /// along with a call or an outcome, which never wait. Poll answers after this.
     pub fn poll_transmit(&mut self, now: WorldTime) -> Option<(ServerId, Vec<u8>)> {
         let due = |timer: Option<WorldTime>| timer.is_some_and(|at| at <= now);
+        if self.fences.owed {
+            self.tell_fences(now);
+        }
         if due(self.census_at) {
             self.start_censuses(now);
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use myriad_proto::WorldTime;
 
 use super::Router;
-use super::calls::Purpose;
+use super::calls::{Purpose, Terms};
 use crate::limits::MAX_SUBSCRIPTIONS;
 use crate::{Answer, Changes, Error, Query, Question, Watch, When};
 
@@ -90,9 +90,9 @@ impl Router {
         let idle = self.subscriptions.values().filter(|one| !one.busy);
         self.census_at = idle.map(|one| one.due).min();
         for (id, query) in due {
-            let life = now..now + self.config.timeout;
+            let terms = Terms::new(now, self.config.timeout);
             match self.next_call() {
-                Ok(call) => self.start(now, call, query.into(), Purpose::Subscription(id), life),
+                Ok(call) => self.start(now, call, query.into(), Purpose::Subscription(id), terms),
                 Err(busy) => self.take_census(id, Err(busy)),
             }
         }

@@ -116,6 +116,13 @@ impl Cluster {
         }
     }
 
+    /// Replaces a node with one that owns nothing and remembers nothing.
+    pub(crate) fn restart(&mut self, node: usize, config: NodeConfig) {
+        (0..2).for_each(|router| self.cut(router, node));
+        self.nodes[node] = Node::new(config, self.now).unwrap();
+        (0..2).for_each(|router| self.connect(router, node));
+    }
+
     pub(crate) fn wire(&mut self, router: usize, node: usize) -> &mut Wire {
         self.wires.entry((router, node)).or_default()
     }

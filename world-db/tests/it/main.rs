@@ -5,6 +5,7 @@ mod borders;
 mod cluster;
 mod crowds;
 mod events;
+mod fences;
 mod objects;
 mod oracle;
 mod properties;

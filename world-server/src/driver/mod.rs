@@ -3,6 +3,7 @@
 //! Streams, the tick and the core share that one thread, so a batch goes from its socket into its
 //! frame with no hand-over between threads. A host with more cores runs more world servers.
 
+mod owners;
 mod publish_metrics;
 mod shared;
 
@@ -13,8 +14,8 @@ use std::time::Duration;
 
 use myriad_net::tls::{Callers, Credentials, Denied, Exposed, Listener, Role};
 use myriad_net::{quic, world_time};
-use myriad_proto::ServerId;
 use myriad_proto::snapshot::{SettingsError, ViewSettings};
+use myriad_proto::{CellId, ServerId, WorldTime};
 use myriad_world_db::grpc::v1::link_server::LinkServer;
 use myriad_world_db::grpc::v1::world_server::WorldServer as WorldService;
 use myriad_world_db::grpc::{self, ClientOptions, Gateway, Layout};
@@ -26,6 +27,7 @@ use tonic::transport::Server;
 
 use crate::feed::FeedCounters;
 use crate::{WorldConfig, WorldServer};
+use owners::Owners;
 use shared::Shared;
 
 /// The most gRPC calls and streams at once on one connection.
@@ -50,6 +52,9 @@ pub struct Options {
     pub view: ViewSettings,
     /// How far back queries can look. 1 s by default, and 10 s at most.
     pub history: Duration,
+    /// The longest pause after which its cells are surely still its own. After a longer one it
+    /// serves and publishes nothing until [`Handle::confirm`]. None by default, for a static list.
+    pub lease: Option<Duration>,
 }
 
 impl Options {
@@ -63,6 +68,7 @@ impl Options {
             feed: (Ipv4Addr::LOCALHOST, 0).into(),
             view: ViewSettings::default(),
             history: Duration::from_secs(1),
+            lease: None,
         }
     }
 }
@@ -134,13 +140,41 @@ impl Handle {
         self.running.shared.lock().server.load()
     }
 
-    /// Takes on and gives up cells as `layout` says, and learns other servers' addresses. The
-    /// grid, the tick and the frame delay stay as they were.
-    pub fn set_layout(&self, layout: Layout) -> Result<(), myriad_world_db::Error> {
-        let id = take_cells(&mut self.running.shared.lock().server, &layout)?;
+    /// How many players each of its cells has in its newest frame.
+    pub fn players_by_cell(&self) -> Vec<(CellId, u32)> {
+        let core = self.running.shared.lock();
+        let node = core.server.node();
+        let frames = node
+            .config()
+            .grid
+            .cells()
+            .filter_map(|cell| node.frame(cell));
+        frames
+            .map(|frame| (frame.cell, frame.players().count() as u32))
+            .collect()
+    }
+
+    /// Takes on and gives up cells as `layout` says, and learns other servers' addresses. An
+    /// owner with a lower epoch than one already seen is ignored. The tick and the frame delay stay
+    /// as they were, and another grid is refused.
+    pub fn set_layout(&self, mut layout: Layout) -> Result<(), myriad_world_db::Error> {
+        let core = &mut *self.running.shared.lock();
+        core.owners.follow(&mut core.server, &mut layout)?;
+        let id = core.server.node().config().id;
         let layout = with_own_address(layout, id, self.running.address);
         self.running.gateway.set_layout(layout);
         Ok(())
+    }
+
+    /// Says that the last layout was current at `as_of`, which must be a time taken before the
+    /// coordinator was asked. If that is after it woke from a long pause, it serves again.
+    pub fn confirm(&self, as_of: WorldTime) {
+        (self.running.shared.lock().server).confirm(world_time(), as_of);
+    }
+
+    /// Whether it has woken from a pause longer than its lease, and waits to be confirmed.
+    pub fn is_suspended(&self) -> bool {
+        self.running.shared.lock().server.node().is_suspended()
     }
 }
 
@@ -178,13 +212,15 @@ pub fn start(options: Options) -> Result<Handle, StartError> {
     })
 }
 
-async fn serve(options: Options) -> Result<Running, StartError> {
+async fn serve(mut options: Options) -> Result<Running, StartError> {
     options.credentials.require(&[Role::WorldServer])?;
     options.credentials.allow_listener(options.listen)?;
     let mut config = WorldConfig::new(options.id, options.layout.grid, options.layout.rate);
     (config.history, config.frame_delay) = (options.history, options.layout.frame_delay);
+    config.lease = options.lease;
     let mut server = WorldServer::new(config, world_time())?.with_view(options.view)?;
-    take_cells(&mut server, &options.layout)?;
+    let mut owners = Owners::default();
+    owners.follow(&mut server, &mut options.layout)?;
     let endpoint = quic::cluster_server(options.feed, &options.credentials)?;
     let feed_address = endpoint.local_addr();
     let feed_address = feed_address.map_err(|error| StartError::Listen(options.feed, error))?;
@@ -192,7 +228,7 @@ async fn serve(options: Options) -> Result<Running, StartError> {
     let waker = relay_news.clone();
     let mut relays = quic::Links::new(move || waker.notify_one());
     relays.listen(endpoint);
-    let shared = Shared::new(server, relays);
+    let shared = Shared::new(server, owners, relays);
 
     let failed = |error| StartError::Listen(options.listen, error);
     let listener = Listener::bind(
@@ -255,22 +291,6 @@ async fn serve_grpc(mut listener: Listener, shared: Shared, gateway: Arc<Gateway
     if let Err(error) = served.await {
         tracing::error!("the world server stopped taking gRPC: {error}");
     }
-}
-
-/// Makes `server` own exactly its cells of `layout`, and returns its id.
-fn take_cells(
-    server: &mut WorldServer,
-    layout: &Layout,
-) -> Result<ServerId, myriad_world_db::Error> {
-    let id = server.node().config().id;
-    for (cell, owner, epoch) in layout.cells() {
-        if owner == id {
-            server.assign(world_time(), cell, epoch)?;
-        } else {
-            server.release(cell);
-        }
-    }
-    Ok(id)
 }
 
 /// A server reaches itself where it listens, or on loopback if that is everywhere.

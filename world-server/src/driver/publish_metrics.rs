@@ -31,6 +31,8 @@ fn publish(shared: &Shared) {
         ("calls_deferred", totals.calls_deferred),
         ("effects_dropped", totals.effects_dropped),
         ("links_refused", totals.links_refused),
+        ("players_superseded", totals.players_superseded),
+        ("pauses", totals.pauses),
     ] {
         counter!(format!("myriad_world_server_{name}_total"), &server).absolute(total);
     }
@@ -40,6 +42,7 @@ fn publish(shared: &Shared) {
         ("players", load.players),
         ("objects", load.objects),
         ("history_bytes", load.history_bytes),
+        ("suspended", core.server.node().is_suspended().into()),
     ] {
         gauge!(format!("myriad_world_server_{name}"), &server).set(level as f64);
     }

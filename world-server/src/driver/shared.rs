@@ -14,6 +14,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use tokio_stream::{Stream, StreamExt};
 use tonic::{Request, Response, Status, Streaming};
 
+use super::owners::Owners;
 use crate::{LinkId, WorldServer};
 
 /// Batches that wait for one stream. Past this, the core holds the link's batch back.
@@ -27,6 +28,7 @@ pub(super) struct Shared(Arc<Mutex<Core>>);
 
 pub(super) struct Core {
     pub(super) server: WorldServer,
+    pub(super) owners: Owners,
     outlets: BTreeMap<LinkId, mpsc::Sender<Vec<u8>>>,
     relays: quic::Links,
 }
@@ -64,10 +66,11 @@ impl Core {
 }
 
 impl Shared {
-    pub(super) fn new(server: WorldServer, relays: quic::Links) -> Self {
+    pub(super) fn new(server: WorldServer, owners: Owners, relays: quic::Links) -> Self {
         let outlets = BTreeMap::new();
         Self(Arc::new(Mutex::new(Core {
             server,
+            owners,
             outlets,
             relays,
         })))

@@ -167,3 +167,20 @@ async fn only_this_clusters_writers_are_served() {
     let refused = link.open(tokio_stream::empty()).await.unwrap_err();
     assert_eq!(refused.code(), tonic::Code::PermissionDenied);
 }
+
+#[tokio::test]
+async fn clients_follow_a_server_to_a_new_address_and_a_cell_to_a_new_server() {
+    let mut cluster = Cluster::start(false);
+    let _player = host_player(&cluster).await;
+    let client = Client::connect(cluster.address(), options()).await.unwrap();
+    until_seen(&client).await;
+    cluster.stop_second();
+    cluster.replace_second();
+    until_seen(&client).await;
+    cluster.stop_second();
+    cluster.give(1, 0, 2);
+    until_seen(&client).await;
+    // A layout that is out of date takes nothing back.
+    cluster.give(1, 1, 1);
+    until_seen(&Client::connect(cluster.address(), options()).await.unwrap()).await;
+}

@@ -18,7 +18,7 @@ impl Cluster {
     pub(crate) fn start(has_keys: bool) -> Self {
         let grid = Grid::new([-1000.0, 0.0], 1000.0, 2, 1).unwrap();
         let mut layout = Layout::new(grid, TickRate::default(), ServerId(0));
-        layout.owners[1] = (ServerId(1), Epoch(1));
+        layout.owners[1] = Some((ServerId(1), Epoch(1)));
         let credentials = match has_keys {
             true => KEYS.credentials(Role::WorldServer),
             false => Credentials::development(Role::WorldServer),
@@ -43,6 +43,30 @@ impl Cluster {
 
     pub(crate) fn stop_second(&mut self) {
         self.servers.truncate(1);
+    }
+
+    /// Starts the second server at a new address, and tells the first.
+    pub(crate) fn replace_second(&mut self) {
+        let server = start(Options::new(
+            ServerId(1),
+            self.credentials.clone(),
+            self.layout.clone(),
+        ))
+        .unwrap();
+        self.layout.addresses.insert(ServerId(1), server.address());
+        self.servers.push(server);
+        self.announce();
+    }
+
+    pub(crate) fn give(&mut self, cell: usize, server: u16, epoch: u64) {
+        self.layout.owners[cell] = Some((ServerId(server), Epoch(epoch)));
+        self.announce();
+    }
+
+    fn announce(&self) {
+        for server in &self.servers {
+            server.set_layout(self.layout.clone()).unwrap();
+        }
     }
 
     pub(crate) fn restart_second(&mut self) {
