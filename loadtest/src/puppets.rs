@@ -56,6 +56,11 @@ pub(crate) struct Puppets {
 impl Puppets {
     /// One server that owns every cell. Puppets' ids count from zero.
     pub(crate) fn new(now: WorldTime, tiling: &Tiling, puppets: usize) -> Self {
+        Self::owning(now, tiling, puppets, EPOCH)
+    }
+
+    /// The same, with the cells at `epoch`.
+    pub(crate) fn owning(now: WorldTime, tiling: &Tiling, puppets: usize, epoch: Epoch) -> Self {
         const VALID: &str = "a tiling's grid, rate and settings are valid";
         let (grid, rate) = (*tiling.grid(), tiling.rate());
         let server = WorldServer::new(WorldConfig::new(SERVER, grid, rate), now).expect(VALID);
@@ -65,8 +70,8 @@ impl Puppets {
         config.game = Some(Arc::new(GameData { schema, rig: rig() }));
         let mut router = Router::new(config).expect(VALID);
         for cell in grid.cells() {
-            server.assign(now, cell, EPOCH).expect(VALID);
-            router.set_owner(cell, SERVER, EPOCH);
+            server.assign(now, cell, epoch).expect(VALID);
+            router.set_owner(cell, SERVER, epoch);
         }
         router.link_up(SERVER);
         Self {

@@ -12,27 +12,20 @@ use myriad_net::udp::{self, Peer, Queue, Waker};
 use myriad_net::world_time;
 use myriad_proto::packet::Secret;
 use myriad_proto::snapshot::Tiling;
-use myriad_proto::snapshot::link::LinkId;
-use myriad_proto::{CellId, ServerId, Visibility, WorldTime};
+use myriad_proto::{ServerId, Visibility, WorldTime};
 use rand::TryRngCore;
-use rustc_hash::FxHashSet;
 
-use crate::{Address, Relay, RelayConfig, Status};
+use crate::upstream::Upstream;
+use crate::{Address, Relay, RelayConfig, Source, Status};
 
 const METRICS_INTERVAL: Duration = Duration::from_millis(100);
+
+/// How often a source is tried again for which no socket could be made.
+const DIAL_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The most batches of packets, and the most link events, between two chances to end a round.
 const MAX_BATCHES: usize = 16;
 const MAX_EVENTS: usize = 1024;
-
-/// Where some cells' frames come from: a world server's feed, or a parent relay.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Source {
-    /// Its QUIC address.
-    pub address: SocketAddr,
-    /// The cells to take from it.
-    pub cells: Vec<CellId>,
-}
 
 /// How to run a relay.
 #[derive(Clone, Debug)]
@@ -106,6 +99,8 @@ pub enum StartError {
 struct Shared {
     stop: AtomicBool,
     status: Mutex<Status>,
+    /// A list that the worker has yet to take.
+    sources: Mutex<Option<Vec<Source>>>,
 }
 
 /// A running relay. Dropping it stops the relay.
@@ -127,6 +122,13 @@ impl Handle {
     /// Where child relays reach it.
     pub const fn children_address(&self) -> Option<SocketAddr> {
         self.children_address
+    }
+
+    /// Replaces the sources, while viewers stay connected. Links to addresses that are still
+    /// listed are kept, and a cell that has moved is asked of its new source.
+    pub fn set_sources(&self, sources: Vec<Source>) {
+        *self.shared.sources.lock().expect("no holder panics") = Some(sources);
+        self.waker.wake();
     }
 
     /// How it is doing.
@@ -165,19 +167,9 @@ pub async fn start(options: Options) -> Result<Handle, StartError> {
         children_address = Some(endpoint.local_addr()?);
         links.listen(endpoint);
     }
-    let mut addresses: Vec<_> = options
-        .sources
-        .iter()
-        .map(|source| source.address)
-        .collect();
-    addresses.sort_unstable();
-    addresses.dedup();
-    for address in addresses {
-        links.dial(
-            quic::cluster_client(address, &options.credentials)?,
-            address,
-        );
-    }
+    let mut upstream = Upstream::new(options.credentials.clone());
+    upstream.replace(options.sources, &mut links);
+    upstream.dial(&mut links)?;
     let mut boot = Secret([0; 32]);
     let filled = rand::rngs::OsRng.try_fill_bytes(&mut boot.0);
     filled.map_err(std::io::Error::other)?;
@@ -191,8 +183,7 @@ pub async fn start(options: Options) -> Result<Handle, StartError> {
         keys: options.credentials.watch(),
         queue,
         links,
-        sources: options.sources,
-        source_links: FxHashSet::default(),
+        upstream,
         shared: shared.clone(),
     };
     let thread = std::thread::Builder::new().name("relay".into());
@@ -216,18 +207,18 @@ struct Worker {
     keys: KeyWatch,
     queue: Queue,
     links: Links,
-    sources: Vec<Source>,
-    source_links: FxHashSet<LinkId>,
+    upstream: Upstream,
     shared: Arc<Shared>,
 }
 
 impl Worker {
     fn run(mut self) {
-        let mut next_metrics = WorldTime(0);
+        let (mut next_metrics, mut next_dial) = (WorldTime(0), WorldTime(0));
         while !self.shared.stop.load(Ordering::Relaxed) {
             if let Some(keys) = self.keys.poll() {
                 self.relay.set_ticket_keys(keys.ticket_keys());
             }
+            self.follow_sources();
             let is_drained = self.receive_packets() & self.receive_messages();
             while let Some((link, message)) = self.relay.poll_child_frame() {
                 self.links.send(link, message);
@@ -241,6 +232,10 @@ impl Worker {
             if now >= next_metrics {
                 next_metrics = now + METRICS_INTERVAL;
                 self.publish_status(now);
+            }
+            if now >= next_dial {
+                next_dial = now + DIAL_INTERVAL;
+                self.dial();
             }
             if is_drained {
                 self.queue.inbox.wait(self.relay.next_deadline().since(now));
@@ -269,26 +264,35 @@ impl Worker {
     fn handle(&mut self, event: LinkEvent) {
         match event {
             LinkEvent::Opened(link, Some(address)) => {
-                let sources = self
-                    .sources
-                    .iter()
-                    .filter(|source| source.address == address);
-                let cells = sources.flat_map(|source| source.cells.iter().copied());
-                self.relay.connect_source(link, cells);
-                self.source_links.insert(link);
+                self.upstream.open(link, address, &mut self.relay);
             }
             LinkEvent::Opened(_, None) => {}
             LinkEvent::Message(link, message) => {
-                let handled = match self.source_links.contains(&link) {
+                let handled = match self.upstream.has(link) {
                     true => self.relay.handle_frame(world_time(), link, &message),
                     false => self.relay.handle_child(link, &message),
                 };
                 handled.unwrap_or_else(|error| self.links.close(link, &error));
             }
-            LinkEvent::Closed(link) => match self.source_links.remove(&link) {
-                true => self.relay.disconnect_source(link),
-                false => self.relay.disconnect_child(link),
-            },
+            LinkEvent::Closed(link) if self.upstream.has(link) => {
+                self.upstream.close(link, &mut self.relay);
+            }
+            LinkEvent::Closed(link) => self.relay.disconnect_child(link),
+        }
+    }
+
+    fn follow_sources(&mut self) {
+        let sources = self.shared.sources.lock().expect("no holder panics").take();
+        if let Some(sources) = sources {
+            self.upstream.replace(sources, &mut self.links);
+            self.upstream.route(&mut self.relay);
+            self.dial();
+        }
+    }
+
+    fn dial(&mut self) {
+        if let Err(error) = self.upstream.dial(&mut self.links) {
+            tracing::warn!(%error, "cannot dial a source");
         }
     }
 
@@ -299,7 +303,7 @@ impl Worker {
             packets_dropped: self.queue.outbox.counters().dropped,
             viewers: self.relay.viewers(),
             tiles: self.relay.tiles(),
-            sources: self.source_links.len(),
+            sources: self.upstream.len(),
         };
         *self.shared.status.lock().expect("no holder panics") = status;
         status.export();

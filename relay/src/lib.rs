@@ -36,12 +36,14 @@ mod selection;
 mod sources;
 mod status;
 mod streams;
+mod upstream;
 mod viewer;
 
 pub use counters::{Counters, Refusal};
-pub use driver::{Handle, Options, Source, StartError, start};
+pub use driver::{Handle, Options, StartError, start};
 #[doc(hidden)]
 pub use fuzz::fuzz;
 pub use outlet::{Address, Outlet, Packets};
 pub use relay::{Relay, RelayConfig};
 pub use status::Status;
+pub use upstream::Source;

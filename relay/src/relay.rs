@@ -112,7 +112,8 @@ impl<A: Address> Relay<A> {
         self.catalogue.streams.len()
     }
 
-    /// Takes `cells` from a new link, to a world server or a parent relay.
+    /// Takes `cells`, and no others, from a link to a world server or a parent relay. Call it again
+    /// when cells move: a cell is taken from the link that was last given it.
     pub fn connect_source(&mut self, link: LinkId, cells: impl IntoIterator<Item = CellId>) {
         let Catalogue {
             sources, streams, ..
@@ -155,7 +156,9 @@ impl<A: Address> Relay<A> {
         let mut outcome = Ok(());
         while outcome.is_ok() && !records.is_empty() {
             outcome = Record::read(&mut records).map(|record| {
-                if streams.take_in(frame.tick, &record) && !self.children.is_empty() {
+                if let Some(record) = streams.take_in((link, frame), record)
+                    && !self.children.is_empty()
+                {
                     self.children.publish(frame, &record);
                 }
             });

@@ -1,6 +1,6 @@
 //! Which link brings each cell, what has been asked of it, and when a tick is complete.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use myriad_proto::snapshot::link::{FrameHeader, LinkId, MAX_CHANGES, Subscriptions};
@@ -47,20 +47,31 @@ impl Sources {
         }
     }
 
-    /// Routes `cells` to `link`, and asks it for those of `wanted` that lie in them.
+    /// Routes exactly `cells` to `link`. Those of `wanted` whose cells move are given back to the
+    /// link that they leave, and asked of the one that they join.
     pub(crate) fn connect(
         &mut self,
         link: LinkId,
         cells: impl IntoIterator<Item = CellId>,
         wanted: impl Iterator<Item = TileId>,
     ) {
-        for cell in cells {
-            if let Some(cell) = self.cells.get_mut(cell.0 as usize) {
-                cell.link = Some(link);
+        let cells: BTreeSet<_> = cells.into_iter().collect();
+        let mut moved = BTreeMap::new();
+        for (id, cell) in (0..).map(CellId).zip(&mut self.cells) {
+            let is_listed = cells.contains(&id);
+            if is_listed != (cell.link == Some(link)) {
+                let left = std::mem::replace(&mut cell.link, is_listed.then_some(link));
+                moved.insert(id, left);
             }
         }
+        if moved.is_empty() {
+            return;
+        }
         for tile in wanted {
-            if self.link_of(tile) == Some(link) {
+            if let Some(&left) = moved.get(&self.tiling.cell_of(tile)) {
+                if let Some(left) = left {
+                    self.requests.entry(left).or_default().push((tile, false));
+                }
                 self.request(tile, true);
             }
         }

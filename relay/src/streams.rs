@@ -1,9 +1,9 @@
 //! The tiles that this relay takes: each one's newest chunks, and its cached keyframe.
 
-use myriad_proto::Tick;
-use myriad_proto::snapshot::link::Record;
-use myriad_proto::snapshot::{Tier, TileId};
-use rustc_hash::FxHashMap;
+use myriad_proto::snapshot::link::{FrameHeader, LinkId, Record};
+use myriad_proto::snapshot::{Chunk, Tier, TileId, chunks, write_empty_lane};
+use myriad_proto::{Epoch, Tick};
+use rustc_hash::{FxHashMap, FxHashSet};
 use slab::Slab;
 
 use crate::sources::Sources;
@@ -43,7 +43,8 @@ impl Fresh {
 #[derive(Debug)]
 pub(crate) struct Stream {
     pub(crate) tile: TileId,
-
+    /// Whose chain of keyframes viewers are following.
+    author: Option<(LinkId, Epoch)>,
     idle_sweeps: u8,
     /// The tick of the newest keyframe, once the source has sent one.
     pub(crate) keyframe_tick: Option<Tick>,
@@ -52,6 +53,52 @@ pub(crate) struct Stream {
     /// That keyframe, standing alone.
     pub(crate) full: Vec<u8>,
     bytes_since_sweep: u32,
+}
+
+impl Stream {
+    /// Returns whether viewers should be sent the keyframe. One from a new author, or one that
+    /// follows a gap, is written against nothing that they hold, so they get it standing alone.
+    #[inline]
+    fn take_keyframe(&mut self, author: (LinkId, Epoch), made: Tick, record: &Record) -> bool {
+        let is_newest = Some(made) > self.keyframe_tick;
+        let follows_gap = record.live.is_empty() && !record.full.is_empty();
+        if self.author == Some(author) && is_newest && !follows_gap {
+            record.live.clone_into(&mut self.chained);
+        } else if Some(made) == self.keyframe_tick {
+            // Viewers know a keyframe by its tick, so another owner's of the same tick is of no use.
+            if self.author.is_some_and(|(_, epoch)| epoch == author.1) {
+                self.author = Some(author);
+            }
+            return false;
+        } else if is_newest || self.tile.tier == Tier::Scene {
+            self.start_afresh(record);
+        } else {
+            return false;
+        }
+        (self.author, self.keyframe_tick) = (Some(author), Some(made));
+        record.full.clone_into(&mut self.full);
+        true
+    }
+
+    #[cold]
+    fn start_afresh(&mut self, record: &Record) {
+        // A first keyframe stands alone as it is, and may come with effects.
+        let read = |bytes| chunks(bytes).filter_map(Chunk::read);
+        let stands_alone = !record.live.is_empty() && read(record.live).all(|chunk| chunk.age == 0);
+        let start = if stands_alone {
+            record.live
+        } else {
+            record.full
+        };
+        start.clone_into(&mut self.chained);
+        // Players lapse by themselves, but an object stays until its lane says otherwise.
+        if self.tile.tier == Tier::Scene {
+            let kept: FxHashSet<_> = read(record.full).map(|chunk| chunk.lane).collect();
+            for ended in read(&self.full).filter(|chunk| !kept.contains(&chunk.lane)) {
+                write_empty_lane(self.tile, ended.lane, &mut self.chained);
+            }
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -116,7 +163,7 @@ impl Streams {
             sources.request(tile, true);
             let index = self.streams.insert(Stream {
                 tile,
-
+                author: None,
                 idle_sweeps: 0,
                 keyframe_tick: None,
                 chained: Vec::new(),
@@ -141,18 +188,29 @@ impl Streams {
         self.holders[handle as usize] -= 1;
     }
 
-    /// Takes a record in, and says whether it was wanted. If frames come faster than rounds, the
-    /// newer delta replaces the older: viewers get fresher and less, never a queue.
+    /// Takes a record in. If it was wanted, returns what child relays should be told. If frames come
+    /// faster than rounds, the newer delta replaces the older: viewers get fresher and less, never
+    /// a queue.
     #[inline]
-    pub(crate) fn take_in(&mut self, tick: Tick, record: &Record) -> bool {
-        let Some(handle) = self.find(record.tile) else {
-            return false;
-        };
+    pub(crate) fn take_in<'a>(
+        &'a mut self,
+        (link, frame): (LinkId, FrameHeader),
+        mut record: Record<'a>,
+    ) -> Option<Record<'a>> {
+        let handle = self.find(record.tile)?;
         let index = handle as usize;
         let (stream, fresh) = (&mut self.streams[index], &mut self.fresh[index]);
-        let (size, bytes) = (&mut self.sizes[index], record.live.len() as u32);
-        if record.age > 0 && stream.keyframe_tick.is_none() {
-            return false;
+        let (author, mut tick) = (Some((link, frame.epoch)), frame.tick);
+        if record.age > 0 && stream.author != author {
+            return None;
+        }
+        let is_first = stream.keyframe_tick.is_none();
+        if record.age == 0 {
+            tick.0 = tick.0.saturating_sub(record.full_ticks_ago.into());
+            if !stream.take_keyframe((link, frame.epoch), tick, &record) {
+                return None;
+            }
+            record.live = &stream.chained;
         }
         if fresh.is_empty() {
             self.touched.push(handle);
@@ -160,16 +218,9 @@ impl Streams {
             self.earlier.push((handle, *fresh));
             fresh.has_earlier = true;
         }
-        if record.age == 0 {
-            let made = Some(Tick(tick.0.saturating_sub(record.full_ticks_ago.into())));
-            if stream.keyframe_tick == made && record.live.is_empty() {
-                return true;
-            }
-            // Nobody follows a stream before its first keyframe: they are all owed the full one.
-            fresh.has_keyframe = std::mem::replace(&mut stream.keyframe_tick, made).is_some();
-            record.live.clone_into(&mut stream.chained);
-            record.full.clone_into(&mut stream.full);
-        }
+        // Nobody follows a stream before its first keyframe: they are all owed the full one.
+        fresh.has_keyframe |= record.age == 0 && !is_first;
+        let (size, bytes) = (&mut self.sizes[index], record.live.len() as u32);
         (fresh.start, fresh.bytes) = (self.chunks.len() as u32, bytes);
         (fresh.tick, fresh.age) = (tick.0 as u32, record.age.min(u16::MAX.into()) as u16);
         self.chunks.extend_from_slice(record.live);
@@ -180,7 +231,7 @@ impl Streams {
             0 if *size == 0 || record.full.is_empty() => record.full.len() as u32 / 3,
             _ => (*size * 3 + bytes + 2) / 4,
         };
-        true
+        Some(record)
     }
 
     pub(crate) fn end_round(&mut self) {

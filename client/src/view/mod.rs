@@ -129,6 +129,18 @@ impl View {
         }
     }
 
+    /// Takes the place of `earlier`, the same player's view from before a move to another player
+    /// server: its relay, its settings and all that it shows. `now` must go on by the same clock.
+    /// Returns `false`, and changes nothing, if the two differ in tiling or fields.
+    pub fn take_over(&mut self, earlier: &mut Self) -> bool {
+        let is_alike = self.tiling.fingerprint() == earlier.tiling.fingerprint()
+            && self.schema == earlier.schema;
+        if is_alike {
+            std::mem::swap(self, earlier);
+        }
+        is_alike
+    }
+
     /// What to tell the player server, with every input.
     pub fn wish(&self) -> Wish {
         self.route.wish()

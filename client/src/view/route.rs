@@ -6,8 +6,8 @@ use std::time::Duration;
 use myriad_proto::packet::{Header, Rejection, Secret};
 use myriad_proto::snapshot::datagram::{Downlink, Handshake, KIND_HANDSHAKE, Report, random_from};
 use myriad_proto::snapshot::{Origin, TileId};
-use myriad_proto::ticket::{Ticket, Wish};
-use myriad_proto::{Aim, ConnectionId, ServerId, Tick, WorldTime};
+use myriad_proto::ticket::{LIFETIME, Ticket, Wish};
+use myriad_proto::{Aim, ConnectionId, Epoch, ServerId, Tick, WorldTime};
 
 use super::ViewStats;
 use super::connection::{Connection, REPORT_INTERVAL};
@@ -31,7 +31,8 @@ pub(super) struct Route {
     seed: Secret,
     seeds_used: u64,
     enabled: bool,
-    newest_ticket: Option<WorldTime>,
+    newest_ticket: Option<(Epoch, WorldTime)>,
+    ticket_arrived: WorldTime,
     current: Option<Connection>,
     /// The relay before, which serves until the current one has taken over.
     previous: Option<Connection>,
@@ -57,6 +58,7 @@ impl Route {
             seeds_used: 0,
             enabled: true,
             newest_ticket: None,
+            ticket_arrived: WorldTime(0),
             current: None,
             previous: None,
             avoided: [None; 3],
@@ -112,10 +114,14 @@ impl Route {
     }
 
     pub(super) fn handle_ticket(&mut self, now: WorldTime, mut ticket: Ticket) {
-        if !self.enabled || Some(ticket.issued) <= self.newest_ticket {
+        if !self.enabled || Some((ticket.epoch, ticket.issued)) <= self.newest_ticket {
             return;
         }
-        self.newest_ticket = Some(ticket.issued);
+        self.newest_ticket = Some((ticket.epoch, ticket.issued));
+        if now.since(std::mem::replace(&mut self.ticket_arrived, now)) >= LIFETIME {
+            // Relays have dropped this viewer for want of tickets, which is no fault of theirs.
+            (self.current, self.previous, self.avoided) = (None, None, [None; 3]);
+        }
         for avoided in &mut self.avoided {
             avoided.take_if(|(_, until)| now >= *until);
         }

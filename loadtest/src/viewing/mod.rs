@@ -5,6 +5,7 @@ mod budgets;
 mod drawing;
 mod fog;
 mod hostile;
+mod moves;
 mod relays;
 mod scene;
 mod shooting;

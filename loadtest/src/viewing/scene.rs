@@ -6,7 +6,7 @@ use myriad_world_db::{Condition, Effect, Object, Request};
 use super::stage::Stage;
 use super::{at, network, one_cell};
 
-fn put(stage: &mut Stage, id: u64, x: f64, payload: &[u8]) {
+pub(super) fn put(stage: &mut Stage, id: u64, x: f64, payload: &[u8]) {
     let object = Object::new(at(x, 510.0).position, Solid::sphere(0.5)).with_payload(payload);
     let (id, condition) = (EntityId(id), Condition::Always);
     let put = Request::Put {

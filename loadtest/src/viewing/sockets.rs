@@ -74,15 +74,16 @@ fn listening() -> (Links, SocketAddr) {
 }
 
 #[test]
-fn a_view_is_served_through_a_parent_relay_which_dials_its_source_again() {
+fn a_view_is_served_through_a_parent_relay_which_dials_its_source_again_and_changes_it() {
     let (runtime, tiling) = (Runtime::new().unwrap(), one_cell());
     let _inside = runtime.enter();
     let (mut feed, feed_address) = listening();
+    let sources = |address| {
+        let cells = tiling.grid().cells().collect();
+        vec![Source { address, cells }]
+    };
     let start = |id, address| {
-        let sources = vec![Source {
-            address,
-            cells: tiling.grid().cells().collect(),
-        }];
+        let sources = sources(address);
         let mut options = Options::new(
             ServerId(id),
             Credentials::development(Role::Relay),
@@ -109,7 +110,20 @@ fn a_view_is_served_through_a_parent_relay_which_dials_its_source_again() {
     socket.set_nonblocking(true).unwrap();
     let (mut world, mut links) = (Puppets::new(world_time(), &tiling, 1), Vec::new());
 
-    for pose in [at(500.0, 500.0), at(501.0, 500.0)] {
+    let mut old_feed = None;
+    for (step, pose) in [500.0, 501.0, 502.0]
+        .map(|x| at(x, 500.0))
+        .into_iter()
+        .enumerate()
+    {
+        if step == 1 {
+            feed.close(*links.last().unwrap(), &"the test cuts it");
+        } else if step == 2 {
+            let (new_feed, address) = listening();
+            old_feed = Some(std::mem::replace(&mut feed, new_feed));
+            world = Puppets::owning(world_time(), &tiling, 1, Epoch(2));
+            parent.set_sources(sources(address));
+        }
         wait_for("the puppet to be drawn where it stands", || {
             let (now, mut packet) = (world_time(), [0; MAX_PACKET_BYTES]);
             world.publish(now, |_| Some(pose));
@@ -134,9 +148,11 @@ fn a_view_is_served_through_a_parent_relay_which_dials_its_source_again() {
             let drawn = view.get(EntityId(0))?;
             (drawn.tier == Tier::Near && drawn.pose == pose).then_some(())
         });
-        feed.close(*links.last().unwrap(), &"the test cuts it");
     }
-    assert_eq!((links.len(), parent.status().viewers), (2, 0));
+    assert_eq!((links.len(), parent.status().viewers), (3, 0));
+    wait_for("the old source to be left", || {
+        matches!(old_feed.as_mut()?.poll()?, LinkEvent::Closed(_)).then_some(())
+    });
 }
 
 #[test]

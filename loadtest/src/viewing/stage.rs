@@ -43,7 +43,10 @@ pub(crate) struct Watcher {
     pub(crate) busy_until: WorldTime,
     pub(crate) last_sent: Vec<u8>,
     directions: [Direction; 2],
-    holder: Holder,
+    pub(crate) epoch: Epoch,
+    /// How far its player server's clock is behind.
+    pub(crate) issuer_lag: Duration,
+    pub(crate) holder: Holder,
     heard_wish: Wish,
 }
 
@@ -160,6 +163,8 @@ impl Stage {
             busy_until: self.now,
             last_sent: Vec::new(),
             directions: Default::default(),
+            epoch: Epoch(1),
+            issuer_lag: Duration::ZERO,
             holder: Holder::default(),
             heard_wish: Wish::default(),
         });
@@ -342,15 +347,14 @@ impl Stage {
         let walked = before.filter(|before| Some(before.warp) == now.map(|now| now.warp));
         let viewer = Viewer {
             player: EntityId(index as u64),
-            epoch: Epoch(1),
+            epoch: self.watchers[index].epoch,
             position,
             velocity: position.relative_to(walked.map_or(position, |from| from.position)) * 10.0,
             wish: self.watchers[index].heard_wish,
         };
-        if let Some(ticket) = self
-            .issuer
-            .issue(self.now, &viewer, &mut self.watchers[index].holder)
-        {
+        let watcher = &mut self.watchers[index];
+        let clock = self.now - watcher.issuer_lag;
+        if let Some(ticket) = self.issuer.issue(clock, &viewer, &mut watcher.holder) {
             self.send(index, Duration::ZERO, || {
                 Delivery::Ticket(index, ticket.to_vec())
             });

@@ -1,6 +1,7 @@
 //! Reliable, ordered links between servers, for a worker thread that is not async.
 
 use std::collections::BTreeMap;
+use std::future::pending;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -9,7 +10,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use myriad_proto::snapshot::link::LinkId;
 use quinn::{Connection, Endpoint, RecvStream, SendStream};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 use tokio::task::JoinSet;
 
 use super::{MessageError, MessageReader, connect_cluster};
@@ -60,6 +61,8 @@ pub struct Links {
     shared: Arc<Shared>,
     events: mpsc::Receiver<(LinkEvent, Option<Sender>)>,
     senders: BTreeMap<LinkId, Sender>,
+    /// Dropping one ends the dialling of its address.
+    dialled: BTreeMap<SocketAddr, watch::Sender<()>>,
     tasks: JoinSet<()>,
 }
 
@@ -75,6 +78,7 @@ impl Links {
             }),
             events,
             senders: BTreeMap::new(),
+            dialled: BTreeMap::new(),
             tasks: JoinSet::new(),
         }
     }
@@ -91,7 +95,7 @@ impl Links {
                 links.spawn(async move {
                     let connection = incoming.await.ok()?;
                     let streams = connection.accept_bi().await.ok()?;
-                    shared.carry(connection, streams, None).await
+                    shared.carry(connection, streams, None, pending()).await
                 });
             }
         });
@@ -100,13 +104,17 @@ impl Links {
     /// Keeps a link to `server`, dialling again whenever it ends. Call this inside a tokio runtime.
     pub fn dial(&mut self, endpoint: Endpoint, server: SocketAddr) {
         let shared = self.shared.clone();
+        let (wanted, mut hung_up) = watch::channel(());
+        self.dialled.insert(server, wanted);
+        while self.tasks.try_join_next().is_some() {}
         self.tasks.spawn(async move {
-            loop {
+            while hung_up.has_changed().is_ok() {
                 let connecting = connect_cluster(&endpoint, server);
                 match tokio::time::timeout(DIAL_TIMEOUT, connecting).await {
                     Ok(Ok(connection)) => {
                         if let Ok(streams) = connection.open_bi().await {
-                            shared.carry(connection, streams, Some(server)).await;
+                            let until = async { drop(hung_up.changed().await) };
+                            shared.carry(connection, streams, Some(server), until).await;
                         }
                     }
                     Ok(Err(error)) => tracing::warn!(%server, %error, "no link"),
@@ -115,6 +123,11 @@ impl Links {
                 tokio::time::sleep(REDIAL_DELAY).await;
             }
         });
+    }
+
+    /// Stops dialling `server`. If a link to it is open, [`LinkEvent::Closed`] follows.
+    pub fn hang_up(&mut self, server: SocketAddr) {
+        self.dialled.remove(&server);
     }
 
     /// The next event, without waiting.
@@ -161,6 +174,7 @@ impl Shared {
         connection: Connection,
         (send, receive): (SendStream, RecvStream),
         dialled: Option<SocketAddr>,
+        until: impl Future<Output = ()>,
     ) -> Option<()> {
         let link = LinkId(self.links_opened.fetch_add(1, Ordering::Relaxed));
         let (queue, queued) = mpsc::unbounded_channel();
@@ -174,6 +188,7 @@ impl Shared {
         let ended = tokio::select! {
             ended = self.read(link, receive) => ended,
             ended = write(send, queued) => ended,
+            () = until => Ok(()),
         };
         if let Some(reason @ quinn::ConnectionError::ApplicationClosed(close)) =
             &connection.close_reason()

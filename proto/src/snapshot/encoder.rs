@@ -306,6 +306,15 @@ impl Lane {
     }
 }
 
+/// Appends a keyframe that stands alone and says that a lane has nobody in it.
+pub fn write_empty_lane(tile: TileId, lane: u32, out: &mut Vec<u8>) {
+    let start = out.len();
+    let mut bits = chunk::open(out, tile, ChunkKind::Keyframe, lane, 0);
+    bits.flag(false);
+    bits.finish();
+    chunk::close(out, start);
+}
+
 #[inline]
 fn write_chunk(
     out: &mut Vec<u8>,

@@ -21,7 +21,7 @@ mod tiling;
 
 pub use chunk::{Chunk, ChunkKind, MAX_CHUNK_BYTES, chunks};
 pub use decoder::{DecodeError, LaneDecoder, Update};
-pub use encoder::{Encoded, MAX_ENTITY_BYTES, Subject, TileEncoder};
+pub use encoder::{Encoded, MAX_ENTITY_BYTES, Subject, TileEncoder, write_empty_lane};
 pub use entries::FieldBytes;
 pub use scene::{Appearance, Effect, write_effects};
 pub use settings::{SettingsError, ViewSettings};

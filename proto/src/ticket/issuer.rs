@@ -154,6 +154,7 @@ impl Issuer {
         });
         let probes: ArrayVec<_, PROBES> = probes.map(|relay| (relay.site, relay.address)).collect();
         let ticket = Ticket {
+            epoch: viewer.epoch,
             issued: now,
             relay: relay.id,
             address: relay.address,

@@ -33,7 +33,9 @@ const MAX_SEALED_BYTES: usize = 96;
 /// What a client reads. An issuer writes it from borrowed slices, and so allocates nothing.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ticket<Probes = Vec<(SiteId, SocketAddr)>, Sealed = Vec<u8>> {
-    /// Rises with each ticket.
+    /// The player's epoch. A ticket of a higher one is newer, whatever its issuer's clock says.
+    pub epoch: Epoch,
+    /// Rises with each ticket of one epoch.
     pub issued: WorldTime,
     /// The relay to use.
     pub relay: ServerId,
