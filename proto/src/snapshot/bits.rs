@@ -81,12 +81,23 @@ impl<'a> BitWriter<'a> {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct BitReader<'a> {
     bytes: &'a [u8],
+    /// The last eight bytes, or all if there are fewer. Most chunks are hardly longer.
+    tail: u64,
     position: usize,
 }
 
 impl<'a> BitReader<'a> {
-    pub(super) const fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, position: 0 }
+    #[inline]
+    pub(super) fn new(bytes: &'a [u8]) -> Self {
+        let tail = match bytes.last_chunk() {
+            Some(word) => u64::from_le_bytes(*word),
+            None => (bytes.iter()).rfold(0, |word, &byte| word << 8 | u64::from(byte)),
+        };
+        Self {
+            bytes,
+            tail,
+            position: 0,
+        }
     }
 
     /// Whether everything read so far was really there.
@@ -101,16 +112,19 @@ impl<'a> BitReader<'a> {
     }
 
     /// At least the next 57 bits.
-    #[inline]
-    fn peek(&self) -> u64 {
-        let rest = self.bytes.get(self.position / 8..).unwrap_or(&[]);
-        let word = match rest.first_chunk() {
-            Some(word) => u64::from_le_bytes(*word),
-            None => rest
-                .iter()
-                .rfold(0, |word, &byte| word << 8 | u64::from(byte)),
-        };
-        word >> (self.position % 8)
+    #[inline(always)]
+    pub(super) fn peek(&self) -> u64 {
+        let start = self.position / 8;
+        if let Some(word) = self.bytes.get(start..start + 8) {
+            return u64::from_le_bytes(word.try_into().unwrap_or_default()) >> (self.position % 8);
+        }
+        let into_tail = self.position - self.bytes.len().saturating_sub(8) * 8;
+        self.tail.unbounded_shr(into_tail.min(64) as u32)
+    }
+
+    #[inline(always)]
+    pub(super) const fn skip(&mut self, bits: u32) {
+        self.position += bits as usize;
     }
 
     /// Reads up to 57 bits.

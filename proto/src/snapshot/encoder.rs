@@ -7,8 +7,9 @@ use arrayvec::ArrayVec;
 use smallvec::SmallVec;
 
 use super::chunk::{self, ChunkKind, MAX_CHUNK_BYTES, MAX_HEADER_BYTES};
-use super::entries::{Basis, Entry, FieldBytes, MAX_LANE_ENTITIES, MAX_VELOCITY, Present, State};
+use super::entries::{Basis, Entry, FieldBytes, MAX_LANE_ENTITIES, Present, State};
 use super::precision::{Precision, Steps};
+use super::prediction::MAX_VELOCITY;
 use super::{TileId, Tiling};
 use crate::{EntityId, Pose, Tick};
 
@@ -166,6 +167,9 @@ impl TileEncoder {
                 age: if lane.keyframe.is_empty() { 0 } else { age },
                 with_velocity: keyframe && self.precision.predicts(),
             };
+            if basis.with_velocity {
+                basis.round_velocities(&mut present);
+            }
             let kind = [ChunkKind::Delta, ChunkKind::Keyframe][usize::from(keyframe)];
             write_chunk(&mut out.live, (self.tile, kind, number), &basis, &present);
             if keyframe {

@@ -8,19 +8,19 @@ use smallvec::SmallVec;
 
 use super::MAX_ENTITY_BYTES;
 use super::bits::{BitReader, BitWriter, zigzag};
+use super::codes::{Code, Tally};
 use super::precision::{Precision, Steps, YAW};
+use super::prediction::{Codes, MAX_VELOCITY, VELOCITY_CODES};
 use crate::EntityId;
 
 /// The most entities in a lane, counting those that have left since its keyframe.
 pub(super) const MAX_LANE_ENTITIES: usize = 32;
 
-/// The largest velocity on any axis, in steps an update.
-pub(super) const MAX_VELOCITY: i32 = 1023;
+/// A lane of fewer entities has too little to gain from naming its own codes.
+const MIN_TO_NAME_CODES: usize = 6;
 
-/// A turn is predicted to last this many updates: people flick and stop.
-const TURN_UPDATES: u32 = 3;
-
-const ORDER_BITS: u32 = 3;
+/// Which of a chunk's [`Codes`] each axis of a residual takes.
+const CODE_OF_AXIS: [usize; 5] = [0, 1, 0, 2, 3];
 
 /// An entity's packed fields.
 pub type FieldBytes = SmallVec<[u8; 16]>;
@@ -43,6 +43,13 @@ pub(super) struct Entry {
     pub(super) fields: FieldBytes,
 }
 
+impl Entry {
+    #[inline]
+    fn details(&self) -> Details<'_> {
+        (self.state.stance, self.state.warp, &self.fields)
+    }
+}
+
 /// An entity on its way into a chunk.
 pub(super) type Present<'a> = (State, &'a [u8]);
 
@@ -56,59 +63,43 @@ pub(super) struct Basis<'a> {
     pub(super) with_velocity: bool,
 }
 
-/// The Golomb orders of one chunk's residuals.
-#[derive(Clone, Copy)]
-struct Orders {
-    level: u32,
-    turn: u32,
+/// Codes that take fewer bits for these residuals than `usual` does, their own naming included.
+fn better_codes(usual: Codes, residuals: impl Iterator<Item = Steps>) -> Option<Codes> {
+    let mut tallies = [Tally::default(); 4];
+    for residual in residuals {
+        for (value, code) in residual.into_iter().zip(CODE_OF_AXIS) {
+            tallies[code].count(value);
+        }
+    }
+    let cost = |codes: Codes| -> u16 {
+        let costs = tallies.iter().zip(codes);
+        costs.map(|(tally, code)| tally.cost(code)).sum()
+    };
+    let best = tallies.each_ref().map(Tally::cheapest);
+    (cost(best) + 4 * (Code::BITS as u16) < cost(usual)).then_some(best)
 }
 
-impl Orders {
-    /// Close to the best orders, from the mean width of the residuals.
-    fn suiting(residuals: &[Steps]) -> Self {
-        let width = |value: i32| u32::BITS - zigzag(value).leading_zeros();
-        let (mut level, mut turn, mut count) = (0, 0, 0);
-        for residual in residuals.iter().filter(|residual| **residual != [0; 5]) {
-            level += width(residual[0]) + width(residual[2]);
-            turn += width(residual[YAW]) + width(residual[YAW + 1]) + 1;
-            count += 2;
-        }
-        let order = |sum: u32| (sum.saturating_sub(count / 4) / count.max(1)).min(7);
-        Self {
-            level: order(level),
-            turn: order(turn),
-        }
+/// What has become of an entity of the keyframe.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Verdict {
+    Moved,
+    AsPredicted,
+    Changed,
+    Left,
+}
+
+impl Verdict {
+    #[inline]
+    fn write(self, bits: &mut BitWriter) {
+        let (word, length) = [(0b1, 1), (0b10, 2), (0b100, 3), (0b000, 3)][self as usize];
+        bits.put(word, length);
     }
 
     #[inline]
-    fn write(self, bits: &mut BitWriter, [x, y, z, yaw, pitch]: Steps) {
-        bits.signed(x, self.level);
-        bits.signed(z, self.level);
-        bits.flag(y != 0);
-        if y != 0 {
-            bits.signed(y, self.level);
-        }
-        bits.signed(yaw, self.turn);
-        bits.signed(pitch, self.turn.saturating_sub(2));
-    }
-
-    #[inline]
-    fn read(self, bits: &mut BitReader) -> Steps {
-        let (x, z) = (bits.signed(self.level), bits.signed(self.level));
-        let y = if bits.flag() {
-            bits.signed(self.level)
-        } else {
-            0
-        };
-        let yaw = bits.signed(self.turn);
-        [x, y, z, yaw, bits.signed(self.turn.saturating_sub(2))]
-    }
-
-    /// A velocity is about as surprising as the residual that built up, over the time it took.
-    #[inline]
-    fn of_velocity(self, age: u32) -> [u32; 4] {
-        let slower = |order: u32| (order + 1).saturating_sub(age.max(1).ilog2());
-        [slower(self.level), 0, slower(self.level), slower(self.turn)]
+    fn read(bits: &mut BitReader) -> Self {
+        let zeroes = bits.peek().trailing_zeros().min(3);
+        bits.skip((zeroes + 1).min(3));
+        [Self::Moved, Self::AsPredicted, Self::Changed, Self::Left][zeroes as usize]
     }
 }
 
@@ -116,12 +107,15 @@ const NEWCOMER_VELOCITY_ORDERS: [u32; 4] = [3, 0, 3, 2];
 
 impl Basis<'_> {
     #[inline]
-    fn predict(&self, base: &State) -> Steps {
-        let [x, y, z, yaw] = base.velocity;
-        let over = |velocity: i32| velocity.wrapping_mul(self.age as i32);
-        let turned = yaw.wrapping_mul(self.age.min(TURN_UPDATES) as i32);
-        self.precision
-            .sum(base.at, [over(x), over(y), over(z), turned, 0])
+    fn predict(&self, base: &State, reach: [i32; 4]) -> Steps {
+        let over = |axis: usize| {
+            base.velocity[axis]
+                .wrapping_mul(reach[axis])
+                .wrapping_add(8)
+                >> 4
+        };
+        let moved = [over(0), over(1), over(2), over(YAW), 0];
+        self.precision.sum(base.at, moved)
     }
 
     /// The likely velocity of an entity that has come from `base` to `at`: its mean, on the level.
@@ -134,6 +128,19 @@ impl Basis<'_> {
         [mean(0), 0, mean(2), 0]
     }
 
+    /// Brings each velocity to the nearest that a keyframe written against this can carry.
+    pub(super) fn round_velocities(&self, lane: &mut [Option<Present>]) {
+        let coarseness = self.precision.horizon.coarseness();
+        for (base, now) in self.keyframe.iter().zip(lane) {
+            let Some((state, _)) = now else { continue };
+            let expected = self.predict_velocity(&base.state, state.at);
+            for (axis, bits) in coarseness.into_iter().enumerate() {
+                let correction = state.velocity[axis] - expected[axis] + (1 << bits >> 1);
+                state.velocity[axis] = expected[axis] + (correction >> bits << bits);
+            }
+        }
+    }
+
     /// The id and height that the first newcomer's are written against.
     fn last_known(&self) -> (u64, i32) {
         let last = self.keyframe.last();
@@ -143,8 +150,8 @@ impl Basis<'_> {
     /// `lane` has a place for each entity of the keyframe, empty if it has left, then newcomers.
     pub(super) fn write(&self, bits: &mut BitWriter, lane: &[Option<Present>]) {
         let (known, newcomers) = lane.split_at(self.keyframe.len());
-        if !known.is_empty() {
-            self.write_known(bits, known);
+        if !known.is_empty() && self.write_known(bits, known, newcomers.is_empty()) {
+            return;
         }
         let (mut last_id, mut last_height) = self.last_known();
         let precision = self.precision;
@@ -168,48 +175,77 @@ impl Basis<'_> {
         bits.flag(false);
     }
 
-    fn write_known(&self, bits: &mut BitWriter, known: &[Option<Present>]) {
-        let mut residuals = ArrayVec::<Steps, MAX_LANE_ENTITIES>::new();
+    /// Returns whether the chunk is plain: everyone has moved, and nothing else has happened.
+    #[inline]
+    fn write_known(&self, bits: &mut BitWriter, known: &[Option<Present>], is_all: bool) -> bool {
+        let horizon = self.precision.horizon;
+        let (reach, mut codes) = (horizon.reach(self.age), horizon.codes(self.age));
+        let mut findings = ArrayVec::<(Verdict, Steps), MAX_LANE_ENTITIES>::new();
+        let mut is_plain = is_all;
         for (base, now) in self.keyframe.iter().zip(known) {
-            residuals.push(now.map_or([0; 5], |(state, _)| {
-                self.precision
-                    .difference(state.at, self.predict(&base.state))
-            }));
+            let finding = self.judge(base, now, reach);
+            is_plain &= finding.0 == Verdict::Moved;
+            findings.push(finding);
         }
-        let orders = Orders::suiting(&residuals);
-        bits.put(orders.level.into(), ORDER_BITS);
-        bits.put(orders.turn.into(), ORDER_BITS);
-        for ((base, now), residual) in self.keyframe.iter().zip(known).zip(residuals) {
-            let Some((state, fields)) = now else {
-                bits.put(0b000, 3);
+        bits.flag(is_plain);
+        if known.len() >= MIN_TO_NAME_CODES {
+            let written = findings.iter().filter_map(|&(verdict, residual)| {
+                matches!(verdict, Verdict::Moved | Verdict::Changed).then_some(residual)
+            });
+            let better = better_codes(codes, written);
+            bits.flag(better.is_some());
+            for code in better.iter().flatten() {
+                bits.put(code.0.into(), Code::BITS);
+            }
+            codes = better.unwrap_or(codes);
+        }
+        for ((base, now), &(verdict, residual)) in self.keyframe.iter().zip(known).zip(&findings) {
+            if !is_plain {
+                verdict.write(bits);
+            }
+            let Some((state, fields)) = now.as_ref().filter(|_| verdict != Verdict::AsPredicted)
+            else {
                 continue;
             };
-            let before = (base.state.stance, base.state.warp, &base.fields[..]);
-            let details = (state.stance, state.warp, *fields);
-            let same_velocity = !self.with_velocity || state.velocity == base.state.velocity;
-            if details != before {
-                bits.put(0b100, 3);
-                write_details(bits, before, details);
-            } else if residual == [0; 5] && same_velocity {
-                bits.put(0b10, 2);
-                continue;
-            } else {
-                bits.put(0b1, 1);
+            if verdict == Verdict::Changed {
+                write_details(bits, base.details(), (state.stance, state.warp, fields));
             }
-            orders.write(bits, residual);
+            for axis in 0..residual.len() {
+                codes[CODE_OF_AXIS[axis]].write(bits, residual[axis]);
+            }
             if self.with_velocity {
                 let expected = self.predict_velocity(&base.state, state.at);
-                for (axis, order) in orders.of_velocity(self.age).into_iter().enumerate() {
-                    bits.signed(state.velocity[axis] - expected[axis], order);
+                for (axis, dropped) in horizon.coarseness().into_iter().enumerate() {
+                    let correction = (state.velocity[axis] - expected[axis]) >> dropped;
+                    VELOCITY_CODES[axis].write(bits, correction);
                 }
             }
         }
+        is_plain
+    }
+
+    #[inline]
+    fn judge(&self, base: &Entry, now: &Option<Present>, reach: [i32; 4]) -> (Verdict, Steps) {
+        let Some((state, fields)) = now else {
+            return (Verdict::Left, [0; 5]);
+        };
+        let predicted = self.predict(&base.state, reach);
+        let residual = self.precision.difference(state.at, predicted);
+        let same_velocity = !self.with_velocity || state.velocity == base.state.velocity;
+        let verdict = if (state.stance, state.warp, *fields) != base.details() {
+            Verdict::Changed
+        } else if residual == [0; 5] && same_velocity {
+            Verdict::AsPredicted
+        } else {
+            Verdict::Moved
+        };
+        (verdict, residual)
     }
 
     /// Appends the lane's entities to `lane`. `None` if the bits are not a body.
     pub(super) fn read(&self, bits: &mut BitReader, lane: &mut Vec<Entry>) -> Option<()> {
-        if !self.keyframe.is_empty() {
-            self.read_known(bits, lane)?;
+        if !self.keyframe.is_empty() && self.read_known(bits, lane)? {
+            return bits.is_sound().then_some(());
         }
         let (mut last_id, mut last_height) = self.last_known();
         let precision = self.precision;
@@ -243,40 +279,49 @@ impl Basis<'_> {
         bits.is_sound().then_some(())
     }
 
-    fn read_known(&self, bits: &mut BitReader, lane: &mut Vec<Entry>) -> Option<()> {
-        let orders = Orders {
-            level: bits.take(ORDER_BITS) as u32,
-            turn: bits.take(ORDER_BITS) as u32,
+    /// Returns whether the chunk is plain.
+    #[inline]
+    fn read_known(&self, bits: &mut BitReader, lane: &mut Vec<Entry>) -> Option<bool> {
+        let horizon = self.precision.horizon;
+        let (reach, is_plain) = (horizon.reach(self.age), bits.flag());
+        let codes = match self.keyframe.len() >= MIN_TO_NAME_CODES && bits.flag() {
+            true => [(); 4].map(|()| Code(bits.take(Code::BITS) as u8)),
+            false => horizon.codes(self.age),
         };
         for base in self.keyframe {
-            let moved = bits.flag();
-            let as_predicted = !moved && bits.flag();
-            let has_details = !moved && !as_predicted;
-            if has_details && !bits.flag() {
+            let verdict = if is_plain {
+                Verdict::Moved
+            } else {
+                Verdict::read(bits)
+            };
+            if verdict == Verdict::Left {
                 continue;
             }
             let mut entry = Entry {
                 state: base.state,
                 fields: FieldBytes::from_slice(&base.fields),
             };
-            entry.state.at = self.predict(&base.state);
-            if has_details {
+            entry.state.at = self.predict(&base.state, reach);
+            if verdict == Verdict::Changed {
                 read_details(bits, &mut entry)?;
             }
-            if !as_predicted {
-                let state = &mut entry.state;
-                state.at = self.precision.sum(state.at, orders.read(bits));
+            if verdict != Verdict::AsPredicted {
+                let (state, mut residual) = (&mut entry.state, [0; 5]);
+                for axis in 0..residual.len() {
+                    residual[axis] = codes[CODE_OF_AXIS[axis]].read(bits);
+                }
+                state.at = self.precision.sum(state.at, residual);
                 if self.with_velocity {
                     state.velocity = self.predict_velocity(&base.state, state.at);
-                    for (axis, order) in orders.of_velocity(self.age).into_iter().enumerate() {
-                        state.velocity[axis] =
-                            state.velocity[axis].wrapping_add(bits.signed(order));
+                    for (axis, dropped) in horizon.coarseness().into_iter().enumerate() {
+                        let correction = VELOCITY_CODES[axis].read(bits) << dropped;
+                        state.velocity[axis] = state.velocity[axis].wrapping_add(correction);
                     }
                 }
             }
             lane.push(entry);
         }
-        Some(())
+        Some(is_plain)
     }
 }
 

@@ -6,12 +6,14 @@
 
 mod bits;
 mod chunk;
+mod codes;
 pub mod datagram;
 mod decoder;
 mod encoder;
 mod entries;
 pub mod link;
 mod precision;
+mod prediction;
 mod publisher;
 mod scene;
 mod settings;

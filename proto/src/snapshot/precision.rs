@@ -1,5 +1,6 @@
 //! Poses as small whole numbers, at each tier's precision.
 
+use super::prediction::Horizon;
 use super::{Tier, TileId, Tiling};
 use crate::{Aim, Pose, Position};
 
@@ -17,6 +18,7 @@ pub(super) struct Precision {
     pub(super) centre: [i32; 2],
     /// The Golomb order that suits an offset from the centre.
     pub(super) offset_order: u32,
+    pub(super) horizon: Horizon,
 }
 
 impl Precision {
@@ -24,8 +26,10 @@ impl Precision {
         let step_mm = step_mm(tile.tier);
         let [x, z] = tiling.span_of(tile);
         let side = (x.end() - x.start()) / step_mm;
+        let interval_ms = tiling.interval_ticks(tile.tier) * 1000 / tiling.rate().hz();
         Self {
             tier: tile.tier,
+            horizon: Horizon::new(tile.tier, interval_ms as u16),
             centre: [x, z].map(|span| span.start().midpoint(*span.end()) / step_mm),
             offset_order: (side + side / 2).max(1).ilog2(),
         }
