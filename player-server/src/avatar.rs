@@ -8,12 +8,11 @@ use myriad_game::{Cause, DAMAGE_EVENT, Damage, Game, Injury};
 use myriad_proto::fields::Value;
 use myriad_proto::glam::Vec3;
 use myriad_proto::limits::{MAX_EVENT_BYTES, MAX_SHALLOW_BYTES};
-use myriad_proto::session::{InputRecord, RoundTrip};
+use myriad_proto::session::{InputRecord, RewindWindow, RoundTrip};
 use myriad_proto::{Epoch, InputNumber, Moment, Pose, WorldTime};
 use myriad_world_db::{Delivery, EventLedger, Outcome, Presence, When};
 
 use crate::Entry;
-use crate::rewind::RewindWindow;
 use crate::stamp::Stamper;
 use crate::time_budget::TimeBudget;
 use crate::worker::Services;
@@ -265,7 +264,7 @@ fn judge<G: Game>(
     let guess = || {
         settings
             .tick_rate
-            .moment_at(window.newest - round_trip.mean())
+            .moment_at(window.newest() - round_trip.mean())
     };
     let moment = window.clamp(seen.unwrap_or_else(guess));
     services.counters.rewinds_clamped += u64::from(seen.is_some_and(|seen| seen != moment));

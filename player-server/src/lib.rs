@@ -20,7 +20,6 @@ mod counters;
 mod driver;
 mod gate;
 mod path;
-mod rewind;
 mod settings;
 mod stamp;
 mod time_budget;

@@ -5,6 +5,8 @@ use std::time::Duration;
 use myriad_proto::WorldTime;
 use myriad_proto::snapshot::ViewSettings;
 
+use crate::ceiling::Ceiling;
+
 const MIN_BYTES_PER_SECOND: f32 = ViewSettings::MIN_BITS_PER_SECOND as f32 / 8.0;
 
 /// A round trip this far above the path's least means that a queue is building.
@@ -34,6 +36,16 @@ const STEADY_MS: u16 = 15;
 /// How much unused budget may be saved up.
 const BURST_SECONDS: f32 = 0.05;
 
+/// The share of the rate that is earned as credit. The rest lets a burst fit under the ceiling.
+const EARNED: f32 = 0.92;
+
+/// Until this much debt, in bursts, each round may still bring one repair or new tile. Updates stop
+/// sooner, or they would keep a viewer in debt and those waiting for ever.
+const DEEPEST_DEBT: f32 = -2.5;
+
+/// What is kept under the ceiling for packets without chunks, which always go.
+const SIGNAL_BYTES: u32 = 256;
+
 #[derive(Debug)]
 pub(crate) struct Congestion {
     budget: f32,
@@ -41,6 +53,9 @@ pub(crate) struct Congestion {
     /// Bytes that may be sent now. Negative after a burst.
     credit: f32,
     credited: WorldTime,
+    ceiling: Ceiling,
+    /// What fitted under the ceiling when credit was last earned.
+    room: u32,
     sent_bytes_per_second: f32,
     sent_since_report: f32,
     reported: WorldTime,
@@ -63,6 +78,8 @@ impl Congestion {
             allowed: budget,
             credit: 0.0,
             credited: now,
+            ceiling: Ceiling::new(),
+            room: 0,
             sent_bytes_per_second: budget,
             sent_since_report: 0.0,
             reported: now,
@@ -96,18 +113,31 @@ impl Congestion {
     pub(crate) fn earn(&mut self, now: WorldTime) -> f32 {
         let elapsed = now.0.saturating_sub(self.credited.0) as f32 * 1e-6;
         let burst = self.allowed * BURST_SECONDS;
-        self.credit = (self.credit + self.allowed * elapsed).min(burst);
+        self.credit = (self.credit + self.allowed * EARNED * elapsed).min(burst);
         self.credited = now;
-        self.credit / burst
+        let room = self.ceiling.room(now, self.budget as u32);
+        self.room = room.saturating_sub(SIGNAL_BYTES);
+        // Nearing the ceiling counts as debt, so that updates are skipped before keyframes must be.
+        self.credit.min(4.0 * self.room as f32 - 4.4 * burst) / burst
+    }
+
+    /// The most that may be sent now, whatever it is, with its IP and UDP headers.
+    #[inline]
+    pub(crate) const fn room(&self) -> usize {
+        self.room as usize
+    }
+
+    /// The bytes of a round after which no more repairs or new tiles are begun.
+    #[inline]
+    pub(crate) fn credit(&self) -> f32 {
+        let burst = self.allowed * BURST_SECONDS;
+        let least = f32::from(self.credit > DEEPEST_DEBT * burst);
+        self.credit.max(least).min(self.room as f32 - burst / 2.0)
     }
 
     #[inline]
-    pub(crate) const fn credit(&self) -> f32 {
-        self.credit
-    }
-
-    #[inline]
-    pub(crate) fn spend(&mut self, bytes: usize) {
+    pub(crate) fn spend(&mut self, now: WorldTime, bytes: usize) {
+        self.ceiling.spend(now, bytes as u32);
         self.credit -= bytes as f32;
         self.sent_since_report += bytes as f32;
     }
@@ -124,7 +154,10 @@ impl Congestion {
         let weight = (elapsed * 3.0).min(1.0);
         let sent = std::mem::take(&mut self.sent_since_report) / elapsed.max(1e-3);
         self.sent_bytes_per_second += (sent - self.sent_bytes_per_second) * weight;
-        self.budget = (bits_per_second as f32 / 8.0).max(MIN_BYTES_PER_SECOND);
+        let budget = (bits_per_second as f32 / 8.0).max(MIN_BYTES_PER_SECOND);
+        if budget < std::mem::replace(&mut self.budget, budget) {
+            self.ceiling.forgive_above((budget * EARNED) as u32);
+        }
         (self.reported, self.loss) = (now, loss);
         let queueing = round_trip_ms.and_then(|ms| self.queueing_round_trip(now, ms));
         let floor = match queueing.is_some() {

@@ -24,10 +24,12 @@
 
 mod admission;
 mod allocation;
+mod ceiling;
 mod congestion;
 mod counters;
+#[cfg(test)]
+mod damage;
 mod driver;
-mod fuzz;
 mod interest;
 mod outlet;
 mod packer;
@@ -41,8 +43,6 @@ mod viewer;
 
 pub use counters::{Counters, Refusal};
 pub use driver::{Handle, Options, StartError, start};
-#[doc(hidden)]
-pub use fuzz::fuzz;
 pub use outlet::{Address, Outlet, Packets};
 pub use relay::{Relay, RelayConfig};
 pub use status::Status;

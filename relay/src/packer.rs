@@ -26,6 +26,10 @@ pub(crate) struct Packer<'a, A, O> {
     header: Downlink,
     /// The end of what is written in the open packet. Zero if none is open.
     end: usize,
+    /// How far that may go. Zero if none is open.
+    stop: usize,
+    room: usize,
+    headers: usize,
     /// How much older than the packet its last chunk is.
     ticks_ago: u32,
     sent: Sent,
@@ -44,6 +48,9 @@ impl<'a, A, O: Outlet<A>> Packer<'a, A, O> {
             channel,
             header,
             end: 0,
+            stop: 0,
+            room: usize::MAX,
+            headers: 0,
             ticks_ago: 0,
             sent: Sent::default(),
         }
@@ -55,10 +62,25 @@ impl<'a, A, O: Outlet<A>> Packer<'a, A, O> {
         self.sent.bytes + self.end
     }
 
+    /// Leaves out any chunk that would take the packets past `room` bytes, counting `headers` more
+    /// for each.
+    #[inline]
+    pub(crate) fn limit(&mut self, room: usize, headers: usize) {
+        (self.room, self.headers) = (room, headers);
+    }
+
+    /// Where the body of a packet must end, if it follows `earlier` full ones.
+    #[inline]
+    fn end_after(&self, earlier: usize) -> usize {
+        let spent = earlier * (MAX_PACKET_BYTES + self.headers);
+        let around_body = self.headers + MAX_PACKET_BYTES - BODY_END;
+        self.room.saturating_sub(spent + around_body).min(BODY_END)
+    }
+
     /// Adds chunks that lie end to end.
     #[inline]
     pub(crate) fn put(&mut self, ticks_ago: u32, bytes: &[u8]) {
-        if self.end > 0 && ticks_ago == self.ticks_ago && self.end + bytes.len() <= BODY_END {
+        if ticks_ago == self.ticks_ago && self.end + bytes.len() <= self.stop {
             self.copy(bytes);
         } else {
             self.put_one_by_one(ticks_ago, bytes);
@@ -68,12 +90,18 @@ impl<'a, A, O: Outlet<A>> Packer<'a, A, O> {
     fn put_one_by_one(&mut self, ticks_ago: u32, bytes: &[u8]) {
         for chunk in chunks(bytes) {
             let mark = usize::from(ticks_ago != self.ticks_ago) * MAX_MARK_BYTES;
-            if self.end + mark + chunk.len() > BODY_END {
-                self.outlet.buffer()[self.end..BODY_END].fill(0);
-                self.end = BODY_END;
-                self.close();
+            if self.end + mark + chunk.len() > self.stop {
+                let alone = HEADER_BYTES + Downlink::MAX_BYTES + MAX_MARK_BYTES + chunk.len();
+                if alone > self.end_after(self.sent.packets + usize::from(self.end > 0)) {
+                    continue;
+                }
+                if self.end > 0 {
+                    self.outlet.buffer()[self.end..BODY_END].fill(0);
+                    self.end = BODY_END;
+                    self.close();
+                }
+                self.open();
             }
-            self.open();
             if ticks_ago != self.ticks_ago {
                 self.end += write_mark(ticks_ago, &mut self.outlet.buffer()[self.end..]);
                 self.ticks_ago = ticks_ago;
@@ -93,6 +121,7 @@ impl<'a, A, O: Outlet<A>> Packer<'a, A, O> {
         if self.end == 0 {
             let body = &mut self.outlet.buffer()[HEADER_BYTES..];
             self.end = HEADER_BYTES + self.header.write(body);
+            self.stop = self.end_after(self.sent.packets);
         }
     }
 
@@ -104,7 +133,7 @@ impl<'a, A, O: Outlet<A>> Packer<'a, A, O> {
         self.outlet.send(bytes, self.to);
         self.sent.packets += 1;
         self.sent.bytes += bytes;
-        (self.end, self.ticks_ago) = (0, 0);
+        (self.end, self.stop, self.ticks_ago) = (0, 0, 0);
     }
 
     pub(crate) fn finish(mut self) -> Sent {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use myriad_proto::glam::Vec3;
-use myriad_proto::packet::Channel;
+use myriad_proto::packet::{Channel, wire_bytes};
 use myriad_proto::snapshot::datagram::{Downlink, Report};
-use myriad_proto::snapshot::{Origin, Tier, TileId, Tiling};
+use myriad_proto::snapshot::{Chunk, Origin, Tier, TileId, Tiling};
 use myriad_proto::ticket::{Claims, LIFETIME};
 use myriad_proto::{Position, Visibility, WorldTime};
 
@@ -39,6 +39,9 @@ const FOG_LOOK_AHEAD: Duration = Duration::from_millis(750);
 /// How far a viewer moves before each tier's tiles are chosen again.
 const SLACK_METRES: [f32; 4] = [1.0, 2.0, 16.0, 4.0];
 
+/// The most notices of dropped tiles that wait for a round. A client also notices by itself.
+const MAX_DROPPED_BYTES: usize = 1024;
+
 /// What viewers share, and a viewer needs to choose its tiles.
 #[derive(Debug)]
 pub(crate) struct Catalogue {
@@ -66,8 +69,9 @@ impl Catalogue {
         }
     }
 
-    /// Makes `watches` the wanted tiles. Those that it already had keep their state.
-    fn rebuild(&mut self, watches: &mut Vec<Watch>, fulls_owed: u8) {
+    /// Makes `watches` the wanted tiles. Those that it already had keep their state, and the rest of
+    /// its near ones with anyone in them are added to `dropped`.
+    fn rebuild(&mut self, watches: &mut Vec<Watch>, fulls_owed: u8, dropped: &mut Vec<u8>) {
         std::mem::swap(watches, &mut self.spare);
         for watch in &self.spare {
             let index = watch.stream as usize;
@@ -90,6 +94,12 @@ impl Catalogue {
         for watch in self.spare.drain(..) {
             if self.earlier[watch.stream as usize].take().is_some() {
                 self.streams.release(watch.stream);
+                if watch.following && self.streams.size(watch.stream) > 0 {
+                    let tile = self.streams.get(watch.stream).tile;
+                    if tile.tier == Tier::Near && dropped.len() < MAX_DROPPED_BYTES {
+                        dropped.extend(Chunk::dropped(tile));
+                    }
+                }
             }
         }
     }
@@ -111,6 +121,8 @@ pub(crate) struct Viewer<A> {
     watches: Watches,
     owes_fulls: bool,
     repairs: Vec<(TileId, u32)>,
+    /// Chunks that say which near tiles have been dropped since the last round.
+    dropped: Vec<u8>,
     congestion: Congestion,
     reported: Option<WorldTime>,
     pub(crate) last_sent: WorldTime,
@@ -140,6 +152,7 @@ impl<A: Address> Viewer<A> {
             watches: Watches::default(),
             owes_fulls: false,
             repairs: Vec::new(),
+            dropped: Vec::new(),
             congestion: Congestion::new(now, budget),
             reported: None,
             last_sent: now,
@@ -237,7 +250,11 @@ impl<A: Address> Viewer<A> {
                 catalogue.wanted.retain(|(_, tile)| sight.includes(*tile));
             }
             let twice = tier == Tier::Near && self.congestion.repeats()[index] > 0;
-            catalogue.rebuild(&mut self.watches[index], 1 + u8::from(twice));
+            catalogue.rebuild(
+                &mut self.watches[index],
+                1 + u8::from(twice),
+                &mut self.dropped,
+            );
         }
     }
 
@@ -261,6 +278,14 @@ impl<A: Address> Viewer<A> {
             origin: self.origin,
         };
         let mut packer = Packer::new(outlet, &self.address, &mut self.channel, header);
+        packer.limit(
+            self.congestion.room(),
+            wire_bytes(self.address.socket(), 0) as usize,
+        );
+        if !self.dropped.is_empty() {
+            packer.put(0, &self.dropped);
+            self.dropped.clear();
+        }
         counters.repairs += round.repair(&mut packer, &mut self.repairs, credit);
         if self.owes_fulls {
             self.owes_fulls = round.introduce(&mut packer, &mut self.watches, credit);
@@ -293,13 +318,8 @@ impl<A: Address> Viewer<A> {
         if sent.packets > 0 {
             self.last_sent = now;
         }
-        let ip_and_udp = if self.address.socket().is_ipv4() {
-            28
-        } else {
-            48
-        };
-        self.congestion
-            .spend(sent.bytes + sent.packets * ip_and_udp);
+        let headers = wire_bytes(self.address.socket(), 0) as usize * sent.packets;
+        self.congestion.spend(now, sent.bytes + headers);
         counters.packets_sent += sent.packets as u64;
         counters.bytes_sent += sent.bytes as u64;
     }

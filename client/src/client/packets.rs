@@ -7,7 +7,7 @@ use std::time::Duration;
 use myriad_game::Game;
 use myriad_proto::fields::Value;
 use myriad_proto::limits::MAX_PACKET_BYTES;
-use myriad_proto::packet::{Channel, Header, Rejection, widen};
+use myriad_proto::packet::{Channel, Header, Rejection, widen, wire_bytes};
 use myriad_proto::session::{
     Downlink, InputChain, InputRange, Progress, Status, Uplink, apply_state_delta,
 };
@@ -15,11 +15,6 @@ use myriad_proto::token::Seat;
 use myriad_proto::{InputNumber, WorldTime};
 
 use super::Client;
-
-/// A packet's size on the network, with its IP and UDP headers.
-fn wire_bytes(peer: SocketAddr, payload: usize) -> u64 {
-    (payload + if peer.is_ipv4() { 28 } else { 48 }) as u64
-}
 
 impl<G: Game> Client<G> {
     /// Takes a UDP packet, from the player server or a relay.

@@ -91,6 +91,14 @@ impl Lanes {
             scene.take_effects(id, tick, &chunk);
             return Ok(false);
         }
+        if chunk.kind == ChunkKind::Dropped {
+            for lane in (0..).map_while(|lane| self.lanes.get(&(id.0, lane))) {
+                for &member in &lane.members {
+                    players.drop_from_near(member, lane.newest);
+                }
+            }
+            return Ok(false);
+        }
         if self.lanes.len() == MAX_LANES && !self.lanes.contains_key(&id) {
             return Err(DecodeError::Malformed);
         }

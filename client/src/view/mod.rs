@@ -4,7 +4,8 @@
 //! agree with the servers', because the drawn time is steered by when snapshots arrive.
 
 mod connection;
-mod fuzz;
+#[cfg(test)]
+mod damage;
 mod lanes;
 mod picking;
 mod players;
@@ -17,10 +18,8 @@ mod track;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-#[doc(hidden)]
-pub use fuzz::fuzz;
 use myriad_proto::fields::{Schema, Value};
-use myriad_proto::packet::{Rejection, Secret};
+use myriad_proto::packet::{Rejection, Secret, wire_bytes};
 use myriad_proto::snapshot::datagram::dated_chunks;
 pub use myriad_proto::snapshot::{Appearance, Effect, Tier};
 use myriad_proto::snapshot::{FieldBytes, Tiling};
@@ -176,7 +175,7 @@ impl View {
 
     /// Takes a packet that may be from a relay. `now` should be when it arrived.
     pub fn handle_packet(&mut self, now: WorldTime, from: SocketAddr, packet: &mut [u8]) {
-        let bytes = packet.len() as u64 + ip_and_udp_bytes(from);
+        let bytes = wire_bytes(from, packet.len());
         match self.route.handle_packet(now, packet, &mut self.stats) {
             Ok(snapshot) => {
                 self.stats.packets_received += 1;
@@ -223,7 +222,7 @@ impl View {
             repairs
         };
         let (to, bytes) = self.route.poll_transmit(now, packet, repairs)?;
-        self.stats.bytes_sent += bytes as u64 + ip_and_udp_bytes(to);
+        self.stats.bytes_sent += wire_bytes(to, bytes);
         Some((to, bytes))
     }
 
@@ -282,8 +281,4 @@ impl View {
             ..self.stats
         }
     }
-}
-
-const fn ip_and_udp_bytes(peer: SocketAddr) -> u64 {
-    if peer.is_ipv4() { 28 } else { 48 }
 }

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use myriad_proto::fields::Schema;
 use myriad_proto::glam::Vec3;
+use myriad_proto::session::MAX_EXTRAPOLATION;
 use myriad_proto::snapshot::{Tier, TileId, Tiling, Update};
 use myriad_proto::{Aim, EntityId, Fraction, Moment, Pose, Tick, WorldTime};
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
 use super::Entity;
-use super::playout::MAX_EXTRAPOLATION;
 use super::track::{Instant, Sample, Track};
 
 /// The most players that a view holds.
@@ -79,16 +79,9 @@ impl Player {
 
     /// The finest tier that is still being updated, or else the one updated last.
     #[inline]
-    fn best_tier(&self, newest: Tick, spans: Spans) -> Tier {
+    fn best_tier(&self, newest: Tick) -> Tier {
         let track = |tier: &Tier| &self.tracks[*tier as usize];
-        let is_live = |tier: &Tier| {
-            let Track {
-                newest: last,
-                interval,
-                ..
-            } = *track(tier);
-            interval > 0 && last.0 + u64::from(3 * interval + spans.patience) >= newest.0
-        };
+        let is_live = |tier: &Tier| track(tier).interval > 0 && track(tier).live_until >= newest;
         let tiers = Tier::OF_PLAYERS.into_iter();
         let latest = || tiers.clone().rev().max_by_key(|tier| track(tier).newest);
         tiers
@@ -130,6 +123,15 @@ impl Player {
                 pitch: pose.aim.pitch.saturating_add(pitch),
             },
             ..pose
+        }
+    }
+
+    /// Moves to the best tier, if that is another.
+    #[inline]
+    fn review(&mut self, newest: Tick, drawn: Instant, spans: Spans) {
+        let best = self.best_tier(newest);
+        if best != self.tier && self.gone.is_none() {
+            self.smoothly(drawn, spans, |player| player.tier = best);
         }
     }
 
@@ -180,7 +182,7 @@ pub(super) struct Players {
     spans: Spans,
     players: Slab<Player>,
     places: FxHashMap<EntityId, u32>,
-    /// Those drawn from the near or mid tier. Nothing announces that such a tile has been dropped.
+    /// Those drawn from the near or mid tier. Such a tile may stop without a word.
     fine: Vec<u32>,
     next_review: Tick,
     newest: Tick,
@@ -233,7 +235,7 @@ impl Players {
             {
                 track.expires.0 += skipped;
             }
-        } else if self.newest >= self.next_review {
+        } else if skipped > 0 && self.newest >= self.next_review {
             self.next_review = Tick(self.newest.0 + u64::from(self.spans.patience / 2));
             self.review_tiers();
         }
@@ -243,10 +245,7 @@ impl Players {
     fn review_tiers(&mut self) {
         self.fine.retain(|&place| {
             let player = &mut self.players[place as usize];
-            let best = player.best_tier(self.newest, self.spans);
-            if best != player.tier && player.gone.is_none() {
-                player.smoothly(self.drawn, self.spans, |player| player.tier = best);
-            }
+            player.review(self.newest, self.drawn, self.spans);
             player.is_listed = player.tier != Tier::Far;
             player.is_listed
         });
@@ -279,6 +278,7 @@ impl Players {
             let track = &mut player.tracks[index];
             if tick > track.newest {
                 track.interval = interval;
+                track.live_until = Tick(tick.0 + u64::from(3 * interval + spans.patience));
                 track.expires = Tick(tick.0 + u64::from(overdue + spans.grace));
             }
             track.insert(tick, update, drawn);
@@ -292,7 +292,7 @@ impl Players {
         } else {
             player.smoothly(drawn, spans, |player| {
                 insert(player);
-                player.tier = player.best_tier(self.newest, spans);
+                player.tier = player.best_tier(self.newest);
             });
         }
         if player.tier != Tier::Far && !std::mem::replace(&mut player.is_listed, true) {
@@ -347,6 +347,24 @@ impl Players {
         // It is probably in the next tile, whose turn comes within one interval.
         let wait = 3 * source.interval + self.spans.grace / 2;
         track.expires = track.expires.min(Tick(source.tick.0 + u64::from(wait)));
+        // Near tiles have no turns. If the next has not told of it by its next update, it is not sent.
+        if source.tile.tier == Tier::Near {
+            let next_update = Tick(source.tick.0 + u64::from(source.interval) - 1);
+            track.live_until = track.live_until.min(next_update);
+        }
+    }
+
+    /// Notes that the near tile which told of a player at `last_seen` is no longer sent.
+    pub(super) fn drop_from_near(&mut self, id: EntityId, last_seen: Tick) {
+        let Some(&place) = self.places.get(&id) else {
+            return;
+        };
+        let player = &mut self.players[place as usize];
+        let track = &mut player.tracks[Tier::Near as usize];
+        if track.newest == last_seen {
+            track.live_until = Tick(0);
+            player.review(self.newest, self.drawn, self.spans);
+        }
     }
 
     /// Forgets those that are no longer shown.

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use myriad_proto::session::MAX_EXTRAPOLATION;
 use myriad_proto::{Tick, TickRate, WorldTime};
 
 use super::track::Instant;
@@ -20,9 +21,6 @@ const MAX_DELAY_MICROS: i64 = 250_000;
 
 /// A longer gap between ticks is bridged by extrapolation, not by waiting.
 const MAX_GAP_MICROS: i64 = 40_000;
-
-/// How far the drawn time may run past the newest snapshot.
-pub(super) const MAX_EXTRAPOLATION: Duration = Duration::from_millis(100);
 
 /// Arrivals are not judged for this long after a stall, while its backlog drains.
 const SETTLING: Duration = Duration::from_millis(200);

@@ -61,6 +61,8 @@ pub(super) struct Track {
     pub(super) newest: Tick,
     /// The usual ticks between updates.
     pub(super) interval: u32,
+    /// The last tick at which it counts as being updated, unless another update comes.
+    pub(super) live_until: Tick,
     /// When this tier stops vouching for the player, unless another update comes.
     pub(super) expires: Tick,
 }
@@ -94,6 +96,14 @@ impl Track {
             // succession. Two such coarse poses would give a wild velocity.
             if tick.0 - self.newest.0 < u64::from(self.interval / 2) {
                 self.samples.pop_back();
+            }
+            // A slow tier shows a teleport once it is known, or shots would go to where nobody is.
+            if self.interval > 1
+                && self
+                    .last()
+                    .is_some_and(|last| last.pose.warp != sample.pose.warp)
+            {
+                self.samples.clear();
             }
             self.newest = tick;
             self.samples.push_back(sample);

@@ -74,20 +74,23 @@ fn when_two_thousand_crowd_into_one_tile_rates_fall_and_nobody_vanishes() {
         .watchers
         .iter_mut()
         .for_each(|watcher| watcher.view.set_budget(2_000_000));
-    stage.run(1500);
-    stage.watch(1500, |stage| {
-        for watcher in &stage.watchers {
-            assert_eq!(watcher.view.entities().count(), 2000);
+    let mut totals = Vec::new();
+    stage.watch(4000, |stage| {
+        let views = [0, 1].map(|index| &stage.watchers[index].view);
+        totals.push(views.map(|view| view.stats().bytes_received));
+        if stage.seconds_at(stage.now) > 1.5 {
+            assert_eq!(views.map(|view| view.entities().count()), [2000; 2]);
         }
     });
     let drawn = stage.view().get(EntityId(1999)).unwrap();
     assert!(drawn.tier == Tier::Near && drawn.moment.to.0 > drawn.moment.from.0 + 1);
-    let megabits = megabits_over(&mut stage, 1000);
-    // Any one second may also spend the twentieth of a second that was saved before it.
-    assert!(
-        megabits.iter().all(|megabits| *megabits <= 2.1),
-        "{megabits:?}"
-    );
+    for watcher in 0..2 {
+        // Frames are 8 ms apart.
+        let seconds = totals.windows(126);
+        let most = seconds.map(|second| second[125][watcher] - second[0][watcher]);
+        let most_bits = most.max().unwrap() * 8;
+        assert!((1_500_000..=2_000_000).contains(&most_bits), "{most_bits}");
+    }
 }
 
 #[test]

@@ -4,9 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use myriad_game::level::{Level, LevelOptions};
+use myriad_game::movement::{self, Body, Controls, Surroundings, Tuning};
 use myriad_proto::glam::Vec3;
 use myriad_proto::snapshot::{Tier, Tiling, ViewSettings};
 use myriad_proto::{Aim, EntityId, Grid, Pose, Position, TickRate, Visibility};
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
 
 use super::stage::Stage;
 use super::{at, network, tiling};
@@ -46,11 +49,29 @@ fn a_hidden_player_is_never_sent_and_is_there_before_the_viewer_rounds_the_corne
     assert_eq!(stage.view().get(EntityId(1)).unwrap().tier, Tier::Near);
 }
 
+const STEP: Duration = Duration::from_millis(10);
+
+/// Where someone is at each step, who runs from a spawn, and turns, jumps and stops at random.
+fn roam(level: &Level, seed: u64, steps: usize) -> Vec<Position> {
+    let (mut body, mut controls) = (Body::at(level.spawn(seed)), Controls::default());
+    let (mut rng, around) = (ChaCha8Rng::seed_from_u64(seed), Surroundings::new(level));
+    let step = |_| {
+        if rng.random_bool(0.02) {
+            controls.aim.yaw = rng.random();
+            controls.forward = Controls::FULL * i8::from(rng.random_bool(0.8));
+            controls.jump = rng.random_bool(0.1);
+        }
+        movement::step(&mut body, &controls, STEP, &Tuning::DEFAULT, &around);
+        body.position
+    };
+    (0..steps).map(step).collect()
+}
+
 #[test]
 #[ignore = "needs ../shared/data"]
-fn in_the_dungeon_no_visible_player_is_withheld_and_most_hidden_ones_are() {
-    const PLAYERS: usize = 300;
-    const WATCHERS: usize = 40;
+fn in_the_dungeon_no_visible_player_is_withheld_from_a_running_viewer_and_most_hidden_ones_are() {
+    const PLAYERS: u64 = 200;
+    const WATCHERS: u64 = 30;
     let path = concat!(
         env!("CARGO_MANIFEST_DIR"),
         "/../../shared/data/levels/dungeon.obj"
@@ -59,33 +80,40 @@ fn in_the_dungeon_no_visible_player_is_withheld_and_most_hidden_ones_are() {
     let (low, high) = level.bounds();
     let grid = Grid::new([low.x, low.z], (high - low).max_element().ceil(), 1, 1).unwrap();
     let tiling = Tiling::new(grid, TickRate::default(), foggy(3.0)).unwrap();
-    let places: Vec<Position> = (0..PLAYERS as u64).map(|n| level.spawn(n)).collect();
-    let standing = places.clone();
-    let script = move |id, _| {
+    let paths: Vec<_> = (0..PLAYERS).map(|id| roam(&level, id, 502)).collect();
+    let script = move |id, seconds: f64| {
         Some(Pose {
-            position: standing[id as usize],
+            position: paths[id as usize][(seconds / STEP.as_secs_f64()).round() as usize],
             ..Pose::default()
         })
     };
-    let mut stage = Stage::bare(tiling, PLAYERS, script);
+    let mut stage = Stage::bare(tiling, PLAYERS as usize, script);
     stage.visibility = Arc::new(level.visibility(&tiling).unwrap());
     stage.add_relay(0, 0, None);
-    (0..WATCHERS).for_each(|_| stage.add_watcher(network(40, 0, 0)));
-    stage.run(Duration::from_secs(1).as_millis() as u64);
-    let (mut visible, mut hidden, mut withheld) = (0, 0, 0);
-    for (watcher, from) in stage.watchers.iter().zip(&places) {
-        for (id, to) in (0..).zip(&places) {
-            let eye = from.offset(Vec3::Y * 1.6);
-            let in_sight = |height| !level.blocks(eye, to.offset(Vec3::Y * height));
-            let is_sent = watcher.view.get(EntityId(id)).is_some();
-            if [0.1, 0.9, 1.7].into_iter().any(in_sight) {
-                assert!(is_sent, "{to:?} is withheld from {from:?}");
-                visible += 1;
-            } else {
-                (hidden, withheld) = (hidden + 1, withheld + u32::from(!is_sent));
+    (0..WATCHERS).for_each(|_| stage.add_watcher(network(100, 0, 0)));
+    stage.run(1000);
+    let (mut visible, mut missing, mut hidden, mut withheld) = (0, 0, 0, 0);
+    for _ in 0..40 {
+        stage.run(100);
+        for (viewer, watcher) in (0..).zip(&stage.watchers) {
+            // A viewer looks from where it is now, at the others as they were at the drawn time.
+            let from = stage.truth(viewer, stage.now).unwrap().position;
+            let (eye, then) = (from.offset(Vec3::Y * 1.6), watcher.view.moment());
+            for id in (0..PLAYERS).filter(|&id| id != viewer) {
+                let to = stage.truth(id, then.time(tiling.rate())).unwrap().position;
+                let in_sight = |height| !level.blocks(eye, to.offset(Vec3::Y * height));
+                let is_absent = u32::from(watcher.view.get(EntityId(id)).is_none());
+                // Someone who has run off the level's edge is falling through nothing.
+                if from.to_metres().y.min(to.to_metres().y) < low.y {
+                    continue;
+                } else if [0.1, 0.9, 1.7].into_iter().any(in_sight) {
+                    (visible, missing) = (visible + 1, missing + is_absent);
+                } else {
+                    (hidden, withheld) = (hidden + 1, withheld + is_absent);
+                }
             }
         }
     }
-    println!("all {visible} visible were sent; {withheld} of {hidden} hidden were withheld");
-    assert!(visible > 500 && withheld > hidden / 2);
+    println!("withheld: {missing} of {visible} visible, and {withheld} of {hidden} hidden");
+    assert!(missing == 0 && visible > 5000 && withheld > hidden / 2);
 }

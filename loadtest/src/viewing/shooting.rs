@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use myriad_player_server::Settings;
 use myriad_proto::glam::Vec3;
+use myriad_proto::session::{RewindWindow, RoundTrip};
 use myriad_proto::snapshot::ViewSettings;
-use myriad_proto::{Aim, EntityId, Pose, Ray};
+use myriad_proto::{Aim, EntityId, Pose, Ray, ServerId};
 use myriad_world_db::{Query, Request, When};
 use rand::Rng;
 
@@ -17,15 +19,11 @@ use crate::puppets::rig;
 const SHOOTER: EntityId = EntityId(0);
 const TARGET: EntityId = EntityId(1);
 
-/// The most that a player server rewinds.
-const REWIND_CAP: Duration = Duration::from_millis(350);
-
-/// How far behind the far tier is drawn. An aim at someone who respawned within it has settled on
-/// where they no longer are, so those swings are left out.
-const FAR_AGE: Duration = Duration::from_millis(400);
+const SETTLING: Duration = Duration::from_millis(250);
 
 /// The shooter looks elsewhere, swings onto a target `metres` away, and from 250 ms later fires each
-/// frame at some part of the body on screen. Returns the share of hits that the world confirms.
+/// frame at some part of the body on screen. If the target jumps on screen, the aim follows and
+/// settles afresh. Returns the share of hits that the world confirms, after the player server's clamp.
 fn share_confirmed(trace: Trace, network: Impairment, metres: f64, swings: usize) -> f64 {
     let script = move |id, seconds| {
         let pose = trace.pose(5, Duration::from_secs_f64(seconds));
@@ -43,7 +41,15 @@ fn share_confirmed(trace: Trace, network: Impairment, metres: f64, swings: usize
     let (mut stage, rig) = (Stage::new(tiling, network, 2, script), rig());
     stage.run(2000);
     let eye = at(190.0, 290.0).position.offset(Vec3::Y * 1.6);
-    let (mut on_screen, mut confirmed) = (0, 0);
+    let rate = tiling.rate();
+    let Settings {
+        frame_delay,
+        rewind_cap,
+        ..
+    } = Settings::new(ServerId(0), *tiling.grid(), rate);
+    let mut round_trip = RoundTrip::default();
+    (0..50).for_each(|_| _ = round_trip.sample(network.round_trip.as_micros() as u32, 0));
+    let (mut on_screen, mut confirmed) = (0u32, 0);
     let mut collect = |stage: &mut Stage| {
         while let Some((_, answer)) = stage.world.router.poll_answer() {
             let hit = answer.unwrap().into_hit().unwrap();
@@ -56,36 +62,29 @@ fn share_confirmed(trace: Trace, network: Impairment, metres: f64, swings: usize
             .set_aim(Aim::from_degrees(135.0, 0.0));
         let away_millis = stage.rng.random_range(500..700);
         stage.run(away_millis);
-        let settled = stage.now;
+        let (mut settled, mut warp) = (stage.now, None);
         stage.watch(350, |stage| {
             let graze = Vec3::new(0.0, 1.0, stage.rng.random_range(-0.3..0.3));
-            let warp_at = |time| stage.truth(TARGET.0, time).unwrap().warp;
-            let has_respawned = warp_at(settled - FAR_AGE) != warp_at(stage.now);
-            let view = &mut stage.watchers[0].view;
-            let Some(drawn) = view.get(TARGET).filter(|_| !has_respawned) else {
+            let (now, view) = (stage.now, &mut stage.watchers[0].view);
+            let Some(drawn) = view.get(TARGET) else {
                 return;
             };
+            if warp.replace(drawn.pose.warp) != Some(drawn.pose.warp) {
+                settled = now;
+            }
             let direction = drawn.pose.position.relative_to(eye) + graze;
             view.set_aim(Aim::along(direction));
             let ray = Ray::new(eye, direction, 1000.0).unwrap();
-            if stage.now < settled + Duration::from_millis(250)
-                || view.raycast(&rig, &ray, Some(SHOOTER)).is_none()
-            {
+            if now < settled + SETTLING || view.raycast(&rig, &ray, Some(SHOOTER)).is_none() {
                 return;
             }
             on_screen += 1;
-            let moment = view.moment_along(&rig, &ray, Some(SHOOTER));
-            let arrival = stage.now + network.round_trip / 2 + network.jitter;
-            if arrival.since(moment.time(stage.tiling.rate())) <= REWIND_CAP {
-                let query = Query::raycast(ray)
-                    .at(When::Moment(moment))
-                    .ignoring(SHOOTER);
-                stage
-                    .world
-                    .router
-                    .call(stage.now, Request::Query(query))
-                    .unwrap();
-            }
+            let arrival = now + network.round_trip / 2 + network.jitter;
+            let window = RewindWindow::new(rate, arrival, frame_delay, round_trip, rewind_cap);
+            let moment = window.clamp(view.moment_along(&rig, &ray, Some(SHOOTER)));
+            let query = Query::raycast(ray).at(When::Moment(moment));
+            let request = Request::Query(query.ignoring(SHOOTER));
+            stage.world.router.call(now, request).unwrap();
         });
         stage.run(60);
         collect(&mut stage);

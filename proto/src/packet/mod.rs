@@ -13,6 +13,12 @@ pub use header::{HEADER_BYTES, Header, KIND_SEALED, VERSION};
 pub use outlet::{Outlet, Packets};
 pub use secret::Secret;
 
+/// The size on the network of a packet to or from `peer`: its payload, and its IP and UDP headers.
+#[inline]
+pub const fn wire_bytes(peer: std::net::SocketAddr, payload: usize) -> u64 {
+    (payload + if peer.is_ipv4() { 28 } else { 48 }) as u64
+}
+
 /// Why a packet was dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]

@@ -6,6 +6,7 @@
 mod downlink;
 mod input_chain;
 mod reliable;
+mod rewind;
 mod round_trip;
 mod state_delta;
 mod uplink;
@@ -17,6 +18,7 @@ pub use reliable::{
     MAX_RULE_BOOK_BYTES, PROTOCOL, Refusal, RuleBook, RuleBookTooLarge, RuleBookVersion,
     ServerMessage, Welcome,
 };
+pub use rewind::{MAX_EXTRAPOLATION, RewindWindow};
 pub use round_trip::RoundTrip;
 pub use state_delta::{StateHistory, apply_state_delta};
 pub use uplink::{InputRange, Status, Uplink, WISH_BYTES};

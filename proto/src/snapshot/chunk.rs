@@ -21,6 +21,8 @@ pub enum ChunkKind {
     Keyframe,
     /// Effects.
     Effects,
+    /// Nothing: the relay has stopped sending this near tile.
+    Dropped,
 }
 
 /// A chunk whose header has been read.
@@ -40,12 +42,27 @@ pub struct Chunk<'a> {
 }
 
 impl<'a> Chunk<'a> {
+    /// The whole chunk of [`ChunkKind::Dropped`] for a near tile.
+    pub const fn dropped(tile: TileId) -> [u8; 3] {
+        [2, tile.x as u8, tile.z as u8]
+    }
+
     /// Reads the header of a whole chunk, as [`chunks`] yields it.
     #[inline]
     pub fn read(whole: &'a [u8]) -> Option<Self> {
         let (length_bytes, _) = length_of(whole)?;
         let (&address, rest) = whole[length_bytes..].split_first_chunk()?;
         let mut body = BitReader::new(rest);
+        if rest.is_empty() {
+            return Some(Self {
+                address,
+                tier: Tier::Near,
+                kind: ChunkKind::Dropped,
+                lane: 0,
+                age: 0,
+                body,
+            });
+        }
         let tier = Tier::ALL[body.take(2) as usize];
         let kind = match (body.flag(), tier == Tier::Scene && body.flag()) {
             (_, true) => ChunkKind::Effects,

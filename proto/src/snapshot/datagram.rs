@@ -21,8 +21,10 @@ const TICK_LIMIT: u64 = 1 << 48;
 
 /// Bytes that cannot start a chunk, and so mean something else between chunks.
 const END: u8 = 0;
-const SHORT_MARK: u8 = 1;
-const LONG_MARK: u8 = 2;
+const MARK: u8 = 1;
+
+/// After a mark, says that its number is in the next four bytes.
+const LONG: u8 = u8::MAX;
 
 /// Sixteen bytes that nobody else can guess.
 pub type Random = [u8; 16];
@@ -187,17 +189,17 @@ impl Downlink {
 }
 
 /// The most that [`write_mark`] takes.
-pub const MAX_MARK_BYTES: usize = 5;
+pub const MAX_MARK_BYTES: usize = 6;
 
 /// Says that the chunks after it are `ticks_ago` older than their packet. Returns its size.
 #[inline]
 pub fn write_mark(ticks_ago: u32, out: &mut [u8]) -> usize {
-    if let Ok(short) = u8::try_from(ticks_ago) {
-        out[..2].copy_from_slice(&[SHORT_MARK, short]);
+    if ticks_ago < LONG.into() {
+        out[..2].copy_from_slice(&[MARK, ticks_ago as u8]);
         return 2;
     }
-    out[0] = LONG_MARK;
-    out[1..MAX_MARK_BYTES].copy_from_slice(&ticks_ago.to_le_bytes());
+    out[..2].copy_from_slice(&[MARK, LONG]);
+    out[2..MAX_MARK_BYTES].copy_from_slice(&ticks_ago.to_le_bytes());
     MAX_MARK_BYTES
 }
 
@@ -208,9 +210,9 @@ pub fn dated_chunks(tick: Tick, mut bytes: &[u8]) -> impl Iterator<Item = (Tick,
     std::iter::from_fn(move || {
         loop {
             (ticks_ago, bytes) = match *bytes {
-                [SHORT_MARK, short, ref rest @ ..] => (short.into(), rest),
-                [LONG_MARK, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]), rest),
-                [END..=LONG_MARK, ..] => return None,
+                [MARK, short, ref rest @ ..] if short != LONG => (short.into(), rest),
+                [MARK, LONG, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]), rest),
+                [END | MARK, ..] => return None,
                 _ => break,
             };
         }

@@ -58,9 +58,9 @@ fn a_keyframe_and_a_delta_are_the_bits_in_the_specification() {
     encoder.encode(Tick(101), false, &mut [subject], &mut out);
     assert_eq!(
         out.live,
-        chunk_of("00 0 1 110   100 000   1 001000 10 0 1 1   0")
+        chunk_of("00 0 1 110   1   110 0 1   0   0   10   0")
     );
-    assert_eq!(out.live, [0x06, 0x01, 0x02, 0xb8, 0x20, 0x91, 0x01]);
+    assert_eq!(out.live, [0x05, 0x01, 0x02, 0xb8, 0x93, 0x00]);
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use myriad_proto::session::RoundTrip;
-use myriad_proto::{Moment, TickRate, WorldTime};
+use super::RoundTrip;
+use crate::{Moment, TickRate, WorldTime};
 
 /// What an honest view may trail by, beyond the round trip: the frame's closing delay, the
 /// interpolation delay, and an input that had to be sent again.
@@ -11,20 +11,20 @@ const MAX_VIEW_DELAY: Duration = Duration::from_millis(200);
 /// The furthest apart that a screen's two frames are, on the slowest tier.
 const MAX_SPAN: Duration = Duration::from_millis(500);
 /// The furthest that a screen draws past its newer frame.
-const MAX_EXTRAPOLATION: Duration = Duration::from_millis(100);
+pub const MAX_EXTRAPOLATION: Duration = Duration::from_millis(100);
 
 /// The moments at which a player's shot may be judged.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct RewindWindow {
+pub struct RewindWindow {
     rate: TickRate,
-    /// The newest time whose frame has closed.
-    pub(crate) newest: WorldTime,
+    newest: WorldTime,
     oldest: WorldTime,
     now: WorldTime,
 }
 
 impl RewindWindow {
-    pub(crate) fn new(
+    /// The window at `now`, when frames close `frame_delay` late. It reaches back at most `cap`.
+    pub fn new(
         rate: TickRate,
         now: WorldTime,
         frame_delay: Duration,
@@ -41,9 +41,14 @@ impl RewindWindow {
         }
     }
 
+    /// The newest time whose frame has closed.
+    pub const fn newest(self) -> WorldTime {
+        self.newest
+    }
+
     /// `seen` itself if a screen could have shown it, and otherwise the nearest moment that one
     /// could have.
-    pub(crate) fn clamp(self, seen: Moment) -> Moment {
+    pub fn clamp(self, seen: Moment) -> Moment {
         let time = seen.time(self.rate);
         let (from, to) = (self.rate.time_of(seen.from), self.rate.time_of(seen.to));
         let possible = (self.oldest..=self.now).contains(&time)
@@ -61,9 +66,8 @@ impl RewindWindow {
 
 #[cfg(test)]
 mod tests {
-    use myriad_proto::{Fraction, Tick};
-
     use super::*;
+    use crate::{Fraction, Tick};
 
     /// At tick 1,000,000, with frames closing 20 ms late and a cap of 350 ms.
     fn judged(round_trip_ms: u32, from: u64, to: u64, fraction: u16) -> (u64, u64, u16) {

@@ -1,4 +1,4 @@
-//! The way in for a fuzzer, behind the encryption.
+//! Tests that hand a relay damaged bytes, behind the encryption.
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -7,10 +7,11 @@ use myriad_proto::glam::Vec3;
 use myriad_proto::limits::MAX_PACKET_BYTES;
 use myriad_proto::packet::{Channel, Secret, Side};
 use myriad_proto::snapshot::datagram::{Handshake, agree};
-use myriad_proto::snapshot::link::LinkId;
-use myriad_proto::snapshot::{Tiling, ViewSettings};
+use myriad_proto::snapshot::link::{LinkId, Subscriptions};
+use myriad_proto::snapshot::{Tier, TileId, Tiling, ViewSettings};
 use myriad_proto::ticket::{Holder, Issuer, RelayEntry, SiteId, Ticket, Viewer, Wish};
 use myriad_proto::{ConnectionId, EntityId, Epoch, Grid, Position, ServerId, TickRate, WorldTime};
+use rand::{Rng, SeedableRng};
 
 use crate::{Counters, Packets, Relay, RelayConfig};
 
@@ -71,7 +72,7 @@ fn connected(now: WorldTime) -> Option<(Relay, Channel)> {
 
 /// Reads `input` as pieces, each after a byte of length, and gives a relay each as a packet, as a
 /// viewer's sealed report, as a source's frame and as a child's subscriptions.
-pub fn fuzz(mut input: &[u8]) -> Counters {
+fn feed(mut input: &[u8]) -> Counters {
     let (mut now, mut out) = (WorldTime::from_millis(1000), Packets::default());
     let (mut relay, mut channel) = connected(now).expect("an honest handshake succeeds");
     while let Some(&length) = input.split_off_first()
@@ -93,51 +94,42 @@ pub fn fuzz(mut input: &[u8]) -> Counters {
     *relay.counters()
 }
 
-#[cfg(test)]
-mod tests {
-    use myriad_proto::snapshot::link::Subscriptions;
-    use myriad_proto::snapshot::{Tier, TileId};
-    use rand::{Rng, SeedableRng};
-
-    use super::*;
-
-    #[test]
-    fn damaged_reports_frames_and_subscriptions_never_panic_a_relay() {
-        let tile = TileId {
-            tier: Tier::Near,
-            x: 1,
-            z: 1,
-        };
-        let (tiling, changes) = (
-            tiling().fingerprint(),
-            vec![(tile, true), (tile, false), (tile, true)],
-        );
-        let report = vec![1, 0xac, 2, 13, 100, 1, 5, 1, 0, 0, 0, 0, 1, 0, 1, 1, 0];
-        let keyframe = vec![0, 0, 4, 100, 0, 1, 1, 0, 4, 3, 1, 1, 28, 0, 4, 3, 1, 1, 28];
-        let delta = vec![0, 0, 4, 101, 0, 1, 1, 1, 4, 3, 1, 1, 56];
-        let pieces = [
-            report,
-            keyframe,
-            delta,
-            Subscriptions { tiling, changes }.to_bytes(),
-        ];
-        let (mut rng, mut repairs) = (rand_chacha::ChaCha8Rng::seed_from_u64(1), 0);
-        for _ in 0..1500 {
-            let mut input = Vec::new();
-            for _ in 0..60 {
-                let mut piece = pieces[rng.random_range(0..pieces.len())].clone();
-                for _ in 0..rng.random_range(0..3) {
-                    let place = rng.random_range(0..piece.len());
-                    piece[place] = rng.random::<u8>() >> rng.random_range(0..8);
-                }
-                input.push(piece.len() as u8);
-                input.extend(piece);
+#[test]
+fn damaged_reports_frames_and_subscriptions_never_panic_a_relay() {
+    let tile = TileId {
+        tier: Tier::Near,
+        x: 1,
+        z: 1,
+    };
+    let (tiling, changes) = (
+        tiling().fingerprint(),
+        vec![(tile, true), (tile, false), (tile, true)],
+    );
+    let report = vec![1, 0xac, 2, 13, 100, 1, 5, 1, 0, 0, 0, 0, 1, 0, 1, 1, 0];
+    let keyframe = vec![0, 0, 4, 100, 0, 1, 1, 0, 4, 3, 1, 1, 28, 0, 4, 3, 1, 1, 28];
+    let delta = vec![0, 0, 4, 101, 0, 1, 1, 1, 4, 3, 1, 1, 56];
+    let pieces = [
+        report,
+        keyframe,
+        delta,
+        Subscriptions { tiling, changes }.to_bytes(),
+    ];
+    let (mut rng, mut repairs) = (rand_chacha::ChaCha8Rng::seed_from_u64(1), 0);
+    for _ in 0..1500 {
+        let mut input = Vec::new();
+        for _ in 0..60 {
+            let mut piece = pieces[rng.random_range(0..pieces.len())].clone();
+            for _ in 0..rng.random_range(0..3) {
+                let place = rng.random_range(0..piece.len());
+                piece[place] = rng.random::<u8>() >> rng.random_range(0..8);
             }
-            repairs += fuzz(&input).repairs;
+            input.push(piece.len() as u8);
+            input.extend(piece);
         }
-        assert!(
-            repairs > 100,
-            "the pieces reach as far as a repair: {repairs}"
-        );
+        repairs += feed(&input).repairs;
     }
+    assert!(
+        repairs > 100,
+        "the pieces reach as far as a repair: {repairs}"
+    );
 }
