@@ -16,6 +16,7 @@ mod config;
 mod failure;
 mod keys;
 mod local;
+mod logging;
 mod report_file;
 mod roles;
 mod stop;
@@ -26,7 +27,6 @@ use std::process::ExitCode;
 use clap::Parser;
 use myriad_client::Bot;
 use myriad_game::Game;
-use tracing_subscriber::filter::LevelFilter;
 
 use crate::commands::Command;
 
@@ -34,10 +34,8 @@ use crate::commands::Command;
 #[derive(Parser)]
 #[command(name = "myriad", version)]
 struct Cli {
-    /// How much to log, on standard error: off, error, warn, info, debug or trace.
-    #[arg(long, global = true, default_value = "info", value_name = "LEVEL")]
-    #[arg(help_heading = "Logging")]
-    log: LevelFilter,
+    #[command(flatten)]
+    logging: logging::Logging,
     #[command(subcommand)]
     command: Command,
 }
@@ -48,16 +46,11 @@ struct Cli {
 /// bad input.
 pub fn main<G: Game + Clone, B: Bot<G>>(game: G) -> ExitCode {
     let cli = Cli::parse();
-    // A studio's own subscriber, if it has installed one, stays.
-    let _ = tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_max_level(cli.log)
-        .with_target(false)
-        .try_init();
+    cli.logging.start();
     match cli.command.run::<G, B>(game) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
-            eprintln!("error: {failure}");
+            logging::report(&failure);
             failure.status()
         }
     }

@@ -64,6 +64,7 @@ impl Gate {
             redeemer: Redeemer::new(tokens, settings.id, boot),
             game: setup.identity().clone(),
             welcome: Welcome {
+                protocol: PROTOCOL.newest,
                 player: EntityId::default(),
                 seat: Seat::default(),
                 connection: ConnectionId::default(),
@@ -96,9 +97,8 @@ impl Gate {
         secret: Secret,
         has_room: impl FnOnce(EntityId) -> bool,
     ) -> Result<(Welcome, Admission), Refusal> {
-        if hello.protocol != PROTOCOL {
-            return Err(Refusal::Protocol(PROTOCOL));
-        }
+        let (client, server) = (hello.protocol, PROTOCOL);
+        let protocol = (server.agree(client)).ok_or(Refusal::Protocol { client, server })?;
         if hello.game != self.game {
             return Err(Refusal::Game(self.game.clone()));
         }
@@ -110,6 +110,7 @@ impl Gate {
         let id = secret.derive(&[b"connection id", &claims.nonce]).0;
         let connection = ConnectionId(u64::from_le_bytes(std::array::from_fn(|index| id[index])));
         let welcome = Welcome {
+            protocol,
             player: claims.player,
             seat: claims.seat,
             connection,

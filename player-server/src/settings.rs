@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
+use myriad_game::{Game, Setup};
 use myriad_proto::snapshot::ViewSettings;
+use myriad_proto::terms::Terms;
 use myriad_proto::ticket::RelayEntry;
 use myriad_proto::{Grid, ServerId, TickRate};
 
@@ -37,6 +39,13 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// What world servers and join servers hold this server to.
+    pub fn terms<G: Game>(&self, setup: &Setup<G>) -> Terms {
+        Terms::default()
+            .with_world(&self.grid, self.tick_rate, &self.view)
+            .with_game(setup.identity(), setup.level().digest())
+    }
+
     /// The defaults, for one world.
     pub fn new(id: ServerId, grid: Grid, tick_rate: TickRate) -> Self {
         Self {

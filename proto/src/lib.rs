@@ -22,6 +22,7 @@ pub mod rig;
 pub mod session;
 pub mod shape;
 pub mod snapshot;
+pub mod terms;
 pub mod ticket;
 mod time;
 pub mod token;

@@ -12,6 +12,7 @@ use myriad_net::udp::{self, Peer, Queue, Waker};
 use myriad_net::world_time;
 use myriad_proto::packet::Secret;
 use myriad_proto::snapshot::Tiling;
+use myriad_proto::terms::Terms;
 use myriad_proto::{ServerId, Visibility, WorldTime};
 use rand::TryRngCore;
 
@@ -160,7 +161,9 @@ pub async fn start(options: Options) -> Result<Handle, StartError> {
     let mut listener = udp::bind(&udp::Options::new(options.listen))?;
     let queue = listener.queues.remove(0);
     let (waker, for_links) = (queue.inbox.waker(), queue.inbox.waker());
-    let mut links = Links::new(move || for_links.wake());
+    let tiling = &options.tiling;
+    let terms = Terms::default().with_world(tiling.grid(), tiling.rate(), tiling.settings());
+    let mut links = Links::new(move || for_links.wake()).with_terms(terms);
     let mut children_address = None;
     if let Some(address) = options.children {
         let endpoint = quic::cluster_server(address, &options.credentials)?;

@@ -15,7 +15,6 @@ use crate::{
     Answer, Blast, Delivery, Effect, Error, GameData, Outcome, Receipt, Record, Request, Version,
 };
 
-pub(crate) const VERSION: u32 = 1;
 /// A peer's queue past which calls are refused and states dropped, until it has been sent.
 pub(crate) const BACKLOG_BYTES: usize = 8 << 20;
 /// How long a [`Placement`] may be on its way.
@@ -36,9 +35,8 @@ pub struct Malformed;
 /// From a router to a node.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Up<'a> {
-    /// Always first, and always with the version first.
+    /// Always first. The ends have agreed on a version before it, by their `Terms`.
     Hello {
-        version: u32,
         origin: ServerId,
         session: u64,
         grid: Grid,

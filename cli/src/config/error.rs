@@ -5,8 +5,10 @@ use std::{fmt, io};
 
 use toml::de::{DeTable, DeValue};
 
+use super::Override;
+
 /// A problem with one key, such as `relay[1].listen`.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(super) struct Fault {
     /// Empty if the text could not be parsed as far as a key.
     key: String,
@@ -24,6 +26,19 @@ impl Fault {
         }
     }
 
+    /// For text that was decoded with replacements.
+    pub(super) fn not_unicode(text: &str) -> Self {
+        Self {
+            offset: text.find(char::REPLACEMENT_CHARACTER),
+            ..Self::at("", "this is not UTF-8 text; save the file as UTF-8")
+        }
+    }
+
+    /// Whether the variable gave the key its value.
+    pub(super) fn is_under(&self, variable: &Override) -> bool {
+        contains(&variable.key(), &self.key)
+    }
+
     /// From the check of a table that another crate defines, whose message quotes the key.
     pub(super) fn within(table: &str, problem: impl ToString) -> Self {
         let problem = problem.to_string();
@@ -37,7 +52,11 @@ impl Fault {
 impl From<toml::de::Error> for Fault {
     fn from(error: toml::de::Error) -> Self {
         Self {
-            offset: error.span().map(|span| span.start),
+            // What the environment sets has no place in the text.
+            offset: error
+                .span()
+                .filter(|span| *span != (0..0))
+                .map(|span| span.start),
             ..Self::at("", error.message())
         }
     }
@@ -52,17 +71,36 @@ impl From<serde_path_to_error::Error<toml::de::Error>> for Fault {
     }
 }
 
-/// Reads `FILE:LINE: KEY: PROBLEM`. It never quotes the line, which may hold a secret.
+/// Reads `FILE:LINE: KEY: PROBLEM` or `VARIABLE: KEY: PROBLEM`. It never quotes the line, which may
+/// hold a secret.
 #[derive(Debug)]
 pub(crate) struct ConfigError(String);
 
 impl ConfigError {
     pub(super) fn unreadable(path: &Path, error: &io::Error) -> Self {
-        let path = path.display();
-        Self(match error.kind() {
-            io::ErrorKind::InvalidData => format!("{path} is not UTF-8 text; save it as UTF-8"),
-            _ => format!("cannot read {path}: {error}"),
-        })
+        Self(format!("cannot read {}: {error}", path.display()))
+    }
+
+    /// For a fault that the file alone does not have.
+    pub(super) fn overridden(
+        path: &Path,
+        text: &str,
+        mut fault: Fault,
+        overrides: &[Override],
+    ) -> Self {
+        let culprit = overrides
+            .iter()
+            .rfind(|variable| fault.is_under(variable))
+            .or_else(|| {
+                let mut inside = overrides.iter().filter(|o| contains(&fault.key, &o.key()));
+                inside.next().filter(|_| inside.next().is_none())
+            });
+        if let Some(Override { variable, .. }) = culprit {
+            return Self(format!("{variable}: {}: {}", fault.key, fault.problem));
+        }
+        let variables = Vec::from_iter(overrides.iter().map(|o| o.variable.as_str()));
+        fault.problem += &format!(" (the environment sets {})", variables.join(", "));
+        Self::new(path, text, fault)
     }
 
     pub(super) fn new(path: &Path, text: &str, fault: Fault) -> Self {
@@ -76,6 +114,12 @@ impl ConfigError {
         }
         Self(format!("{place}: {}", fault.problem))
     }
+}
+
+/// Whether `key` is `outer`, or lies inside it.
+fn contains(outer: &str, key: &str) -> bool {
+    let rest = key.strip_prefix(outer);
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
 }
 
 /// Where `key` is written, or else the innermost table around it that is.

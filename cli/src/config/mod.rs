@@ -3,6 +3,7 @@
 mod check;
 mod cluster;
 mod error;
+mod overrides;
 mod servers;
 #[cfg(test)]
 mod tests;
@@ -19,10 +20,14 @@ use myriad_proto::snapshot::ViewSettings;
 use myriad_proto::{Grid, ServerId, TickRate};
 use myriad_world_server::Layout;
 use serde::{Deserialize, Serialize};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
 
 pub(crate) use cluster::Cluster;
 pub(crate) use error::ConfigError;
 use error::Fault;
+use overrides::Override;
+pub(crate) use overrides::is_override;
 pub(crate) use servers::{
     Io, JoinServer, PlayerServer, Relay, Role, Server, WorldServer, reached_at,
 };
@@ -124,15 +129,36 @@ pub(crate) fn millis(key: u32) -> Duration {
 }
 
 impl Config {
-    /// Reads and checks a file. The paths in it are relative to its folder.
+    /// Reads a file, overrides it from the environment, and checks the result. The paths in both
+    /// are relative to the file's folder.
     pub(crate) fn load(path: &Path) -> Result<Self, ConfigError> {
-        let text = std::fs::read_to_string(path).map_err(|e| ConfigError::unreadable(path, &e))?;
+        let bytes = std::fs::read(path).map_err(|e| ConfigError::unreadable(path, &e))?;
+        let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
+        if is_damaged {
+            return Err(ConfigError::new(path, &text, Fault::not_unicode(&text)));
+        }
+        Self::overridden(path, &text, &overrides::among(std::env::vars_os()))
+    }
+
+    fn overridden(path: &Path, text: &str, overrides: &[Override]) -> Result<Self, ConfigError> {
         let folder = path.parent().unwrap_or(Path::new(""));
-        Self::parse(&text, folder).map_err(|fault| ConfigError::new(path, &text, fault))
+        Self::parse_with(text, folder, overrides).map_err(|fault| {
+            let alone = Self::parse(text, folder).err();
+            match alone.as_ref() == Some(&fault) && !overrides.iter().any(|o| fault.is_under(o)) {
+                true => ConfigError::new(path, text, fault),
+                false => ConfigError::overridden(path, text, fault, overrides),
+            }
+        })
     }
 
     fn parse(text: &str, folder: &Path) -> Result<Self, Fault> {
-        let document = toml::Deserializer::parse(text)?;
+        Self::parse_with(text, folder, &[])
+    }
+
+    fn parse_with(text: &str, folder: &Path, overrides: &[Override]) -> Result<Self, Fault> {
+        let mut root = DeValue::Table(DeTable::parse(text)?.into_inner());
+        (overrides.iter()).try_for_each(|variable| variable.apply(&mut root))?;
+        let document = toml::de::ValueDeserializer::from(Spanned::new(0..0, root));
         let mut config: Self = serde_path_to_error::deserialize(document)?;
         config.world.level = config.world.level.map(|level| folder.join(level));
         config.cluster.keys = config.cluster.keys.map(|keys| folder.join(keys));

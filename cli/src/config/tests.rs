@@ -162,3 +162,99 @@ fn cells_go_where_they_are_listed_or_else_evenly() {
         "f:5: world_server[0].cells: there is no cell 4",
     );
 }
+
+fn overridden(text: &str, variables: &[(&str, &str)]) -> Result<Config, String> {
+    let variables = variables
+        .iter()
+        .map(|&(name, value)| (name.into(), value.into()));
+    Config::overridden(Path::new("f"), text, &overrides::among(variables))
+        .map_err(|error| error.to_string())
+}
+
+#[test]
+fn the_environment_sets_adds_and_removes_keys() {
+    let file = "[world]\ntick_hz = 50\nseed = 4\nhistory_ms = 'bad'\n[[relay]]\ncapacity = 9";
+    let config = overridden(
+        file,
+        &[
+            ("MYRIAD_RELAY__1__LISTEN", "[::1]:9"),
+            ("MYRIAD_RELAY__1__ADMIN", "127.0.0.1:9"),
+            ("MYRIAD_RELAY__1__ID", "5"),
+            ("MYRIAD_RELAY__0__ADVERTISE", "10.0.0.5"),
+            ("MYRIAD_WORLD__TICK_HZ", "60"),
+            ("MYRIAD_WORLD__CELLS", "2x3"),
+            ("MYRIAD_WORLD__HISTORY_MS", ""),
+            ("MYRIAD_VIEW__FOG_OF_WAR", "true"),
+            ("MYRIAD_PLAYER_SERVER__0__CPUS", "[1, 2]"),
+            ("MYRIAD_PLAYER_SERVER__0__INTERFACE", "'7'"),
+            ("MYRIAD_JOIN_PORT", "tcp://10.0.0.1:7700"),
+        ],
+    )
+    .unwrap();
+    let (world, relays, player) = (&config.world, &config.relay, &config.player_server[0]);
+    assert_eq!(
+        (world.tick_hz.hz(), world.seed, world.history_ms),
+        (60, 4, 1000)
+    );
+    assert_eq!((world.cells.rows, config.view.fog_of_war), (3, true));
+    assert_eq!(
+        (relays[0].capacity, relays[0].advertise),
+        (9, Some([10, 0, 0, 5].into()))
+    );
+    assert_eq!(
+        (relays[1].id.0, relays[1].listen.to_string()),
+        (5, "[::1]:9".into())
+    );
+    assert_eq!(
+        (&*player.cpus, player.interface.as_deref()),
+        (&[1, 2][..], Some("7"))
+    );
+}
+
+#[test]
+fn an_error_names_the_variable_or_the_line_that_caused_it() {
+    let file = "[netcode]\nrewind_cap_ms = 350\n[world]\ntick_hz = 50";
+    for (variable, value, rest) in [
+        (
+            "MYRIAD_WORLD__TICK_HZ",
+            "500",
+            "world.tick_hz: the tick rate",
+        ),
+        (
+            "MYRIAD_WORLD__TICK_HZ",
+            "fast",
+            "world.tick_hz: invalid type",
+        ),
+        ("MYRIAD_WORLD__TICKHZ", "50", "world.tickhz: unknown field"),
+        ("MYRIAD_WROLD__SEED", "1", "wrold: unknown field"),
+        (
+            "MYRIAD_WORLD__TICK_HZ__X",
+            "1",
+            "world.tick_hz.x: what comes before",
+        ),
+        (
+            "MYRIAD_RELAY__2__ID",
+            "1",
+            "relay[2].id: positions count from 0",
+        ),
+        ("MYRIAD_RELAY__ID", "1", "relay: invalid type"),
+        (
+            "MYRIAD_RELAY__0__CAPACITY",
+            "0",
+            "relay[0].capacity: must be from 1",
+        ),
+    ] {
+        let error =
+            overridden(file, &[("MYRIAD_VIEW__MID_HZ", "9"), (variable, value)]).unwrap_err();
+        assert!(error.starts_with(&format!("{variable}: {rest}")), "{error}");
+    }
+    let history = [("MYRIAD_WORLD__HISTORY_MS", "200")];
+    let clash = overridden(file, &history).unwrap_err();
+    assert!(clash.starts_with("f:2: netcode.rewind_cap_ms: "), "{clash}");
+    assert!(clash.ends_with("(the environment sets MYRIAD_WORLD__HISTORY_MS)"));
+    let own = overridden("\n[world]\nseed = -1", &history).unwrap_err();
+    assert!(
+        own.starts_with("f:3: world.seed: ") && !own.contains("MYRIAD"),
+        "{own}"
+    );
+}

@@ -8,9 +8,8 @@ use anyhow::{Context, bail};
 use myriad_net::testbed::Namespace;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
-use tracing_subscriber::filter::LevelFilter;
 
-use crate::config::{Config, Server};
+use crate::config::{Config, Server, is_override};
 
 /// How long a server has to stop by itself before it is killed.
 const STOP_TIMEOUT: Duration = Duration::from_secs(3);
@@ -35,26 +34,21 @@ impl Child {
             .suffix(".toml")
             .tempfile()?;
         file.write_all(toml::to_string(config)?.as_bytes())?;
-        let log = match LevelFilter::current() {
-            LevelFilter::INFO => LevelFilter::WARN,
-            chosen => chosen,
-        };
         let mut command = Command::new(std::env::current_exe()?);
         command
             .args([&entry.role().command(), "--config"])
             .arg(file.path())
-            .args([
-                "--id",
-                &entry.id().to_string(),
-                "--stop-with-stdin",
-                "--log",
-                &log.to_string(),
-            ])
+            .args(["--id", &entry.id().to_string(), "--stop-with-stdin"])
+            .args(crate::logging::flags_for_children())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             // Ctrl-C is for the parent, which drains the bots before it stops the servers.
             .process_group(0)
             .kill_on_drop(true);
+        // The file has them already, and has since been given this cluster's own addresses.
+        for (name, _) in std::env::vars_os().filter(|(name, _)| is_override(name)) {
+            command.env_remove(name);
+        }
         if let Some(namespace) = namespace {
             namespace.command(command.as_std_mut());
         }

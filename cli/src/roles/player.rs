@@ -30,6 +30,7 @@ pub(super) fn start<G: Game>(
 ) -> anyhow::Result<Service> {
     let mut options = options(config, entry, stage.grid)?;
     options.credentials = credentials.clone();
+    let terms = options.settings.terms(&stage.setup);
     let handle = myriad_player_server::start(options, stage.setup)?;
     (entry.login, entry.listen) = (handle.login_address(), handle.address());
     let join_servers = config.join_server.iter();
@@ -51,7 +52,7 @@ pub(super) fn start<G: Game>(
         stopping: false,
         players: Vec::new(),
     };
-    let heartbeats = Heartbeats::new(&credentials, &join_servers);
+    let heartbeats = Heartbeats::new(&credentials, &terms, &join_servers);
     Ok(Service {
         handle,
         heartbeats,

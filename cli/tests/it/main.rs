@@ -1,9 +1,11 @@
 //! The `myriad` binary, run as a user runs it.
 
 mod input_path;
+mod keys;
 mod level;
 mod limits;
 mod loadtest;
 mod process;
 mod roles;
+mod secured;
 mod sim;

@@ -17,6 +17,7 @@ use myriad_net::tls::{Credentials, Denied, KeyWatch, Keys, Role};
 use myriad_net::world_time;
 use myriad_proto::EntityId;
 use myriad_proto::packet::Secret;
+use myriad_proto::terms::{TERMS_HEADER, Terms};
 use myriad_proto::token::{Grant, MAX_PLAYER_ID, MAX_STUDIO_BYTES, Seat};
 use rand::TryRngCore;
 use serde::de::DeserializeOwned;
@@ -24,6 +25,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::task::JoinSet;
 
+use super::agreement::Agreement;
 use super::listener::{Caller, Listener};
 use super::problem::Refusal;
 use super::{HttpClient, HttpError, ListenError};
@@ -102,6 +104,7 @@ pub async fn start(options: Options) -> Result<Handle, StartError> {
     let service = JoinService::new(token_key(&credentials.keys()), options.token_lifetime, seed);
     let shared = Arc::new(Shared {
         service: Mutex::new(service),
+        agreement: Mutex::default(),
         keys: Mutex::new(credentials.watch()),
         credentials,
     });
@@ -126,6 +129,7 @@ fn token_key(keys: &Keys) -> &Secret {
 
 struct Shared {
     service: Mutex<JoinService>,
+    agreement: Mutex<Agreement>,
     keys: Mutex<KeyWatch>,
     credentials: Credentials,
 }
@@ -225,17 +229,22 @@ async fn player_servers(
 async fn heartbeat(
     State(shared): State<Arc<Shared>>,
     Caller(peer): Caller,
+    headers: HeaderMap,
     body: Body,
-) -> Result<(), Refusal> {
+) -> Result<[(&'static str, String); 1], Refusal> {
     peer.require(&[Role::PlayerServer]).map_err(counted)?;
+    let agreement = || shared.agreement.lock().expect("no holder panics");
+    let terms = agreement().check_protocol(&headers).map_err(counted)?;
     let malformed =
         |error: &dyn std::fmt::Display| refuse(StatusCode::BAD_REQUEST, "heartbeat", error);
     let bytes = to_bytes(body, MAX_HEARTBEAT_BYTES)
         .await
         .map_err(|error| malformed(&error))?;
     let heartbeat = postcard::from_bytes(&bytes).map_err(|error| malformed(&error))?;
+    (agreement().check_against_others(world_time(), &heartbeat, terms)).map_err(counted)?;
     let handled = shared.service().handle_heartbeat(world_time(), heartbeat);
-    handled.map_err(|error| refuse(StatusCode::CONFLICT, "heartbeat", error))
+    handled.map_err(|error| refuse(StatusCode::CONFLICT, "heartbeat", error))?;
+    Ok([(TERMS_HEADER, Terms::default().to_string())])
 }
 
 async fn publish_occupancy(shared: Arc<Shared>) {

@@ -1,6 +1,7 @@
 //! The drivers, all of which speak HTTP. They run on the caller's tokio runtime.
 
 pub mod admin;
+mod agreement;
 mod client;
 pub mod heartbeats;
 pub mod join_server;

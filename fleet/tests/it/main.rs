@@ -1,5 +1,7 @@
 //! The drivers, over loopback.
 
+mod access;
+
 use std::net::SocketAddr;
 use std::time::Duration;
 
@@ -40,7 +42,11 @@ async fn join_server_with_a_player_server(
     let server = join_server::start(join_server::Options::new(of(Role::JoinServer)))
         .await
         .unwrap();
-    let heartbeats = Heartbeats::new(&of(Role::PlayerServer), &[server.address()]);
+    let heartbeats = Heartbeats::new(
+        &of(Role::PlayerServer),
+        &Default::default(),
+        &[server.address()],
+    );
     for _ in 0..500 {
         if server.player_servers().len() == 1 {
             return (server, heartbeats);

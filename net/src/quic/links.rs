@@ -3,17 +3,20 @@
 use std::collections::BTreeMap;
 use std::future::pending;
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
 use myriad_proto::snapshot::link::LinkId;
-use quinn::{Connection, Endpoint, RecvStream, SendStream};
+use myriad_proto::terms::Terms;
+use quinn::{Connection, Endpoint, SendStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 use tokio::task::JoinSet;
 
+use super::greeting::{self, Greeted, GreetingError};
 use super::{MessageError, MessageReader, connect_cluster};
+use crate::Reminder;
 
 /// The longest message.
 pub const MAX_LINK_MESSAGE_BYTES: usize = 64 << 20;
@@ -28,6 +31,11 @@ const REDIAL_DELAY: Duration = Duration::from_millis(200);
 
 /// QUIC's own retries slow down, so a fresh attempt finds a restarted server sooner.
 const DIAL_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// A refusal lasts until someone changes a server, so there is no hurry.
+const REFUSED_DELAY: Duration = Duration::from_secs(1);
+
+const GREETING_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Something that happened on a link.
 #[derive(Debug)]
@@ -63,6 +71,7 @@ pub struct Links {
     senders: BTreeMap<LinkId, Sender>,
     /// Dropping one ends the dialling of its address.
     dialled: BTreeMap<SocketAddr, watch::Sender<()>>,
+    terms: Terms,
     tasks: JoinSet<()>,
 }
 
@@ -79,23 +88,42 @@ impl Links {
             events,
             senders: BTreeMap::new(),
             dialled: BTreeMap::new(),
+            terms: Terms::default(),
             tasks: JoinSet::new(),
         }
     }
 
-    /// Accepts links on a cluster endpoint. Each opens with its peer's first message. Call this
-    /// inside a tokio runtime.
+    /// Sets what its peers must agree with, before it listens or dials.
+    #[must_use]
+    pub fn with_terms(mut self, terms: Terms) -> Self {
+        self.terms = terms;
+        self
+    }
+
+    /// Accepts links on a cluster endpoint. Call this inside a tokio runtime.
     pub fn listen(&mut self, endpoint: Endpoint) {
-        let shared = self.shared.clone();
+        let (shared, terms) = (self.shared.clone(), self.terms.clone());
         self.tasks.spawn(async move {
-            let mut links = JoinSet::new();
+            let (mut links, refusals) = (JoinSet::new(), Arc::<Mutex<Reminder>>::default());
             while let Some(incoming) = endpoint.accept().await {
                 while links.try_join_next().is_some() {}
-                let shared = shared.clone();
+                let (shared, terms, refusals) = (shared.clone(), terms.clone(), refusals.clone());
                 links.spawn(async move {
-                    let connection = incoming.await.ok()?;
-                    let streams = connection.accept_bi().await.ok()?;
-                    shared.carry(connection, streams, None, pending()).await
+                    let peer = incoming.remote_address();
+                    let greeting = greeting::answer(incoming, &terms);
+                    match tokio::time::timeout(GREETING_TIMEOUT, greeting)
+                        .await
+                        .ok()?
+                    {
+                        Ok(greeted) => {
+                            return shared.carry(greeted, None, pending()).await;
+                        }
+                        Err(reason) if reason.is_refusal() && refusals.lock().ok()?.is_due() => {
+                            tracing::warn!(%peer, %reason, "refusing a relay");
+                        }
+                        Err(_) => {}
+                    }
+                    None
                 });
             }
         });
@@ -103,22 +131,29 @@ impl Links {
 
     /// Keeps a link to `server`, dialling again whenever it ends. Call this inside a tokio runtime.
     pub fn dial(&mut self, endpoint: Endpoint, server: SocketAddr) {
-        let shared = self.shared.clone();
+        let (shared, terms) = (self.shared.clone(), self.terms.clone());
         let (wanted, mut hung_up) = watch::channel(());
         self.dialled.insert(server, wanted);
         while self.tasks.try_join_next().is_some() {}
         self.tasks.spawn(async move {
+            let mut reminder = Reminder::default();
             while hung_up.has_changed().is_ok() {
-                let connecting = connect_cluster(&endpoint, server);
-                match tokio::time::timeout(DIAL_TIMEOUT, connecting).await {
-                    Ok(Ok(connection)) => {
-                        if let Ok(streams) = connection.open_bi().await {
-                            let until = async { drop(hung_up.changed().await) };
-                            shared.carry(connection, streams, Some(server), until).await;
-                        }
+                match open(&endpoint, server, &terms).await {
+                    Ok(greeted) => {
+                        reminder = Reminder::default();
+                        let until = async { drop(hung_up.changed().await) };
+                        shared.carry(greeted, Some(server), until).await;
                     }
-                    Ok(Err(error)) => tracing::warn!(%server, %error, "no link"),
-                    Err(_) => tracing::debug!(%server, "no answer"),
+                    Err(reason) if reason.is_refusal() => {
+                        if reminder.is_due() {
+                            tracing::error!(%server, %reason, "a source and this relay cannot link");
+                        }
+                        tokio::time::sleep(REFUSED_DELAY).await;
+                    }
+                    Err(error) if reminder.is_due() => {
+                        tracing::warn!(%server, %error, "no link to a source, retrying");
+                    }
+                    Err(_) => {}
                 }
                 tokio::time::sleep(REDIAL_DELAY).await;
             }
@@ -162,6 +197,17 @@ impl Links {
     }
 }
 
+async fn open(
+    endpoint: &Endpoint,
+    server: SocketAddr,
+    terms: &Terms,
+) -> Result<Greeted, GreetingError> {
+    let unanswered = |_| GreetingError::Connection(quinn::ConnectionError::TimedOut);
+    let connected = tokio::time::timeout(DIAL_TIMEOUT, connect_cluster(endpoint, server)).await;
+    let greeting = greeting::offer(connected.map_err(unanswered)??, terms);
+    (tokio::time::timeout(GREETING_TIMEOUT, greeting).await).map_err(unanswered)?
+}
+
 impl Shared {
     async fn tell(&self, event: LinkEvent, sender: Option<Sender>) -> Option<()> {
         self.events.send((event, sender)).await.ok()?;
@@ -171,8 +217,11 @@ impl Shared {
 
     async fn carry(
         &self,
-        connection: Connection,
-        (send, receive): (SendStream, RecvStream),
+        Greeted {
+            connection,
+            writer,
+            reader,
+        }: Greeted,
         dialled: Option<SocketAddr>,
         until: impl Future<Output = ()>,
     ) -> Option<()> {
@@ -186,8 +235,8 @@ impl Shared {
         self.tell(LinkEvent::Opened(link, dialled), Some(sender))
             .await?;
         let ended = tokio::select! {
-            ended = self.read(link, receive) => ended,
-            ended = write(send, queued) => ended,
+            ended = self.read(link, reader) => ended,
+            ended = write(writer, queued) => ended,
             () = until => Ok(()),
         };
         if let Some(reason @ quinn::ConnectionError::ApplicationClosed(close)) =
@@ -201,8 +250,7 @@ impl Shared {
         self.tell(LinkEvent::Closed(link), None).await
     }
 
-    async fn read(&self, link: LinkId, stream: RecvStream) -> Result<(), MessageError> {
-        let mut reader = MessageReader::new(stream, MAX_LINK_MESSAGE_BYTES);
+    async fn read(&self, link: LinkId, mut reader: MessageReader) -> Result<(), MessageError> {
         while let Some(message) = reader.next().await? {
             self.tell(LinkEvent::Message(link, message), None).await;
         }

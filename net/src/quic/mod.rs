@@ -4,6 +4,7 @@
 //! join token. Servers know each other by their [`Credentials`](crate::tls::Credentials).
 
 mod cluster;
+mod greeting;
 mod links;
 mod login;
 mod messages;

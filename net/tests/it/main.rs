@@ -1,5 +1,6 @@
 //! The public API, on real sockets.
 
+mod keys;
 mod quic;
 #[cfg(target_os = "linux")]
 mod sockets;

@@ -1,8 +1,10 @@
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use myriad_net::quic::quinn::{Connection, Endpoint};
-use myriad_net::quic::{self, MessageError, MessageReader};
+use myriad_net::quic::{self, LinkEvent, Links, MessageError, MessageReader};
 use myriad_net::tls::{Credentials, Keyring, Role};
+use myriad_proto::terms::{Terms, Versions};
 
 fn loopback() -> SocketAddr {
     "127.0.0.1:0".parse().unwrap()
@@ -73,6 +75,47 @@ async fn only_a_relay_of_the_same_cluster_links_and_only_to_a_source() {
         let refusal = link(server, client).await.unwrap_err();
         assert!(refusal.contains(cause), "{refusal}");
     }
+}
+
+#[tokio::test]
+async fn a_link_opens_only_between_ranges_of_versions_that_overlap() {
+    let links = |oldest, newest| {
+        Links::new(|| {}).with_terms(Terms::speaking(Versions::new(oldest, newest)))
+    };
+    let relay = Credentials::development(Role::Relay);
+    let server = quic::cluster_server(loopback(), &relay).unwrap();
+    let address = server.local_addr().unwrap();
+    let (mut source, mut older) = (links(2, 4), links(1, 2));
+    source.listen(server);
+    let client = quic::cluster_client(address, &relay).unwrap();
+
+    // A later release, whose greeting has more in it.
+    let newer = quic::connect_cluster(&client, address).await.unwrap();
+    let (mut stream, _answer) = newer.open_bi().await.unwrap();
+    quic::write_message(&mut stream, b"protocol=5-7;codec=new")
+        .await
+        .unwrap();
+    let refusal = newer.closed().await.to_string();
+    assert!(
+        refusal.contains("the caller speaks protocol 5-7 and the server 2-4"),
+        "{refusal}"
+    );
+    assert!(source.poll().is_none());
+
+    older.dial(client, address);
+    let delivery = async {
+        loop {
+            if let Some(LinkEvent::Opened(link, _)) = older.poll() {
+                older.send(link, "tiles".into());
+            }
+            if let Some(LinkEvent::Message(_, message)) = source.poll() {
+                return message;
+            }
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+    };
+    let delivered = tokio::time::timeout(Duration::from_secs(20), delivery).await;
+    assert_eq!(delivered.unwrap(), "tiles");
 }
 
 #[tokio::test]

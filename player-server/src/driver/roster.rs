@@ -7,6 +7,7 @@
 use std::sync::Mutex;
 
 use dashmap::DashMap;
+use myriad_net::Reminder;
 use myriad_net::tls::KeyWatch;
 use myriad_net::udp::Filter;
 use myriad_net::world_time;
@@ -48,6 +49,7 @@ pub(super) enum Route {
 struct Seats {
     gate: Gate,
     keys: KeyWatch,
+    refusals: Reminder,
     by_player: FxHashMap<EntityId, Seat>,
 }
 
@@ -74,6 +76,7 @@ impl Roster {
         let seats = Mutex::new(Seats {
             gate,
             keys,
+            refusals: Reminder::default(),
             by_player: FxHashMap::default(),
         });
         Self {
@@ -103,7 +106,14 @@ impl Roster {
             (seats.by_player.len() < self.capacity || seats.by_player.contains_key(&player))
                 && self.places.len() < max_connections(self.capacity)
         };
-        let (welcome, admission) = seats.gate.admit(world_time(), hello, secret, has_room)?;
+        let verdict = seats.gate.admit(world_time(), hello, secret, has_room);
+        if let Err(reason @ (Refusal::Protocol { .. } | Refusal::Game(_))) = &verdict
+            && seats.refusals.is_due()
+        {
+            let client_game = format!("{:.100}", hello.game.to_string());
+            tracing::warn!(%reason, client_game, "refusing a client");
+        }
+        let (welcome, admission) = verdict?;
         if let Some(Err(error)) = self
             .filter
             .as_ref()

@@ -97,7 +97,7 @@ async fn greet(incoming: Incoming) -> Option<(Connection, SendStream, MessageRea
     let quic = incoming.await.ok()?;
     let (writer, stream) = quic.accept_bi().await.ok()?;
     let mut reader = MessageReader::new(stream, MAX_FRAME_BYTES);
-    let Ok(hello) = postcard::from_bytes(&reader.next().await.ok()??) else {
+    let Some(hello) = Hello::read(&reader.next().await.ok()??) else {
         quic.close(DisconnectReason::Protocol.code().into(), b"");
         return None;
     };

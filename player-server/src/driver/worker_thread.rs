@@ -87,7 +87,8 @@ impl<G: Game> Start<G> {
         let waker = self.queue.inbox.waker();
         let links = Links::new(runtime, &credentials, layout.addresses.clone(), move || {
             waker.wake()
-        });
+        })
+        .with_terms(&settings.terms(&self.setup));
         let (keys, seed) = (credentials.keys(), OsRng.unwrap_err().random());
         let mut core = Worker::new(settings, self.setup, &keys.ticket_keys()[0], seed)?;
         layout.inform(core.router());

@@ -87,7 +87,7 @@ pub(crate) fn grid() -> Grid {
 
 pub(crate) struct Server<G = Adder> {
     pub(crate) handle: Handle,
-    setup: Arc<Setup<G>>,
+    pub(crate) setup: Arc<Setup<G>>,
 }
 
 impl<G: Game> Server<G> {

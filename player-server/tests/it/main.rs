@@ -3,5 +3,6 @@
 mod allocations;
 mod harness;
 mod sockets;
+mod versions;
 #[cfg(feature = "xdp")]
 mod xdp;

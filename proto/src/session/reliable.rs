@@ -11,11 +11,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::fields::Schema;
 use crate::snapshot::ViewSettings;
+use crate::terms::Versions;
 use crate::token::{Seat, Token, TokenRefusal};
 use crate::{ConnectionId, EntityId, Grid, InputNumber, TickRate, WorldTime};
 
-/// The version of everything in this module.
-pub const PROTOCOL: u16 = 1;
+/// The versions of everything that clients and servers say to each other that this release speaks.
+pub const PROTOCOL: Versions = Versions::new(1, 1);
 
 /// The largest game message, in either direction.
 pub const MAX_MESSAGE_BYTES: usize = 16 * 1024;
@@ -24,7 +25,7 @@ pub const MAX_MESSAGE_BYTES: usize = 16 * 1024;
 pub const MAX_RULE_BOOK_BYTES: usize = 16 * 1024 * 1024;
 
 /// Tells apart games whose steps differ.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct GameIdentity {
     /// The game's name.
     pub name: String,
@@ -56,17 +57,35 @@ pub struct LevelIdentity {
 /// The client's first message.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hello {
-    /// The client's [`PROTOCOL`].
-    pub protocol: u16,
+    /// The client's [`PROTOCOL`]. It comes first in every version.
+    pub protocol: Versions,
     /// From the join service.
     pub token: Token,
     /// The game that the client was built for.
     pub game: GameIdentity,
 }
 
+impl Hello {
+    /// Reads a client's first message. What a later version appends is ignored. Of one that has no
+    /// version in common with this release only the range is read, which is enough to refuse it.
+    pub fn read(bytes: &[u8]) -> Option<Self> {
+        let protocol: Versions = postcard::from_bytes(bytes).ok()?;
+        if PROTOCOL.agree(protocol).is_some() {
+            return postcard::from_bytes(bytes).ok();
+        }
+        Some(Self {
+            protocol,
+            token: Token(Vec::new()),
+            game: GameIdentity::default(),
+        })
+    }
+}
+
 /// The answer to a good [`Hello`]: what a client needs to play.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Welcome {
+    /// The version that both ends speak from here on.
+    pub protocol: u16,
     /// Who the client is.
     pub player: EntityId,
     /// Whether it plays or only views.
@@ -95,9 +114,14 @@ pub struct Welcome {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[non_exhaustive]
 pub enum Refusal {
-    /// Another protocol.
-    #[error("the server speaks protocol {0}, which this client does not")]
-    Protocol(u16),
+    /// No version in common. It is the first variant, in this form, in every version.
+    #[error("the client speaks protocol {client} and the server {server}; update the older one")]
+    Protocol {
+        /// The client's range.
+        client: Versions,
+        /// The server's.
+        server: Versions,
+    },
     /// Another game.
     #[error("the server runs another game: {0}")]
     Game(GameIdentity),

@@ -5,8 +5,10 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use myriad_net::tls::{Credentials, Peer, Role};
+use myriad_proto::terms::{Disagreement, TERMS_HEADER, Terms};
+use tonic::metadata::AsciiMetadataValue;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
-use tonic::{Request, Status};
+use tonic::{Code, Request, Status};
 
 use super::{KEEP_ALIVE, WINDOW_BYTES};
 
@@ -29,6 +31,32 @@ pub fn authorise(request: Request<()>) -> Result<Request<()>, Status> {
         Err(denied) if denied.is_anonymous() => Err(Status::unauthenticated(denied.to_string())),
         Err(denied) => Err(Status::permission_denied(denied.to_string())),
     }
+}
+
+/// The terms that a request states. A caller in another language states none.
+pub fn terms_of<T>(request: &Request<T>) -> Result<Terms, Disagreement> {
+    let stated = request.metadata().get(TERMS_HEADER);
+    Terms::read(stated.map_or(&[], |value| value.as_bytes()))
+}
+
+/// `terms` as the value of [`TERMS_HEADER`].
+pub fn terms_value(terms: &Terms) -> AsciiMetadataValue {
+    (terms.to_string().try_into()).expect("terms are printable ASCII")
+}
+
+pub(super) fn stating<T>(terms: &AsciiMetadataValue, message: T) -> Request<T> {
+    let mut request = Request::new(message);
+    request.metadata_mut().insert(TERMS_HEADER, terms.clone());
+    request
+}
+
+/// Whether a server said that it will not have this caller.
+pub(super) fn is_refusal(error: &(dyn Error + 'static)) -> bool {
+    let code = error.downcast_ref().map(Status::code);
+    matches!(
+        code,
+        Some(Code::FailedPrecondition | Code::PermissionDenied | Code::Unauthenticated)
+    )
 }
 
 /// Connects to the world server at `address`, with the keys of the moment.

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use myriad_net::tls::{Credentials, Role};
 use myriad_net::world_time;
+use myriad_proto::terms::Terms;
 use myriad_proto::{EntityId, Epoch, Grid, Pose, ServerId, TickRate, WorldTime};
 use rand::rngs::OsRng;
 use rand::{RngCore, TryRngCore};
@@ -27,6 +28,8 @@ use crate::{
 pub struct ClientOptions {
     /// A tool's, an operator's or a server's. The default serves a cluster that has no keys.
     pub credentials: Credentials,
+    /// What world servers must agree with. By default, only the protocol.
+    pub terms: Terms,
     /// The game, if the client publishes players.
     pub game: Option<Arc<GameData>>,
     /// What the targets of its events are told that it is.
@@ -39,6 +42,7 @@ impl Default for ClientOptions {
     fn default() -> Self {
         Self {
             credentials: Credentials::development(Role::Tool),
+            terms: Terms::default(),
             game: None,
             origin: ServerId(u16::MAX),
             timeout: Duration::from_secs(1),
@@ -199,7 +203,8 @@ impl Client {
         let (credentials, addresses) = (&options.credentials, layout.addresses.clone());
         let state = State {
             router,
-            links: Links::new(runtime, credentials, addresses, move || waker.notify_one()),
+            links: Links::new(runtime, credentials, addresses, move || waker.notify_one())
+                .with_terms(&options.terms),
             waiting: FxHashMap::default(),
             alarm: None,
         };

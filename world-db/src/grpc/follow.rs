@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tonic::transport::Channel;
 
-use super::access::{dial, explain, is_unreachable};
+use super::access::{dial, explain, is_unreachable, stating, terms_value};
 use super::v1::world_client::WorldClient;
 use super::{ClientOptions, ConnectError, Layout, v1};
 
@@ -37,6 +37,7 @@ impl Informant {
 
     pub(super) async fn ask(&mut self, patience: Duration) -> Result<Layout, ConnectError> {
         let address = self.address;
+        let request = stating(&terms_value(&self.options.terms), v1::DescribeRequest {});
         let describe = async {
             let server = match &mut self.server {
                 Some(server) => server,
@@ -44,9 +45,7 @@ impl Informant {
                     dial(address, &self.options.credentials).await?,
                 )),
             };
-            Ok::<_, Box<dyn std::error::Error + Send + Sync>>(
-                server.describe(v1::DescribeRequest {}).await?,
-            )
+            Ok::<_, Box<dyn std::error::Error + Send + Sync>>(server.describe(request).await?)
         };
         let described = tokio::time::timeout(patience, describe).await;
         let refused = |reason: &str| ConnectError::Refused(address, reason.to_owned());

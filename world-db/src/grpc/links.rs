@@ -10,15 +10,18 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
+use myriad_net::Reminder;
 use myriad_net::tls::Credentials;
+use myriad_proto::terms::Terms;
 use myriad_proto::{ServerId, WorldTime};
 use rustc_hash::FxHashMap;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio_stream::Stream;
+use tonic::metadata::AsciiMetadataValue;
 
-use super::access::{dial, explain};
+use super::access::{dial, explain, is_refusal, stating, terms_value};
 use super::v1::Batch;
 use super::v1::link_client::LinkClient;
 use super::{Layout, MAX_MESSAGE_BYTES};
@@ -30,6 +33,8 @@ const MAX_OUTGOING: usize = 4;
 const MAX_INCOMING: usize = 256;
 const FIRST_BACKOFF: Duration = Duration::from_millis(20);
 const LAST_BACKOFF: Duration = Duration::from_millis(200);
+/// A refusal lasts until someone changes a server, so there is no hurry.
+const REFUSED_DELAY: Duration = Duration::from_secs(1);
 
 type Wake = Arc<dyn Fn() + Send + Sync>;
 
@@ -67,6 +72,7 @@ pub struct Links {
 #[derive(Clone)]
 struct Postbox {
     credentials: Credentials,
+    terms: AsciiMetadataValue,
     serial: u64,
     news: mpsc::Sender<(ServerId, u64, News)>,
     sent: mpsc::Sender<Vec<u8>>,
@@ -89,6 +95,7 @@ impl Links {
             addresses,
             postbox: Postbox {
                 credentials: credentials.clone(),
+                terms: terms_value(&Terms::default()),
                 serial: 0,
                 news: news_sender,
                 sent: sent_sender,
@@ -99,6 +106,13 @@ impl Links {
             outlets: FxHashMap::default(),
             paused: Vec::new(),
         }
+    }
+
+    /// Sets what world servers must agree with, before any stream opens.
+    #[must_use]
+    pub fn with_terms(mut self, terms: &Terms) -> Self {
+        self.postbox.terms = terms_value(terms);
+        self
     }
 
     /// Gives the router what has arrived, and tells it of streams that opened or broke.
@@ -228,7 +242,7 @@ impl Drop for Loan {
 
 impl Postbox {
     async fn keep_open(self, server: ServerId, address: SocketAddr) {
-        let mut backoff = FIRST_BACKOFF;
+        let (mut backoff, mut reminder) = (FIRST_BACKOFF, Reminder::default());
         loop {
             let began = tokio::time::Instant::now();
             let Err(error) = self.stream(server, address).await;
@@ -236,10 +250,16 @@ impl Postbox {
             if began.elapsed() > LAST_BACKOFF {
                 backoff = FIRST_BACKOFF;
             }
-            // Once for each outage, and not for one that is over at once.
-            if backoff < LAST_BACKOFF && 2 * backoff >= LAST_BACKOFF {
+            if is_refusal(&*error) {
+                if reminder.is_due() {
+                    let reason = explain(&*error);
+                    tracing::error!(%server, %address, reason, "a world server refuses this link");
+                }
+                tokio::time::sleep(REFUSED_DELAY).await;
+            } else if backoff == LAST_BACKOFF && reminder.is_due() {
+                // Not for an outage that is over at once.
                 let error = explain(&*error);
-                tracing::warn!(%server, %address, "no link to a world server, retrying: {error}");
+                tracing::warn!(%server, %address, error, "no link to a world server, retrying");
             }
             tokio::time::sleep(backoff).await;
             backoff = LAST_BACKOFF.min(2 * backoff);
@@ -260,7 +280,10 @@ impl Postbox {
         };
         let client = LinkClient::new(dial(address, &self.credentials).await?);
         let mut client = client.max_decoding_message_size(MAX_MESSAGE_BYTES);
-        let mut incoming = client.open(outgoing).await?.into_inner();
+        let mut incoming = client
+            .open(stating(&self.terms, outgoing))
+            .await?
+            .into_inner();
         self.tell(server, News::Up(Outlet { batches, awaited }))
             .await;
         loop {

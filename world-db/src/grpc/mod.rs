@@ -10,7 +10,7 @@ mod links;
 mod replies;
 mod requests;
 
-pub use access::{authorise, dial};
+pub use access::{authorise, dial, terms_of, terms_value};
 pub use client::{Client, ClientOptions, ConnectError, Player, Subscription};
 pub use gateway::Gateway;
 pub use layout::Layout;

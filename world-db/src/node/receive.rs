@@ -9,7 +9,7 @@ use super::registry::Outgoing;
 use super::{LinkId, Node};
 use crate::limits::MAX_PLAYERS;
 use crate::store::{Owner, Role};
-use crate::wire::{self, Down, Malformed, State, Up};
+use crate::wire::{Down, Malformed, State, Up};
 use crate::{Effect, GameData};
 
 /// The most effects in one frame of one cell.
@@ -91,7 +91,6 @@ impl Node {
 
     fn greet(&mut self, link: LinkId, hello: Up) -> Result<(), Malformed> {
         let Up::Hello {
-            version,
             origin,
             session,
             grid,
@@ -102,12 +101,7 @@ impl Node {
             return Err(Malformed);
         };
         let publishes = game.is_some();
-        let verdict = if version != wire::VERSION {
-            Err(format!(
-                "it speaks version {}, not {version}",
-                wire::VERSION
-            ))
-        } else if grid != self.config.grid {
+        let verdict = if grid != self.config.grid {
             Err("it has another grid; give every server the same configuration".to_owned())
         } else if rate != self.config.rate {
             Err(format!(

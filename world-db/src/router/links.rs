@@ -7,7 +7,7 @@ use myriad_proto::{CellId, Epoch, ServerId, WorldTime};
 use rustc_hash::FxHashMap;
 
 use super::RouterConfig;
-use crate::wire::{self, BACKLOG_BYTES, Mail, Up};
+use crate::wire::{BACKLOG_BYTES, Mail, Up};
 
 /// The most emptied batches that are kept for reuse.
 const MAX_SPARE_BATCHES: usize = 256;
@@ -109,7 +109,6 @@ impl Links {
         let link = &mut self.all[index as usize];
         (link.up, link.wanted, link.refusal) = (true, true, None);
         let hello = Up::Hello {
-            version: wire::VERSION,
             origin: config.origin,
             session: config.session,
             grid: config.grid,

@@ -3,6 +3,7 @@
 //! Streams, the tick and the core share that one thread, so a batch goes from its socket into its
 //! frame with no hand-over between threads. A host with more cores runs more world servers.
 
+mod admission;
 mod owners;
 mod publish_metrics;
 mod shared;
@@ -15,6 +16,7 @@ use std::time::Duration;
 use myriad_net::tls::{Callers, Credentials, Denied, Exposed, Listener, Role};
 use myriad_net::{quic, world_time};
 use myriad_proto::snapshot::{SettingsError, ViewSettings};
+use myriad_proto::terms::{TERMS_HEADER, Terms};
 use myriad_proto::{CellId, ServerId, WorldTime};
 use myriad_world_db::grpc::v1::link_server::LinkServer;
 use myriad_world_db::grpc::v1::world_server::WorldServer as WorldService;
@@ -226,9 +228,11 @@ async fn serve(mut options: Options) -> Result<Running, StartError> {
     let feed_address = feed_address.map_err(|error| StartError::Listen(options.feed, error))?;
     let relay_news = Arc::new(Notify::new());
     let waker = relay_news.clone();
-    let mut relays = quic::Links::new(move || waker.notify_one());
+    let terms =
+        Terms::default().with_world(&options.layout.grid, options.layout.rate, &options.view);
+    let mut relays = quic::Links::new(move || waker.notify_one()).with_terms(terms.clone());
     relays.listen(endpoint);
-    let shared = Shared::new(server, owners, relays);
+    let shared = Shared::new(server, owners, relays, terms.clone());
 
     let failed = |error| StartError::Listen(options.listen, error);
     let listener = Listener::bind(
@@ -240,7 +244,7 @@ async fn serve(mut options: Options) -> Result<Running, StartError> {
     let listener = listener.await.map_err(failed)?;
     let address = listener.local_addr().map_err(failed)?;
     let mut client_options = ClientOptions::default();
-    client_options.credentials = options.credentials;
+    (client_options.credentials, client_options.terms) = (options.credentials, terms);
     let layout = with_own_address(options.layout, options.id, address);
     let gateway = Arc::new(Gateway::new(options.id, layout, client_options)?);
 
@@ -264,6 +268,14 @@ async fn serve_grpc(mut listener: Listener, shared: Shared, gateway: Arc<Gateway
             room.send(io::Result::Ok(listener.accept().await));
         }
     });
+    let core = shared.clone();
+    let guard = move |request| {
+        let request = grpc::authorise(request)?;
+        if request.metadata().contains_key(TERMS_HEADER) {
+            core.lock().admission.admit(&request)?;
+        }
+        Ok(request)
+    };
     let link = LinkServer::new(shared).max_decoding_message_size(grpc::MAX_MESSAGE_BYTES);
     let (reporter, health) = tonic_health::server::health_reporter();
     reporter.set_serving::<WorldService<Gateway>>().await;
@@ -282,7 +294,7 @@ async fn serve_grpc(mut listener: Listener, shared: Shared, gateway: Arc<Gateway
         .add_service(InterceptedService::new(link, grpc::authorise))
         .add_service(InterceptedService::new(
             WorldService::from_arc(gateway),
-            grpc::authorise,
+            guard,
         ))
         .add_service(health)
         .add_service(reflection().build_v1().expect(embedded))

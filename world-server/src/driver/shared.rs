@@ -7,6 +7,8 @@ use std::time::Instant;
 
 use myriad_net::quic::{self, LinkEvent};
 use myriad_net::world_time;
+use myriad_proto::terms::{TERMS_HEADER, Terms};
+use myriad_world_db::grpc::terms_value;
 use myriad_world_db::grpc::v1::Batch;
 use myriad_world_db::grpc::v1::link_server::Link;
 use tokio::sync::{Notify, mpsc};
@@ -14,6 +16,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use tokio_stream::{Stream, StreamExt};
 use tonic::{Request, Response, Status, Streaming};
 
+use super::admission::Admission;
 use super::owners::Owners;
 use crate::{LinkId, WorldServer};
 
@@ -29,6 +32,7 @@ pub(super) struct Shared(Arc<Mutex<Core>>);
 pub(super) struct Core {
     pub(super) server: WorldServer,
     pub(super) owners: Owners,
+    pub(super) admission: Admission,
     outlets: BTreeMap<LinkId, mpsc::Sender<Vec<u8>>>,
     relays: quic::Links,
 }
@@ -66,11 +70,17 @@ impl Core {
 }
 
 impl Shared {
-    pub(super) fn new(server: WorldServer, owners: Owners, relays: quic::Links) -> Self {
+    pub(super) fn new(
+        server: WorldServer,
+        owners: Owners,
+        relays: quic::Links,
+        terms: Terms,
+    ) -> Self {
         let outlets = BTreeMap::new();
         Self(Arc::new(Mutex::new(Core {
             server,
             owners,
+            admission: Admission::new(terms),
             outlets,
             relays,
         })))
@@ -102,7 +112,7 @@ impl Shared {
         }
     }
 
-    async fn read(self, link: LinkId, mut batches: Streaming<Batch>) {
+    async fn read(self, link: LinkId, _terms: Arc<Terms>, mut batches: Streaming<Batch>) {
         while let Ok(Some(batch)) = batches.message().await {
             let mut core = self.lock();
             let handled = core
@@ -133,9 +143,10 @@ impl Link for Shared {
             let full = format!("this world server has its limit of {MAX_LINKS} links");
             return Err(Status::resource_exhausted(full));
         }
+        let terms = core.admission.admit(&request)?;
         let (link, (outlet, outgoing)) = (core.server.open_link(), mpsc::channel(MAX_OUTGOING));
         core.outlets.insert(link, outlet);
-        tokio::spawn(self.clone().read(link, request.into_inner()));
+        tokio::spawn(self.clone().read(link, terms, request.into_inner()));
 
         let shared = self.clone();
         let outgoing = ReceiverStream::new(outgoing).map(move |batch| {
@@ -145,6 +156,9 @@ impl Link for Shared {
             let records = batch.into();
             Ok(Batch { records })
         });
-        Ok(Response::new(Box::pin(outgoing)))
+        let mut response = Response::<Self::OpenStream>::new(Box::pin(outgoing));
+        let own = terms_value(core.admission.terms());
+        response.metadata_mut().insert(TERMS_HEADER, own);
+        Ok(response)
     }
 }

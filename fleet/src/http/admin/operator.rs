@@ -12,6 +12,7 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use myriad_net::tls::{Credentials, Role};
 use myriad_net::world_time;
+use myriad_proto::terms::{CLUSTER_PROTOCOL, Versions};
 use myriad_proto::{CellId, EntityId, Epoch, ServerId, WorldTime};
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::error::TrySendError;
@@ -63,10 +64,14 @@ pub struct Report {
     pub id: ServerId,
     /// Its release of Myriad.
     pub version: String,
+    /// The versions in which it speaks to other servers.
+    pub protocol: Versions,
     /// The answer of `/readyz`.
     pub ready: bool,
     /// Whether it is handing its work over.
     pub draining: bool,
+    /// Its clock, as the request came.
+    pub asked: WorldTime,
     /// Its clock, as it answered.
     pub now: WorldTime,
     /// The CPU time that its process has used.
@@ -137,6 +142,7 @@ async fn status(
     Caller(peer): Caller,
 ) -> Result<Json<Report>, Refusal> {
     peer.require(&[Role::Operator, Role::Monitor])?;
+    let asked = world_time();
     let load = shared.ask(LOAD_TIMEOUT, Request::Status).await.ok();
     let credentials = &shared.credentials;
     let keys = (!credentials.is_development()).then(|| credentials.keys());
@@ -152,6 +158,8 @@ async fn status(
         certificate_expires: (expires.and_then(|time| time.duration_since(UNIX_EPOCH).ok()))
             .map(|time| time.as_secs()),
         load,
+        protocol: CLUSTER_PROTOCOL,
+        asked,
         now: world_time(),
     }))
 }

@@ -1,0 +1,51 @@
+//! Holds each caller to this server's terms, and each player server to the others'.
+
+use std::sync::{Arc, Weak};
+
+use myriad_net::Reminder;
+use myriad_proto::terms::{Disagreement, Terms};
+use myriad_world_db::grpc;
+use tonic::{Request, Status};
+
+pub(super) struct Admission {
+    own: Terms,
+    /// Of the player servers that have links open, which all agree.
+    players: Weak<Terms>,
+    reminder: Reminder,
+}
+
+impl Admission {
+    pub(super) fn new(own: Terms) -> Self {
+        Self {
+            own,
+            players: Weak::new(),
+            reminder: Reminder::default(),
+        }
+    }
+
+    pub(super) const fn terms(&self) -> &Terms {
+        &self.own
+    }
+
+    /// Judges a request for a link, which must keep what is returned for as long as it is open.
+    pub(super) fn admit<T>(&mut self, request: &Request<T>) -> Result<Arc<Terms>, Status> {
+        let verdict = grpc::terms_of(request).and_then(|caller| self.judge(caller));
+        verdict.map_err(|reason| {
+            if self.reminder.is_due() {
+                tracing::warn!(%reason, "refusing a link");
+            }
+            Status::failed_precondition(reason.to_string())
+        })
+    }
+
+    fn judge(&mut self, caller: Terms) -> Result<Arc<Terms>, Disagreement> {
+        self.own.admit(&caller)?;
+        let caller = Arc::new(caller);
+        match self.players.upgrade() {
+            _ if !caller.states_game() => {}
+            Some(players) => return players.match_facts(&caller).map(|()| players),
+            None => self.players = Arc::downgrade(&caller),
+        }
+        Ok(caller)
+    }
+}

@@ -1,0 +1,74 @@
+//! Callers of other releases, and player servers of other games.
+
+use myriad_net::tls::{Credentials, Role};
+use myriad_proto::terms::{Terms, Versions};
+use myriad_world_db::grpc::v1::link_client::LinkClient;
+use myriad_world_db::grpc::{self, Client, ClientOptions};
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Code, Request};
+
+use crate::client::{PATIENCE, PLAYER};
+use crate::cluster::Cluster;
+
+#[tokio::test]
+async fn a_client_works_if_its_range_of_versions_meets_the_servers() {
+    let cluster = Cluster::start(false);
+    let speaking = |oldest, newest| {
+        let mut options = ClientOptions::default();
+        options.terms = Terms::speaking(Versions::new(oldest, newest));
+        options.timeout = PATIENCE;
+        Client::connect(cluster.address(), options)
+    };
+    assert_eq!(speaking(1, 4).await.unwrap().get(PLAYER).await, Ok(None));
+    let refusal = speaking(2, 4).await.err().unwrap().to_string();
+    assert!(
+        refusal.contains("speaks protocol 2-4 and the server 1-1"),
+        "{refusal}"
+    );
+}
+
+#[tokio::test]
+async fn a_player_server_of_another_level_is_refused_only_while_others_are_linked() {
+    let cluster = Cluster::start(false);
+    let channel = grpc::dial(
+        cluster.address(),
+        &Credentials::development(Role::PlayerServer),
+    )
+    .await;
+    let client = LinkClient::new(channel.unwrap());
+    let open = async |terms: &str| {
+        let (batches, outgoing) = tokio::sync::mpsc::channel(1);
+        let mut request = Request::new(ReceiverStream::new(outgoing));
+        (request.metadata_mut()).insert("myriad-terms", terms.parse().unwrap());
+        client
+            .clone()
+            .open(request)
+            .await
+            .map(|link| (batches, link))
+    };
+    let (old, new) = ("protocol=1-1;game=g;level=a", "protocol=1-2;game=g;level=b");
+    let linked = [open(old).await.unwrap(), open(old).await.unwrap()];
+    for (terms, cause) in [
+        (new, "level is b at the caller but a in the cluster"),
+        ("protocol=1-1;game=h", "game is h at the caller but g"),
+        (
+            "protocol=1-1;world.cells=1x1",
+            "world.cells is 1x1 at the caller but 2x1",
+        ),
+        (
+            "protocol=1-1;view.fog_of_war=true",
+            "view.fog_of_war is true",
+        ),
+    ] {
+        let refusal = open(terms).await.unwrap_err();
+        assert_eq!(refusal.code(), Code::FailedPrecondition);
+        assert!(refusal.message().starts_with(cause), "{refusal}");
+    }
+    drop(linked);
+    let accepted = async {
+        while open(new).await.is_err() {
+            tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+        }
+    };
+    tokio::time::timeout(PATIENCE, accepted).await.unwrap();
+}
