@@ -43,5 +43,6 @@ pub(crate) fn run(Command::Check { file }: Command) -> Result<(), Failure> {
                 .collect(),
         );
     }
+    config.storage.hide();
     Ok(std::io::stdout().write_all(toml::to_string(&config)?.as_bytes())?)
 }

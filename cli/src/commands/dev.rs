@@ -14,7 +14,7 @@ use myriad_proto::EntityId;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
-use crate::config::{Config, JoinServer, WorldServer};
+use crate::config::{Config, JoinServer, Storage, WorldServer};
 use crate::failure::Failure;
 use crate::local::{self, WorldFlags};
 use crate::roles::{Running, Stage};
@@ -41,6 +41,10 @@ pub(crate) struct Args {
     /// The join server's port [default: 7700, or a free one if that is taken].
     #[arg(long, value_name = "N")]
     port: Option<u16>,
+    /// Keep saved players and durable objects in this SQLite file [default: as --config says, or
+    /// without it only for this run].
+    #[arg(long, value_name = "FILE")]
+    storage: Option<PathBuf>,
     #[command(flatten)]
     world: WorldFlags,
 }
@@ -54,6 +58,12 @@ pub(crate) fn run<G: Game, B: Bot<G>>(args: Args, game: G) -> Result<(), Failure
     let stage = Stage::new(game, &config)?;
     config.pin_grid(&stage.grid);
     config.cluster.keys = None;
+    let (temporary, _folder) = Storage::temporary()?;
+    match args.storage {
+        Some(file) => config.storage = Storage::sqlite(file),
+        None if args.world.has_config() => {}
+        None => config.storage = temporary,
+    }
     local::lay_out(&mut config, &load, Ipv4Addr::LOCALHOST.into());
     let join_port = args
         .port

@@ -15,7 +15,7 @@ use myriad_net::tls;
 use myriad_proto::EntityId;
 use myriad_proto::token::MAX_PLAYER_ID;
 
-use crate::config::{Config, Io, Role};
+use crate::config::{Config, Io, Role, Storage};
 use crate::failure::Failure;
 use crate::local::{self, Child, WorldFlags};
 use crate::report_file::ReportFile;
@@ -158,6 +158,8 @@ impl Run<'_> {
         config.pin_grid(&stage.grid);
         config.world.level = config.world.level.map(std::path::absolute).transpose()?;
         let _keys = local::throwaway_keys(&mut config)?;
+        let _folder;
+        (config.storage, _folder) = Storage::temporary()?;
         let testbed = self.lay_out(&mut config)?;
         block_on(async {
             let mut stop = Stop::new()?;

@@ -10,6 +10,7 @@ pub(crate) mod level;
 mod loadtest;
 mod serve;
 mod sim;
+mod storage;
 
 use myriad_client::Bot;
 use myriad_game::Game;
@@ -49,6 +50,9 @@ pub(crate) enum Command {
     Level(level::Command),
     /// Run the whole cluster and its bots in virtual time.
     Sim(sim::Args),
+    /// Back up, restore or wipe the saved players and durable objects.
+    #[command(subcommand)]
+    Storage(storage::Command),
 }
 
 impl Command {
@@ -63,6 +67,7 @@ impl Command {
             Self::Config(command) => config::run(command),
             Self::Keys(command) => keys::run(command),
             Self::Bench(command) => command.run::<G, B>(game),
+            Self::Storage(command) => storage::run(command),
             Self::Db(args) => db::run(args),
             Self::Doctor(args) => doctor::run(args),
             Self::Sim(args) => sim::run::<G, B>(game, args),

@@ -228,7 +228,7 @@ fn check_player_server(entry: &str, server: &PlayerServer) -> Result<(), Fault> 
     Ok(())
 }
 
-fn within<T: PartialOrd + Display>(
+pub(super) fn within<T: PartialOrd + Display>(
     key: impl Into<String>,
     value: T,
     range: RangeInclusive<T>,

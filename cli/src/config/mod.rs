@@ -5,6 +5,7 @@ mod cluster;
 mod error;
 mod overrides;
 mod servers;
+mod storage;
 #[cfg(test)]
 mod tests;
 
@@ -31,6 +32,7 @@ pub(crate) use overrides::is_override;
 pub(crate) use servers::{
     Io, JoinServer, PlayerServer, Relay, Role, Server, WorldServer, reached_at,
 };
+pub(crate) use storage::Storage;
 
 /// Every table may be left out. An empty file is one server of each role, on loopback.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,6 +43,7 @@ pub(crate) struct Config {
     pub(crate) level: LevelOptions,
     pub(crate) netcode: Netcode,
     pub(crate) view: ViewSettings,
+    pub(crate) storage: Storage,
     pub(crate) join_server: Vec<JoinServer>,
     pub(crate) player_server: Vec<PlayerServer>,
     pub(crate) world_server: Vec<WorldServer>,
@@ -81,6 +84,7 @@ impl Default for Config {
             level: LevelOptions::default(),
             netcode: Netcode::default(),
             view: ViewSettings::default(),
+            storage: Storage::default(),
             join_server: vec![JoinServer::default()],
             player_server: vec![PlayerServer::default()],
             world_server: vec![WorldServer::default()],
@@ -162,7 +166,9 @@ impl Config {
         let mut config: Self = serde_path_to_error::deserialize(document)?;
         config.world.level = config.world.level.map(|level| folder.join(level));
         config.cluster.keys = config.cluster.keys.map(|keys| folder.join(keys));
+        config.storage.read_files(folder)?;
         config.check()?;
+        config.check_storage_is_shared()?;
         Ok(config)
     }
 

@@ -35,6 +35,10 @@ pub(crate) struct WorldFlags {
 }
 
 impl WorldFlags {
+    pub(crate) fn has_config(&self) -> bool {
+        self.config.is_some()
+    }
+
     /// The world and its rules. The servers are still to be [laid out](lay_out).
     pub(crate) fn config(&self, load: &Load) -> Result<Config, Failure> {
         let mut config = match &self.config {

@@ -9,3 +9,4 @@ mod process;
 mod roles;
 mod secured;
 mod sim;
+mod storage;

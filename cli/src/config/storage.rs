@@ -1,0 +1,160 @@
+//! The `[storage]` table.
+
+use std::collections::BTreeSet;
+use std::net::{IpAddr, UdpSocket};
+use std::path::{Path, PathBuf};
+
+use myriad_storage::Options;
+use serde::{Deserialize, Serialize};
+
+use super::{Config, Fault, Role, millis, reached_at};
+
+const DEFAULT_FILE: &str = "myriad.db";
+const MAX_CONNECTIONS: usize = 64;
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Storage {
+    sqlite: Option<PathBuf>,
+    postgres: Option<String>,
+    postgres_file: Option<PathBuf>,
+    ca_file: Option<PathBuf>,
+    certificate_file: Option<PathBuf>,
+    key_file: Option<PathBuf>,
+    connections: usize,
+    timeout_ms: u32,
+}
+
+impl Default for Storage {
+    fn default() -> Self {
+        let usual = Options::sqlite(DEFAULT_FILE);
+        Self {
+            sqlite: None,
+            postgres: None,
+            postgres_file: None,
+            ca_file: None,
+            certificate_file: None,
+            key_file: None,
+            connections: usual.connections,
+            timeout_ms: super::as_millis(usual.timeout),
+        }
+    }
+}
+
+impl std::fmt::Debug for Storage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.options().fmt(f)
+    }
+}
+
+impl Storage {
+    pub(crate) fn sqlite(file: PathBuf) -> Self {
+        Self {
+            sqlite: Some(file),
+            ..Self::default()
+        }
+    }
+
+    /// For a cluster that lasts one run. The data goes when the folder is dropped.
+    pub(crate) fn temporary() -> std::io::Result<(Self, tempfile::TempDir)> {
+        let folder = tempfile::Builder::new().prefix("myriad-").tempdir()?;
+        Ok((Self::sqlite(folder.path().join(DEFAULT_FILE)), folder))
+    }
+
+    /// Opens the SQLite file, making it if need be. PostgreSQL need not be up.
+    pub(crate) fn open(&self) -> Result<myriad_storage::Storage, myriad_storage::Error> {
+        myriad_storage::Storage::open(self.options())
+    }
+
+    /// The SQLite file, unless the database is PostgreSQL.
+    pub(crate) fn file(&self) -> Option<&Path> {
+        let file = self.sqlite.as_deref().unwrap_or(Path::new(DEFAULT_FILE));
+        (self.postgres.is_none() && self.postgres_file.is_none()).then_some(file)
+    }
+
+    /// Makes the table safe to print. A URL has several places for a password, so none of it shows.
+    pub(crate) fn hide(&mut self) {
+        if self.postgres.is_some() {
+            let place = self.open().map(|storage| storage.location());
+            self.postgres = Some(format!("(hidden) {}", place.unwrap_or_default()));
+        }
+    }
+
+    fn options(&self) -> Options {
+        let mut options = match self.file() {
+            Some(file) => Options::sqlite(file),
+            None => Options::postgres(self.postgres.clone().unwrap_or_default()),
+        };
+        options.timeout = millis(self.timeout_ms);
+        options.connections = self.connections;
+        options.ca_file.clone_from(&self.ca_file);
+        options.certificate_file.clone_from(&self.certificate_file);
+        options.key_file.clone_from(&self.key_file);
+        options
+    }
+
+    /// Resolves the paths, reads the URL's file, and checks the table without touching the database.
+    pub(super) fn read_files(&mut self, folder: &Path) -> Result<(), Fault> {
+        let key = self.chosen_key()?;
+        self.sqlite = self.file().map(|file| folder.join(file));
+        for (name, path) in [
+            ("ca_file", &mut self.ca_file),
+            ("certificate_file", &mut self.certificate_file),
+            ("key_file", &mut self.key_file),
+        ] {
+            if path.is_some() && self.sqlite.is_some() {
+                let problem = "this is for PostgreSQL; set `postgres` or `postgres_file` too";
+                return Err(Fault::at(format!("storage.{name}"), problem));
+            }
+            *path = path.take().map(|path| folder.join(path));
+        }
+        if let Some(file) = self.postgres_file.take().map(|file| folder.join(file)) {
+            let url = std::fs::read_to_string(&file).map_err(|error| {
+                Fault::at(key, format!("cannot read {}: {error}", file.display()))
+            })?;
+            self.postgres = Some(url.trim().to_owned());
+        }
+        super::check::within("storage.connections", self.connections, 1..=MAX_CONNECTIONS)?;
+        super::check::within("storage.timeout_ms", self.timeout_ms, 100..=60_000)?;
+        self.options()
+            .check()
+            .map_err(|error| Fault::at(key, error))
+    }
+
+    /// The key that names the database.
+    fn chosen_key(&self) -> Result<&'static str, Fault> {
+        match (&self.sqlite, &self.postgres, &self.postgres_file) {
+            (_, None, None) => Ok("storage.sqlite"),
+            (None, Some(_), None) => Ok("storage.postgres"),
+            (None, None, Some(_)) => Ok("storage.postgres_file"),
+            _ => {
+                let problem = "give only one of `sqlite`, `postgres` and `postgres_file`";
+                Err(Fault::at("storage", problem))
+            }
+        }
+    }
+}
+
+impl Config {
+    /// Each host would have a SQLite file of its own, and a player's saves would depend on its server.
+    pub(super) fn check_storage_is_shared(&self) -> Result<(), Fault> {
+        let hosts: BTreeSet<_> = self
+            .servers()
+            .filter(|server| matches!(server.role(), Role::Player | Role::World))
+            .map(|server| reached_at(server.listeners()[0].2, server.advertise()).ip())
+            .filter(|host| !host.is_loopback())
+            .collect();
+        // One host may have several addresses.
+        let is_here = |host: &IpAddr| UdpSocket::bind((*host, 0)).is_ok();
+        match Vec::from_iter(&hosts)[..] {
+            [first, .., last] if self.storage.file().is_some() && !hosts.iter().all(is_here) => {
+                let problem = format!(
+                    "a SQLite file serves one host, but player and world servers are at {first} \
+                     and {last}; set `postgres` or `postgres_file` in [storage]"
+                );
+                Err(Fault::at("storage.sqlite", problem))
+            }
+            _ => Ok(()),
+        }
+    }
+}
