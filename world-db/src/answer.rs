@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, Record, Version};
 
 /// The two sorts of entity.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum EntityKind {
     /// A player or an actor: it has an owner, publishes states and takes events.
     Player,

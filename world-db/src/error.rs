@@ -62,6 +62,9 @@ pub enum Error {
     /// No world server had been given a cell by the deadline.
     #[error("cell {0} has no owner; start a world server")]
     Unowned(CellId),
+    /// A request needed durable objects, which cannot be read or written at present, and why.
+    #[error("storage is unavailable: {0}")]
+    Storage(Cow<'static, str>),
     /// A write or an event was sent, and nothing came back in time. It may have been applied.
     #[error("no answer came in time, so the outcome is unknown")]
     Unknown,

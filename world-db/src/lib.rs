@@ -33,6 +33,7 @@ mod event;
 pub mod grpc;
 mod ledger;
 pub mod limits;
+mod mail;
 mod merge;
 mod node;
 mod object;
@@ -48,8 +49,12 @@ pub use answer::{Answer, EntityKind, EntityState, Hit, Nearby};
 pub use error::Error;
 pub use event::{Blast, Delivery, Effect, Event, Outcome, Receipt};
 pub use ledger::EventLedger;
+pub use mail::slot_of;
 pub use myriad_proto as proto;
-pub use node::{LinkId, Node, NodeConfig, NodeCounters, NodeLoad, default_frame_delay};
+pub use node::{
+    DurableChange, LinkId, Node, NodeConfig, NodeCounters, NodeLoad, StorageFailure, StorageJob,
+    default_frame_delay,
+};
 pub use object::{Condition, Object, Record, Version};
 pub use query::{Filter, Query, Question, When};
 pub use request::Request;

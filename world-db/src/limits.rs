@@ -38,3 +38,7 @@ pub const MAX_TIMEOUT: Duration = Duration::from_secs(30);
 pub const FENCE_LIFETIME: Duration = Duration::from_secs(60);
 /// The most such fences that one client keeps, to repeat to a server that reconnects.
 pub const MAX_FENCES: usize = 65_536;
+/// The most objects in one transaction.
+pub const MAX_COMMIT_OBJECTS: usize = 4096;
+/// The size past which a transaction takes no more.
+pub const MAX_COMMIT_BYTES: usize = 4 << 20;

@@ -40,12 +40,14 @@ pub(crate) fn merge(question: &Question, a: Answer, b: Answer) -> Result<Answer,
         (Answer::EachHit(a), Answer::EachHit(b)) => {
             Answer::EachHit(a.into_iter().zip(b).map(|(a, b)| nearer(a, b)).collect())
         }
-        (Answer::Hits(a), Answer::Hits(b)) => Answer::Hits(union(a, b, |hit| hit.id)),
+        (Answer::Hits(a), Answer::Hits(b)) => Answer::Hits(union(a, b, |hit| (hit.id, hit.kind))),
         (Answer::Entities(a), Answer::Entities(b)) => {
-            Answer::Entities(union(a, b, |nearby| nearby.id))
+            Answer::Entities(union(a, b, |nearby| (nearby.id, nearby.kind)))
         }
         (Answer::Track(a), Answer::Track(b)) => Answer::Track(union(a, b, |(time, _)| *time)),
-        (Answer::Entity(a), Answer::Entity(b)) => Answer::Entity(a.or(b)),
+        (Answer::Entity(a), Answer::Entity(b)) => {
+            Answer::Entity(a.into_iter().chain(b).min_by_key(|entity| entity.kind))
+        }
         _ => {
             return Err(Error::Invalid(
                 "cells gave answers of different kinds".into(),

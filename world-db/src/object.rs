@@ -1,11 +1,13 @@
 //! Objects: doors, walls, loot.
 
-use myriad_proto::{EntityId, Layers, Pose, Position, Solid, WorldTime};
+use myriad_proto::{CellId, EntityId, Grid, Layers, Pose, Position, Solid, WorldTime};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
 use crate::limits::MAX_OBJECT_BYTES;
+use crate::mail::RECORD_BYTES;
 use crate::query::check_position;
+use crate::sweep::Sweep;
 
 /// Passive data with a place and a shape.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,10 +23,12 @@ pub struct Object {
     pub payload: Vec<u8>,
     /// When it vanishes by itself.
     pub expires: Option<WorldTime>,
+    /// Whether it outlives every server. Only a cluster with storage takes such an object.
+    pub durable: bool,
 }
 
 impl Object {
-    /// An object in the default layer, with no payload and no expiry.
+    /// A transient object in the default layer, with no payload and no expiry.
     pub fn new(position: Position, solid: Solid) -> Self {
         Self {
             pose: Pose {
@@ -35,6 +39,7 @@ impl Object {
             layers: Layers::DEFAULT,
             payload: Vec::new(),
             expires: None,
+            durable: false,
         }
     }
 
@@ -56,6 +61,23 @@ impl Object {
     pub fn expiring(self, time: WorldTime) -> Self {
         let expires = Some(time);
         Self { expires, ..self }
+    }
+
+    /// Kept in storage. A write to it is answered, and shown, only once it is committed.
+    #[must_use]
+    pub fn durable(self) -> Self {
+        Self {
+            durable: true,
+            ..self
+        }
+    }
+
+    /// The cells that it may touch.
+    pub(crate) fn cells(&self, grid: &Grid) -> impl Iterator<Item = CellId> + use<> {
+        let cells = Sweep::sphere(self.pose.position, self.solid.reach()).cells(grid);
+        cells
+            .collect::<smallvec::SmallVec<[CellId; 4]>>()
+            .into_iter()
     }
 
     /// Checks every number and limit.
@@ -80,6 +102,13 @@ pub struct Record {
     pub version: Version,
     /// The object.
     pub object: Object,
+}
+
+impl Record {
+    /// Roughly what it takes to send or to store.
+    pub(crate) fn bytes(&self) -> usize {
+        RECORD_BYTES + self.object.payload.len()
+    }
 }
 
 /// What must be true for a write to happen. Otherwise it fails with [`Error::Conflict`].

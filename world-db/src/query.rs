@@ -40,6 +40,8 @@ pub struct Filter {
     pub layers: Layers,
     /// Entities to pass over, such as the shooter.
     pub ignore: Vec<EntityId>,
+    /// Whether to pass over every object. Such a query never waits for a cell to load its objects.
+    pub players_only: bool,
 }
 
 impl Default for Filter {
@@ -54,6 +56,7 @@ impl Filter {
         Self {
             layers,
             ignore: Vec::new(),
+            players_only: false,
         }
     }
 
@@ -62,6 +65,16 @@ impl Filter {
     pub fn ignoring(mut self, id: EntityId) -> Self {
         self.ignore.push(id);
         self
+    }
+
+    /// The layers in which it sees objects.
+    #[inline]
+    pub(crate) fn object_layers(&self) -> Layers {
+        if self.players_only {
+            Layers(0)
+        } else {
+            self.layers
+        }
     }
 
     #[inline]
@@ -135,6 +148,19 @@ pub enum Question {
     },
 }
 
+impl Question {
+    /// Whether it asks for the entities in a region.
+    pub(crate) fn is_census(&self) -> bool {
+        matches!(
+            self,
+            Self::Within { .. }
+                | Self::WithinBox { .. }
+                | Self::Overlap { .. }
+                | Self::Nearest { .. }
+        )
+    }
+}
+
 /// A question, the moment it is about, and which entities it sees.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Query {
@@ -185,6 +211,13 @@ impl Query {
     #[must_use]
     pub fn ignoring(mut self, id: EntityId) -> Self {
         self.filter.ignore.push(id);
+        self
+    }
+
+    /// Sees no objects.
+    #[must_use]
+    pub fn players_only(mut self) -> Self {
+        self.filter.players_only = true;
         self
     }
 

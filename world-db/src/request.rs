@@ -95,4 +95,5 @@ pub(crate) fn area_query(position: Position, radius: f32, when: When, filter: Fi
         when,
         filter,
     }
+    .players_only()
 }

@@ -11,14 +11,11 @@ use myriad_proto::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Answer, Blast, Delivery, Effect, Error, GameData, Outcome, Receipt, Record, Request, Version,
-};
+use crate::mail::Mail;
+use crate::{Answer, Blast, Delivery, Effect, Error, GameData, Outcome, Receipt, Request};
 
 /// A peer's queue past which calls are refused and states dropped, until it has been sent.
 pub(crate) const BACKLOG_BYTES: usize = 8 << 20;
-/// How long a [`Placement`] may be on its way.
-pub(crate) const PLACEMENT_LIFETIME: Duration = Duration::from_secs(2);
 
 /// How long after a player's newest state a cell still publishes it.
 pub(crate) const HOME_LEASE: Duration = Duration::from_secs(2);
@@ -69,6 +66,8 @@ pub(crate) enum Up<'a> {
     Mail(Mail),
     /// Lower epochs of a player are void.
     Supersede(EntityId, Epoch),
+    /// To the registrar of an id: a player has it, or with `false` has it no more.
+    Name(EntityId, bool),
 }
 
 /// One cell's part of a call.
@@ -123,30 +122,6 @@ pub(crate) enum Reply {
     Again,
     /// There was no room for the reply. Asking again gets it.
     Lost,
-}
-
-/// From one cell to another. Nodes have no links to each other, so any router carries it.
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Mail {
-    pub(crate) from: CellId,
-    pub(crate) to: CellId,
-    pub(crate) letter: Letter,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) enum Letter {
-    Place(Box<Placement>),
-    Placed(EntityId, Version),
-}
-
-/// What a cell's copy of an object must become.
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Placement {
-    pub(crate) id: EntityId,
-    pub(crate) version: Version,
-    pub(crate) effective: WorldTime,
-    pub(crate) sent: WorldTime,
-    pub(crate) record: Option<Record>,
 }
 
 pub(crate) struct State<'a> {

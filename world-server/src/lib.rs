@@ -17,6 +17,7 @@
 mod driver;
 pub mod feed;
 mod server;
+mod stored;
 
 pub use driver::{Handle, Options, StartError, start};
 pub use myriad_world_db::grpc::Layout;

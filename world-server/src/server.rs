@@ -1,8 +1,10 @@
 //! The world server's core: a database node whose closed frames go to the feed.
 
 use myriad_proto::snapshot::{SettingsError, Tiling, ViewSettings};
-use myriad_proto::{CellId, Epoch, WorldTime};
-use myriad_world_db::{Error, LinkId, Malformed, Node, NodeCounters, NodeLoad};
+use myriad_proto::{CellId, Epoch, ServerId, WorldTime};
+use myriad_world_db::{
+    Error, LinkId, Malformed, Node, NodeCounters, NodeLoad, Record, StorageFailure, StorageJob,
+};
 
 use crate::WorldConfig;
 use crate::feed::Feed;
@@ -39,7 +41,28 @@ impl WorldServer {
         self.node.assign(now, cell, epoch)
     }
 
-    /// Gives up `cell`, with all that is in it.
+    /// The same, for a cell whose last owner is still running: see [`Node::inherit`].
+    pub fn inherit(
+        &mut self,
+        now: WorldTime,
+        cell: CellId,
+        epoch: Epoch,
+        from: ServerId,
+    ) -> Result<(), Error> {
+        self.node.inherit(now, cell, epoch, from)
+    }
+
+    /// The next job for storage, unless one is under way.
+    pub fn poll_storage(&mut self, now: WorldTime) -> Option<StorageJob> {
+        self.node.poll_storage(now)
+    }
+
+    /// Takes the result of that job: for a load, the cell's objects.
+    pub fn handle_storage(&mut self, now: WorldTime, result: Result<Vec<Record>, StorageFailure>) {
+        self.node.handle_storage(now, result);
+    }
+
+    /// Gives up `cell`.
     pub fn release(&mut self, cell: CellId) {
         self.node.release(cell);
     }

@@ -241,6 +241,11 @@ impl Client {
         self.shared.set_layout(layout);
     }
 
+    pub(super) fn want_link(&self, server: ServerId) {
+        self.shared.lock().router.want_link(server);
+        self.shared.work.notify_one();
+    }
+
     /// The time on this host, as the cluster counts it.
     pub fn now(&self) -> WorldTime {
         world_time()

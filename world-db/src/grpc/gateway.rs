@@ -28,10 +28,13 @@ impl Gateway {
     /// # Panics
     /// Outside a tokio runtime.
     pub fn new(server: ServerId, layout: Layout, options: ClientOptions) -> Result<Self, Error> {
+        let (timeout, client) = (options.timeout, Client::new(&layout, options)?);
+        // So the server always has a router to carry its mail to the others.
+        client.want_link(server);
         Ok(Self {
             server,
-            timeout: options.timeout,
-            client: Client::new(&layout, options)?,
+            timeout,
+            client,
             layout: RwLock::new(layout),
         })
     }

@@ -16,7 +16,7 @@ impl From<Error> for Status {
             Error::NoSuchTarget(_) => Code::NotFound,
             Error::StaleEpoch(_) | Error::Refused(_) => Code::FailedPrecondition,
             Error::Busy(_) => Code::ResourceExhausted,
-            Error::Unavailable(_) | Error::Unowned(_) => Code::Unavailable,
+            Error::Unavailable(_) | Error::Unowned(_) | Error::Storage(_) => Code::Unavailable,
             Error::Unknown => Code::Unknown,
         };
         Self::new(code, error.to_string())
@@ -92,6 +92,7 @@ pub(super) fn object(record: Option<Record>) -> v1::ObjectReply {
             layers: Some(record.object.layers.0),
             payload: record.object.payload,
             expires_us: record.object.expires.map(|time| time.0),
+            durable: record.object.durable,
         }),
     });
     v1::ObjectReply { record }

@@ -91,6 +91,7 @@ fn filter(field: Option<v1::Filter>) -> Filter {
     Filter {
         layers: filter.layers.map_or(Layers::ALL, Layers),
         ignore: filter.ignore.into_iter().map(EntityId).collect(),
+        players_only: filter.players_only,
     }
 }
 
@@ -110,6 +111,7 @@ pub(super) fn object(field: Option<v1::Object>) -> Result<Object, Error> {
         layers: object.layers.map_or(Layers::DEFAULT, Layers),
         payload: object.payload,
         expires: object.expires_us.map(WorldTime),
+        durable: object.durable,
     })
 }
 

@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
-use myriad_proto::{EntityId, Tick, WorldTime};
+use myriad_proto::{EntityId, WorldTime};
 
-use super::cell::Parked;
+use super::cell::{Asked, Parked};
 use super::links::{Caller, Peer};
-use super::registry::{Outgoing, Write};
+use super::post::Outgoing;
+use super::registry::Write;
 use super::{LinkId, Node};
 use crate::limits::{MAX_CALLS, MAX_EVENT_BYTES, MAX_TIMEOUT};
 use crate::store::{Present, last_tick};
-use crate::wire::{Call, Down, Letter, Mail, Reply};
-use crate::{Answer, Delivery, Error, Event, Outcome, Query, Receipt, Request, When};
+use crate::wire::{Call, Down, Reply};
+use crate::{Answer, Delivery, Error, Event, Outcome, Receipt, Request, When};
 
 /// A query about a moment up to this far ahead waits for it, which covers clocks that disagree.
 const MAX_WAIT: Duration = Duration::from_millis(100);
@@ -60,10 +61,26 @@ impl Node {
             }
         }
         let (id, object, condition) = match call.request.into_owned() {
-            Request::Query(query) => return self.query(now, cell, caller, call.present, query),
+            Request::Query(query) => {
+                let (tick, sent) = (call.present, call.sent);
+                let present = Present { tick, now };
+                return self.query(
+                    now,
+                    cell,
+                    caller,
+                    Asked {
+                        query,
+                        sent,
+                        present,
+                    },
+                );
+            }
+            Request::Get(_) if self.cells[cell].registry.term().is_none() => {
+                return Some(Reply::Again);
+            }
             Request::Get(id) => {
                 let record = self.cells[cell].registry.get(now, id);
-                return done(Ok(Answer::Object(record.cloned())));
+                return done(record.map(|record| Answer::Object(record.cloned())));
             }
             Request::Event { target, event } => {
                 let delivery = |target_epoch| Delivery {
@@ -90,7 +107,9 @@ impl Node {
         };
         let write = Write {
             key: (peer.session, call.call),
+            sent: call.sent,
             deadline,
+            repeat: call.repeat,
             caller,
             id,
             object,
@@ -104,22 +123,28 @@ impl Node {
         now: WorldTime,
         cell: usize,
         caller: Caller,
-        tick: Tick,
-        query: Query,
+        asked: Asked,
     ) -> Option<Reply> {
-        let (cell, rate, present) = (
-            &mut self.cells[cell],
-            self.config.rate,
-            Present { tick, now },
-        );
+        let (query, rate) = (&asked.query, self.config.rate);
+        if !self.cells[cell].stocked && !query.filter.players_only {
+            let census = query.question.is_census();
+            if self.is_worth_waiting(now, census) {
+                return Some(Reply::Again);
+            }
+            // Shots go on without the missing objects, but a list that lacks some would mislead.
+            if let Some(error) = self.shortage().filter(|_| census) {
+                return Some(Reply::Done(Err(error)));
+            }
+        }
         let needs = match query.when {
-            When::Now => rate.time_of(tick),
+            When::Now => rate.time_of(asked.present.tick),
             When::Time(time) => time,
             When::Moment(moment) => rate.time_of(last_tick(moment)),
         };
+        let cell = &mut self.cells[cell];
         if needs <= cell.store.clock() || needs > now + MAX_WAIT {
             self.counters.queries += 1;
-            return Some(Reply::Done(cell.store.query_in(present, &query)));
+            return Some(Reply::Done(cell.answer(&asked)));
         }
         if cell.parked.len() >= MAX_CALLS {
             return Some(Reply::Again);
@@ -127,8 +152,7 @@ impl Node {
         cell.parked.push(Parked {
             needs,
             caller,
-            present,
-            query,
+            asked,
         });
         None
     }
@@ -187,53 +211,21 @@ impl Node {
     }
 
     fn write(&mut self, now: WorldTime, cell: usize, write: Write) -> Option<Reply> {
-        let (registry, rate) = (&mut self.cells[cell].registry, self.config.rate);
-        if !registry.has_room() {
+        let registry = &mut self.cells[cell].registry;
+        if !registry.has_room() || registry.term().is_none() {
             return Some(Reply::Again);
         }
-        // That frame stays open for the frame delay, in which every cell hears of the write.
-        let effective = rate.time_of(Tick(rate.tick_at(now).0 + 1));
+        if write.object.is_some() && self.links.has_player(write.id) {
+            let taken = Error::Invalid("a player has this id".into());
+            return Some(Reply::Done(Err(if write.repeat {
+                Error::Unknown
+            } else {
+                taken
+            })));
+        }
         let mut out = Outgoing::default();
-        let written = registry.write(now, effective, write, &mut out);
-        self.counters.writes += u64::from(written.is_ok());
+        registry.write(now, self.persistence.outage(), write, &mut out);
         self.post(now, out);
-        written.err().map(|error| Reply::Done(Err(error)))
-    }
-
-    /// Sends what a registry has for other cells, directly where they are this node's.
-    pub(super) fn post(&mut self, now: WorldTime, mut out: Outgoing) {
-        while let Some((link, mail)) = out.mail.pop() {
-            if self.index_of(mail.to).is_some() {
-                self.read_mail(now, link, mail, &mut out);
-            } else if let Some(carrier) = self.links.carrier(link) {
-                self.links.send(carrier, &Down::Mail(mail));
-            }
-        }
-        for (caller, answer) in out.answers {
-            self.links.reply(caller, Reply::Done(Ok(answer)));
-        }
-    }
-
-    pub(super) fn read_mail(
-        &mut self,
-        now: WorldTime,
-        link: LinkId,
-        mail: Mail,
-        out: &mut Outgoing,
-    ) {
-        let Some(index) = self.index_of(mail.to).filter(|_| !self.is_suspended()) else {
-            return;
-        };
-        let cell = &mut self.cells[index];
-        match mail.letter {
-            Letter::Place(placement) => {
-                let letter = Letter::Placed(placement.id, placement.version);
-                if cell.place(now, &self.config.grid, *placement) {
-                    let (from, to) = (mail.to, mail.from);
-                    out.mail.push((link, Mail { from, to, letter }));
-                }
-            }
-            Letter::Placed(id, version) => cell.registry.placed(now, mail.from, (id, version), out),
-        }
+        None
     }
 }

@@ -1,4 +1,4 @@
-//! One cell that a node owns.
+//! One cell that a node owns: its history, and its copies of the objects that touch it.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -6,18 +6,26 @@ use std::sync::Arc;
 use myriad_proto::{CellId, EntityId, Epoch, Grid, WorldTime};
 use rustc_hash::FxHashMap;
 
+use super::departures::Departures;
 use super::links::{Caller, Links};
 use super::registry::Registry;
+use crate::mail::{LIFETIME, Placed, Placement, Stamp, Term};
 use crate::store::Present;
-use crate::wire::{PLACEMENT_LIFETIME, Placement, Reply};
-use crate::{ClosedFrame, Effect, NodeCounters, Query, Store, Version};
+use crate::wire::Reply;
+use crate::{Answer, ClosedFrame, Effect, Error, NodeCounters, Query, Record, Store};
+
+/// A query, and when it was asked.
+pub(super) struct Asked {
+    pub(super) query: Query,
+    pub(super) sent: WorldTime,
+    pub(super) present: Present,
+}
 
 /// A query that waits for the frame at `needs` to close.
 pub(super) struct Parked {
     pub(super) needs: WorldTime,
     pub(super) caller: Caller,
-    pub(super) present: Present,
-    pub(super) query: Query,
+    pub(super) asked: Asked,
 }
 
 pub(super) struct Cell {
@@ -25,24 +33,32 @@ pub(super) struct Cell {
     pub(super) epoch: Epoch,
     pub(super) store: Store,
     pub(super) registry: Registry,
+    /// What the node's roll says of the registry.
+    pub(super) announced: Option<Term>,
+    /// It has had a copy of every object that touches it.
+    pub(super) stocked: bool,
     pub(super) parked: Vec<Parked>,
     pub(super) effects: Vec<Effect>,
-    /// The versions placed lately, for as long as an older one could still be on its way.
-    placed: FxHashMap<EntityId, Version>,
-    placed_order: VecDeque<(WorldTime, EntityId, Version)>,
+    /// What was placed lately, for as long as something older could still be on its way.
+    placed: FxHashMap<EntityId, Stamp>,
+    placed_order: VecDeque<(WorldTime, EntityId, Stamp)>,
+    departures: Departures,
 }
 
 impl Cell {
-    pub(super) fn new(id: CellId, epoch: Epoch, grid: Grid, store: Store) -> Self {
+    pub(super) fn new(id: CellId, epoch: Epoch, store: Store, registry: Registry) -> Self {
         Self {
             id,
             epoch,
             store,
-            registry: Registry::new(id, grid),
+            registry,
+            announced: None,
+            stocked: false,
             parked: Vec::new(),
             effects: Vec::new(),
             placed: FxHashMap::default(),
             placed_order: VecDeque::new(),
+            departures: Departures::default(),
         }
     }
 
@@ -50,46 +66,82 @@ impl Cell {
         ClosedFrame::newest(&self.store, self.id, self.epoch, &self.effects)
     }
 
-    /// Answers the queries that were waiting for frames that have now closed.
-    pub(super) fn wake_parked(&mut self, links: &mut Links, counters: &mut NodeCounters) {
-        let clock = self.store.clock();
-        for parked in self.parked.extract_if(.., |parked| parked.needs <= clock) {
-            counters.queries += 1;
-            let result = self.store.query_in(parked.present, &parked.query);
-            links.reply(parked.caller, Reply::Done(result));
-        }
+    #[inline]
+    pub(super) fn answer(&self, asked: &Asked) -> Result<Answer, Error> {
+        let answer = self.store.query_in(asked.present, &asked.query)?;
+        self.departures.add_to(asked, answer)
     }
 
-    /// Updates the copy of an object, and says whether it is now at least that new.
-    pub(super) fn place(&mut self, now: WorldTime, grid: &Grid, placement: Placement) -> bool {
-        let Placement { id, version, .. } = placement;
-        let is_sound = |record: &crate::Record| record.id == id && record.object.validate().is_ok();
-        if now.since(placement.sent) > PLACEMENT_LIFETIME
-            || placement.effective > now + PLACEMENT_LIFETIME
+    /// Answers the queries that were waiting for frames that have now closed.
+    pub(super) fn wake_parked(&mut self, links: &mut Links, counters: &mut NodeCounters) {
+        let (clock, mut parked) = (self.store.clock(), std::mem::take(&mut self.parked));
+        for due in parked.extract_if(.., |parked| parked.needs <= clock) {
+            counters.queries += 1;
+            links.reply(due.caller, Reply::Done(self.answer(&due.asked)));
+        }
+        self.parked = parked;
+    }
+
+    /// Updates the copy of an object. If that is now at least as new as asked, it says so.
+    pub(super) fn place(
+        &mut self,
+        now: WorldTime,
+        grid: &Grid,
+        placement: Placement,
+    ) -> Option<Placed> {
+        let Placement { id, stamp, .. } = placement;
+        let is_sound = |record: &Record| record.id == id && record.object.validate().is_ok();
+        if now.since(placement.sent) > LIFETIME
+            || placement.effective > now + LIFETIME
             || !placement.record.as_ref().is_none_or(is_sound)
         {
-            return false;
+            return None;
         }
-        let known = self.placed.get(&id).copied().max(self.store.version_of(id));
-        if known >= Some(version) {
-            return true;
+        if self.placed.get(&id) < Some(&stamp) {
+            self.update(now, grid, placement).ok()?;
+            self.placed.insert(id, stamp);
+            self.placed_order.push_back((now, id, stamp));
         }
-        let copy = placement.record.map(|record| {
-            let home = grid.cell_of(record.object.pose.position) == self.id;
-            (Arc::new(record), home)
-        });
-        let placed = self.store.place(placement.effective, id, copy).is_ok();
-        if placed {
-            self.placed.insert(id, version);
-            self.placed_order.push_back((now, id, version));
+        Some(Placed {
+            cell: self.id,
+            id,
+            stamp,
+            lingers: self.departures.lingers(now, id),
+        })
+    }
+
+    fn update(&mut self, now: WorldTime, grid: &Grid, placement: Placement) -> Result<(), Error> {
+        let (id, record) = (placement.id, placement.record.map(Arc::new));
+        let touches = |record: &Arc<Record>| record.object.cells(grid).any(|cell| cell == self.id);
+        let held = self.store.version_of(id);
+        match record {
+            Some(record) if touches(&record) => {
+                self.departures.forget(id);
+                if held != Some(record.version) {
+                    let home = grid.cell_of(record.object.pose.position) == self.id;
+                    (self.store).place(placement.effective, id, Some((record, home)))?;
+                }
+                return Ok(());
+            }
+            Some(record) => self.departures.note(now, record, held.is_some()),
+            None => self.departures.forget(id),
         }
-        placed
+        self.store.place(placement.effective, id, None)
+    }
+
+    pub(super) fn drop_copies(&mut self, now: WorldTime, stray: impl Fn(&Record) -> bool) {
+        let strays = self.store.copies().filter(|copy| stray(copy));
+        for id in strays.map(|copy| copy.id).collect::<Vec<_>>() {
+            // Only adding a copy can fail.
+            let _ = self.store.place(now, id, None);
+        }
     }
 
     pub(super) fn forget_placements(&mut self, now: WorldTime) {
-        let old = |(at, ..): &mut (WorldTime, _, _)| now.since(*at) > 2 * PLACEMENT_LIFETIME;
-        while let Some((_, id, version)) = self.placed_order.pop_front_if(old) {
-            if self.placed.get(&id) == Some(&version) {
+        self.departures.advance(now);
+        let old = |(at, ..): &mut (WorldTime, _, _)| now.since(*at) > 2 * LIFETIME;
+        while let Some((_, id, stamp)) = self.placed_order.pop_front_if(old) {
+            if self.placed.get(&id) == Some(&stamp) {
                 self.placed.remove(&id);
             }
         }

@@ -27,6 +27,9 @@ pub struct NodeConfig {
     /// The longest pause after which its cells are surely still its own. After a longer one it
     /// serves and publishes nothing until it is [confirmed](super::Node::confirm). None by default.
     pub lease: Option<Duration>,
+    /// Whether its driver does [storage jobs](super::Node::poll_storage). If not, which is the
+    /// default, durable objects are refused.
+    pub storage: bool,
 }
 
 impl NodeConfig {
@@ -39,6 +42,7 @@ impl NodeConfig {
             history: Duration::from_secs(1),
             frame_delay: default_frame_delay(rate),
             lease: None,
+            storage: false,
         }
     }
 }
@@ -73,6 +77,10 @@ pub struct NodeCounters {
     pub players_superseded: u64,
     /// Pauses longer than the lease.
     pub pauses: u64,
+    /// Transactions committed.
+    pub commits: u64,
+    /// Loads and transactions that failed.
+    pub storage_failures: u64,
 }
 
 /// What a node holds at present.
@@ -81,6 +89,8 @@ pub struct NodeCounters {
 pub struct NodeLoad {
     /// Cells owned.
     pub cells: usize,
+    /// Those of them that have not yet got all of their objects.
+    pub cells_loading: usize,
     /// Links open.
     pub links: usize,
     /// Players and actors in the cells' newest frames.

@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use myriad_proto::ServerId;
+use myriad_proto::{EntityId, ServerId};
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::limits::MAX_PLAYERS;
 use crate::store::Tenure;
 use crate::wire::{self, BACKLOG_BYTES, Down, Reply};
 
 /// One stream from a router to a node. A node never gives out the same one twice.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct LinkId(pub(crate) u64);
 
 /// Where the reply to one part of a call goes.
@@ -39,6 +41,8 @@ pub(super) struct Link {
     pub(super) peer: Option<Peer>,
     pub(super) refused: bool,
     pub(super) seats: Vec<Option<Seat>>,
+    /// The ids of its players that this node is registrar of.
+    names: FxHashSet<EntityId>,
     outbox: Vec<u8>,
     paused: bool,
 }
@@ -48,6 +52,8 @@ pub(super) struct Links {
     pub(super) open: BTreeMap<LinkId, Link>,
     ready: VecDeque<LinkId>,
     opened: u64,
+    /// How many links have a player with each id.
+    names: FxHashMap<EntityId, u32>,
 }
 
 impl Links {
@@ -55,6 +61,38 @@ impl Links {
         self.opened += 1;
         self.open.insert(LinkId(self.opened), Link::default());
         LinkId(self.opened)
+    }
+
+    pub(super) fn close(&mut self, id: LinkId) -> Option<Link> {
+        let link = self.open.remove(&id)?;
+        link.names.iter().for_each(|name| self.drop_name(*name));
+        Some(link)
+    }
+
+    pub(super) fn set_name(&mut self, id: LinkId, name: EntityId, taken: bool) {
+        let Some(names) = self.open.get_mut(&id).map(|link| &mut link.names) else {
+            return;
+        };
+        if taken && names.len() < MAX_PLAYERS && names.insert(name) {
+            *self.names.entry(name).or_default() += 1;
+        } else if !taken && names.remove(&name) {
+            self.drop_name(name);
+        }
+    }
+
+    fn drop_name(&mut self, name: EntityId) {
+        if let Some(links @ 2..) = self.names.remove(&name) {
+            self.names.insert(name, links - 1);
+        }
+    }
+
+    pub(super) fn has_player(&self, id: EntityId) -> bool {
+        self.names.contains_key(&id)
+    }
+
+    /// Where to start looking for a carrier, when mail sent by `preferred` has had no answer.
+    pub(super) fn after(&self, preferred: LinkId) -> LinkId {
+        LinkId(self.carrier(preferred).map_or(0, |used| used.0 + 1))
     }
 
     pub(super) fn has_room(&self, link: LinkId) -> bool {

@@ -3,10 +3,15 @@
 mod calls;
 mod cell;
 mod config;
+mod departures;
 mod fences;
 mod links;
+mod persistence;
+mod post;
 mod receive;
 mod registry;
+mod restock;
+mod tenancy;
 
 use std::time::Duration;
 
@@ -18,11 +23,12 @@ use cell::Cell;
 pub use config::{NodeConfig, NodeCounters, NodeLoad, default_frame_delay};
 pub use links::LinkId;
 use links::Links;
-use registry::Outgoing;
+pub use persistence::{DurableChange, StorageFailure, StorageJob};
+use post::Outgoing;
 
 use crate::store::Role;
-use crate::wire::{Down, Malformed, Reply};
-use crate::{ClosedFrame, Error, Store, StoreConfig};
+use crate::wire::Malformed;
+use crate::{ClosedFrame, Error, StoreConfig};
 
 /// How long a closed link's players stay, so that they do not blink while it reconnects.
 const RECONNECT_GRACE: Duration = Duration::from_millis(500);
@@ -35,6 +41,13 @@ pub struct Node {
     store_config: StoreConfig,
     cells: Slab<Cell>,
     indices: FxHashMap<CellId, usize>,
+    /// The highest epoch that each cell of the grid is known to have had.
+    epochs: Vec<Epoch>,
+    estates: FxHashMap<CellId, registry::Estate>,
+    stock: restock::Stock,
+    persistence: persistence::Persistence,
+    /// Restocking has work that should not wait for the tick.
+    restless: bool,
     links: Links,
     /// The tick that closes next, and when.
     upcoming: (Tick, WorldTime),
@@ -58,10 +71,15 @@ impl Node {
         let brief = config.frame_delay <= Duration::from_secs(1);
         Error::require(brief, "the frame delay must be at most 1 s")?;
         let mut node = Self {
+            epochs: vec![Epoch(0); config.grid.cells().len()],
             config,
             store_config,
             cells: Slab::new(),
             indices: FxHashMap::default(),
+            estates: FxHashMap::default(),
+            stock: restock::Stock::default(),
+            persistence: persistence::Persistence::default(),
+            restless: false,
             links: Links::default(),
             upcoming: Default::default(),
             fences: fences::Fences::default(),
@@ -92,49 +110,11 @@ impl Node {
         };
         for (_, cell) in &self.cells {
             load.players += cell.frame().map_or(0, |frame| frame.players().count());
+            load.cells_loading += usize::from(!cell.stocked);
             load.objects += cell.store.object_count();
             load.history_bytes += cell.store.history_bytes();
         }
         load
-    }
-
-    /// Makes it the owner of `cell`, whose history starts now. An epoch lower than the one that it
-    /// has for the cell is refused.
-    pub fn assign(&mut self, now: WorldTime, cell: CellId, epoch: Epoch) -> Result<(), Error> {
-        let exists = (cell.0 as usize) < self.config.grid.cells().len();
-        Error::require(exists, "the grid has no such cell")?;
-        if let Some(index) = self.index_of(cell) {
-            let owned = &mut self.cells[index];
-            Error::require(epoch >= owned.epoch, "the cell has a higher epoch")?;
-            owned.epoch = epoch;
-            return Ok(());
-        }
-        let newest = self.newest_due(now).min(Tick(self.upcoming.0.0 - 1));
-        let start = self.config.rate.time_of(newest);
-        let mut store = Store::new(self.store_config.clone(), start)?;
-        store.advance(start);
-        let index = (self.cells).insert(Cell::new(cell, epoch, self.config.grid, store));
-        self.indices.insert(cell, index);
-        Ok(())
-    }
-
-    /// Gives up `cell`, with all that is in it.
-    pub fn release(&mut self, cell: CellId) {
-        let Some(index) = self.indices.remove(&cell) else {
-            return;
-        };
-        for parked in self.cells.remove(index).parked {
-            self.links.reply(parked.caller, Reply::Again);
-        }
-        let mut unseated = Vec::new();
-        for (id, link) in &mut self.links.open {
-            let seats = link.seats.iter_mut();
-            let lost = seats.filter_map(|seat| seat.take_if(|seat| seat.index as usize == index));
-            unseated.extend((lost.count() > 0).then_some(*id));
-        }
-        for link in unseated {
-            self.links.send(link, &Down::Unseated);
-        }
     }
 
     /// Starts a link. Its first batch must be the first that its router sent after `link_up`.
@@ -145,7 +125,7 @@ impl Node {
     /// Ends a link. Its players vanish half a second later, unless another link takes them on.
     pub fn close_link(&mut self, now: WorldTime, link: LinkId) {
         let tick = self.config.rate.tick_at(now + RECONNECT_GRACE);
-        let closed = self.links.open.remove(&link);
+        let closed = self.links.close(link);
         for seat in closed.into_iter().flat_map(|link| link.seats).flatten() {
             let store = &mut self.cells[seat.index as usize].store;
             store.schedule(seat.tenure, tick, Role::Absent);
@@ -161,7 +141,10 @@ impl Node {
     ) -> Result<(), Malformed> {
         self.stir(now);
         self.counters.batches += 1;
-        self.read_batch(now, link, batch).inspect_err(|_| {
+        self.tend(now);
+        let read = self.read_batch(now, link, batch);
+        self.tend(now);
+        read.inspect_err(|_| {
             self.counters.links_refused += 1;
             self.close_link(now, link);
         })
@@ -208,11 +191,24 @@ impl Node {
         let mut out = Outgoing::default();
         for (_, cell) in &mut self.cells {
             cell.wake_parked(&mut self.links, &mut self.counters);
-            cell.registry.advance(now, &mut out);
+            cell.registry.advance(now, &self.links, &mut out);
             cell.forget_placements(now);
         }
         self.post(now, out);
         self.fences.forget(now);
+        self.estates.retain(|_, estate| now <= estate.until);
+        self.watch_storage(now);
+        self.restless = true;
+        self.tend(now);
+    }
+
+    #[inline]
+    fn tend(&mut self, now: WorldTime) {
+        while !self.is_suspended() && std::mem::take(&mut self.restless) {
+            let mut out = Outgoing::default();
+            self.restock(now, &mut out);
+            self.post(now, out);
+        }
     }
 
     /// The newest frame of a cell that it owns. Effects are shown only as their frame closes.
@@ -235,6 +231,10 @@ impl Node {
 
     fn index_of(&self, cell: CellId) -> Option<usize> {
         self.indices.get(&cell).copied()
+    }
+
+    fn cell_mut(&mut self, cell: CellId) -> Option<&mut Cell> {
+        self.index_of(cell).map(|index| &mut self.cells[index])
     }
 
     /// A caller that knows of a higher epoch knows that this node has been replaced.

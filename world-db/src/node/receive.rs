@@ -5,7 +5,7 @@ use std::sync::Arc;
 use myriad_proto::{CellId, EntityId, Epoch, Tick, WorldTime};
 
 use super::links::{Peer, Seat};
-use super::registry::Outgoing;
+use super::post::Outgoing;
 use super::{LinkId, Node};
 use crate::limits::MAX_PLAYERS;
 use crate::store::{Owner, Role};
@@ -79,9 +79,11 @@ impl Node {
             Up::Echo(id, echo) => self.links.send(link, &Down::Echo(id, echo)),
             Up::Outcome(receipt, outcome) => self.return_outcome(receipt, outcome),
             Up::Effect(effect) => self.add_effect(effect),
+            Up::Name(id, taken) => self.links.set_name(link, id, taken),
+            Up::Mail(_) if self.is_suspended() => {}
             Up::Mail(mail) => {
                 let mut out = Outgoing::default();
-                self.read_mail(now, link, mail, &mut out);
+                self.read_mail(now, link, mail.from, mail.letter, &mut out);
                 self.post(now, out);
             }
             Up::Hello { .. } | Up::Seat { .. } => return Err(Malformed),
@@ -120,6 +122,7 @@ impl Node {
                     session,
                     publishes,
                 });
+                self.restless |= self.stock.is_wanting();
                 if !publishes {
                     let game = GameData::clone(&self.store_config.game);
                     self.links.send(link, &Down::Game(game));

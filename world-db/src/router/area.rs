@@ -6,7 +6,7 @@ use super::calls::{Purpose, Terms};
 use super::{CallId, Router};
 use crate::limits::MAX_AREA_TARGETS;
 use crate::request::area_query;
-use crate::{Answer, Blast, EntityKind, Error, Event, Request};
+use crate::{Answer, Blast, Error, Event, Request};
 
 pub(super) struct AreaEvent {
     center: Position,
@@ -51,8 +51,7 @@ impl Router {
     }
 
     pub(super) fn strike_area(&mut self, now: WorldTime, id: CallId, found: Result<Answer, Error>) {
-        let targets = found.and_then(Answer::into_entities).and_then(|mut found| {
-            found.retain(|nearby| nearby.kind == EntityKind::Player);
+        let targets = found.and_then(Answer::into_entities).and_then(|found| {
             Error::check_limit("targets in one area", found.len(), MAX_AREA_TARGETS).map(|()| found)
         });
         let (targets, area) = match (targets, self.areas.get_mut(&id)) {

@@ -7,10 +7,13 @@ use myriad_proto::{CellId, Epoch, ServerId, WorldTime};
 use rustc_hash::FxHashMap;
 
 use super::RouterConfig;
-use crate::wire::{BACKLOG_BYTES, Mail, Up};
+use crate::mail::{Address, Mail};
+use crate::wire::{BACKLOG_BYTES, Up};
 
 /// The most emptied batches that are kept for reuse.
 const MAX_SPARE_BATCHES: usize = 256;
+/// The most mail that waits for a link to open.
+const MAX_HELD_MAIL_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Route {
@@ -33,6 +36,8 @@ pub(super) struct Link {
     /// How many of all the router's fences need not be sent on it again.
     pub(super) fences_told: u64,
     pub(super) batch: Vec<u8>,
+    /// Mail that came while it was being opened.
+    pub(super) held_mail: Vec<u8>,
     wanted: bool,
     queued: bool,
     pub(super) free_seats: Vec<u32>,
@@ -142,10 +147,26 @@ impl Links {
 
     /// Mail finishes calls that are already under way, so it has more room than new ones.
     pub(super) fn forward(&mut self, mail: Mail) {
-        if let Some(route) = self.route(mail.to)
-            && self.all[route.link as usize].batch.len() < 2 * BACKLOG_BYTES
-        {
-            self.send(route.link, &Up::Mail(mail));
+        let (from, to, record) = (mail.from, mail.to, Up::Mail(mail));
+        let only = |index: Option<u32>| index.map_or(0..0, |index| index..index + 1);
+        let indices = match to {
+            Address::Cell(cell) => {
+                let route = self.routes.get(cell.0 as usize).copied().flatten();
+                only(route.map(|route| route.link))
+            }
+            Address::Server(server) => only(Some(self.index_of(server))),
+            Address::Everyone => 0..self.all.len() as u32,
+        };
+        for index in indices {
+            if self.all[index as usize].server == from {
+                continue;
+            }
+            let (up, link) = (self.reach(index), &mut self.all[index as usize]);
+            if !up && link.held_mail.len() < MAX_HELD_MAIL_BYTES {
+                record.write(&mut link.held_mail);
+            } else if up && link.batch.len() < 2 * BACKLOG_BYTES {
+                self.send(index, &record);
+            }
         }
     }
 

@@ -126,6 +126,12 @@ impl Router {
         }
     }
 
+    /// Asks for a link to `server` before any call or state needs one.
+    pub fn want_link(&mut self, server: ServerId) {
+        let link = self.links.index_of(server);
+        self.links.reach(link);
+    }
+
     /// A world server that it needs and has never had a link to.
     pub fn poll_connect(&mut self) -> Option<ServerId> {
         self.links.wanted.pop_front()
@@ -133,9 +139,11 @@ impl Router {
 
     /// A new link to `server` is open. Any older one is forgotten.
     pub fn link_up(&mut self, server: ServerId) {
-        self.link_down(server);
         let link = self.links.index_of(server);
+        let mail = std::mem::take(&mut self.links.all[link as usize].held_mail);
+        self.link_down(server);
         self.links.open(link, &self.config);
+        self.links.all[link as usize].batch.extend(mail);
         self.fences.review();
     }
 

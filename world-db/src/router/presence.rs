@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use super::Router;
 use super::links::{Links, Route};
 use crate::Error;
+use crate::mail::registrar;
 use crate::store::check_state;
 use crate::sweep::Area;
 use crate::wire::{State, Up};
@@ -35,6 +36,8 @@ pub struct Presence {
     floor: WorldTime,
     home: Option<Home>,
     seats: SmallVec<[Seat; 1]>,
+    /// The link, and its connection, on which the registrar of its id was told that it is taken.
+    named: Option<(u32, u32)>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -76,6 +79,7 @@ impl Presence {
             floor: WorldTime(0),
             home: None,
             seats: SmallVec::new(),
+            named: None,
         }
     }
 
@@ -84,6 +88,19 @@ impl Presence {
         (self.epoch, self.settled) = (epoch, Area::NOWHERE);
         for bound in self.seats.iter_mut().flat_map(|seat| &mut seat.bound) {
             bound.seating = bound.seating.wrapping_sub(1);
+        }
+    }
+
+    /// Keeps objects from taking its id, by telling the server at the end of `route`, and no other.
+    fn name_at(&mut self, links: &mut Links, route: Option<Route>) {
+        let current = |link: u32| (link, links.all[link as usize].connection);
+        let wanted = route.map(|route| current(route.link));
+        let told = std::mem::replace(&mut self.named, wanted);
+        let told = told.filter(|told| *told == current(told.0));
+        for (end, taken) in [(told, false), (wanted, true)] {
+            if let Some((link, _)) = end.filter(|_| told != wanted) {
+                links.add(link, &Up::Name(self.id, taken));
+            }
         }
     }
 
@@ -197,6 +214,7 @@ impl Router {
     pub fn withdraw(&mut self, now: WorldTime, mut presence: Presence) {
         let tick = Tick(self.config.rate.tick_at(now).0 + 1);
         self.transfers.remove(&presence.id);
+        presence.name_at(&mut self.links, None);
         for seat in &mut presence.seats {
             seat.leave(&mut self.links, tick);
         }
@@ -213,6 +231,8 @@ impl Router {
             .intersection(area_at(-margin))
             .intersection(area_at(margin));
         presence.generation = self.generation;
+        let route = self.links.route(registrar(&grid, presence.id));
+        presence.name_at(&mut self.links, route);
 
         let previous = presence.home;
         let home = self.choose_home(now.max(time), presence, at, margin);

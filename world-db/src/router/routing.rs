@@ -1,22 +1,17 @@
 //! Which cells a request goes to.
 
 use myriad_proto::rig::MAX_RIG_REACH_METRES;
-use myriad_proto::{CellId, EntityId, Grid};
+use myriad_proto::{CellId, EntityId};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::Router;
 use crate::limits::MAX_AREA_TARGETS;
+use crate::mail::registrar;
 use crate::sweep::Sweep;
 use crate::{Answer, EntityKind, Query, Question, Request, When};
 
 type Cells = SmallVec<[CellId; 4]>;
-
-/// The cell that keeps an object's record. Part of the protocol: every router must agree.
-fn registrar(grid: &Grid, id: EntityId) -> CellId {
-    let mixed = id.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
-    CellId(((mixed * grid.cells().len() as u64) >> 32) as u32)
-}
 
 /// Where players were lately hit, so that the damage that follows need not ask every cell.
 #[derive(Default)]

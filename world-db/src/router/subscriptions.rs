@@ -8,7 +8,7 @@ use myriad_proto::WorldTime;
 use super::Router;
 use super::calls::{Purpose, Terms};
 use crate::limits::MAX_SUBSCRIPTIONS;
-use crate::{Answer, Changes, Error, Query, Question, Watch, When};
+use crate::{Answer, Changes, Error, Query, Watch, When};
 
 /// Names a subscription of one router.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,13 +28,7 @@ impl Router {
     /// Watches the region of a query that answers with entities, every `interval` or every tick.
     pub fn subscribe(&mut self, query: Query, interval: Duration) -> Result<SubscriptionId, Error> {
         query.validate()?;
-        let region = matches!(
-            query.question,
-            Question::Within { .. }
-                | Question::WithinBox { .. }
-                | Question::Overlap { .. }
-                | Question::Nearest { .. }
-        );
+        let region = query.question.is_census();
         let rule = "a subscription needs a within, box, overlap or nearest query about now";
         Error::require(region && query.when == When::Now, rule)?;
         Error::check_limit(

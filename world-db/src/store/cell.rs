@@ -59,6 +59,11 @@ impl Store {
         Some(stay.record.version)
     }
 
+    /// Its copies of objects, as last written.
+    pub(crate) fn copies(&self) -> impl Iterator<Item = &Arc<Record>> {
+        self.objects.latest()
+    }
+
     /// Replaces or removes this store's copy of an object, from `time` or the next open frame.
     pub(crate) fn place(
         &mut self,

@@ -176,6 +176,8 @@ impl Store {
         glide: bool,
     ) -> Result<Version, Error> {
         object.validate()?;
+        let rule = "an embedded store has no storage, so an object cannot be durable";
+        Error::require(!object.durable, rule)?;
         Error::require(self.owner_of(id).is_none(), "a player has this id")?;
         let current = self.objects.find(id, Age::Latest(time.max(self.clock)));
         condition.check(current.map(|(stay, _)| stay.record.version))?;

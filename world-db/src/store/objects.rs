@@ -96,6 +96,12 @@ impl Objects {
         self.newest.len()
     }
 
+    /// Each object as last written, expired or not.
+    pub(super) fn latest(&self) -> impl Iterator<Item = &Arc<Record>> {
+        let stays = self.stays.iter().filter(|(_, stay)| stay.replaced == NEVER);
+        stays.map(|(_, stay)| &stay.record)
+    }
+
     pub(super) fn check_room(&self) -> Result<(), Error> {
         Error::check_limit("objects", self.stays.len() + 1, MAX_OBJECTS)
     }

@@ -129,7 +129,7 @@ impl Scene<'_> {
     #[inline]
     fn visit(&self, sweep: Sweep, mut visit: impl FnMut(Candidate)) {
         self.visit_players(sweep.grown(self.history.game.rig.girth()), &mut visit);
-        let (layers, ignored) = (self.filter.layers, &self.filter.ignore);
+        let (layers, ignored) = (self.filter.object_layers(), &self.filter.ignore);
         self.objects.search(sweep, layers, self.age, |stay, pose| {
             if !ignored.contains(&stay.record.id) {
                 visit(Candidate::object(stay, pose));
@@ -150,7 +150,7 @@ impl Scene<'_> {
         let sweep = Sweep::ray(ray).grown(radius + self.history.game.rig.girth());
         let mut open = *ray;
         self.visit_players(sweep, |player| open.max_distance = offer(Some(player)));
-        let (layers, ignored) = (self.filter.layers, &self.filter.ignore);
+        let (layers, ignored) = (self.filter.object_layers(), &self.filter.ignore);
         self.objects
             .follow((&open, radius), layers, self.age, |stay, pose| {
                 let seen = !ignored.contains(&stay.record.id);
@@ -184,7 +184,7 @@ impl Scene<'_> {
                 found.push(nearby(id, EntityKind::Player, pose.position, center));
             }
         });
-        let (layers, ignored) = (self.filter.layers, &self.filter.ignore);
+        let (layers, ignored) = (self.filter.object_layers(), &self.filter.ignore);
         self.objects
             .locate(sweep, layers, self.age, |id, position| {
                 if wanted(millimetres(position)) && !ignored.contains(&id) {

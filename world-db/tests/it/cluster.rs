@@ -9,6 +9,8 @@ use myriad_proto::glam::Vec3;
 use myriad_proto::*;
 use myriad_world_db::*;
 
+use crate::disk::Disk;
+
 pub(crate) const START: WorldTime = WorldTime(1_800_000_000_000_000);
 pub(crate) const STEP: Duration = Duration::from_micros(500);
 
@@ -65,6 +67,7 @@ pub(crate) struct Cluster {
     pub(crate) grid: Grid,
     pub(crate) routers: Vec<Router>,
     pub(crate) nodes: Vec<Node>,
+    pub(crate) disk: Disk,
     /// By router and node.
     pub(crate) wires: BTreeMap<(usize, usize), Wire>,
     /// Every player that every cell published.
@@ -94,6 +97,7 @@ impl Cluster {
             grid,
             routers: (0..2).map(router).collect(),
             nodes: (0..nodes).map(node).collect(),
+            disk: Disk::default(),
             wires: BTreeMap::new(),
             published: BTreeMap::new(),
             object_changes: Vec::new(),
@@ -119,6 +123,7 @@ impl Cluster {
     /// Replaces a node with one that owns nothing and remembers nothing.
     pub(crate) fn restart(&mut self, node: usize, config: NodeConfig) {
         (0..2).for_each(|router| self.cut(router, node));
+        self.disk.disconnect(node);
         self.nodes[node] = Node::new(config, self.now).unwrap();
         (0..2).for_each(|router| self.connect(router, node));
     }
@@ -195,6 +200,7 @@ impl Cluster {
                     .map(|effect| (frame.cell, effect.clone())),
             );
         });
+        self.disk.serve(self.now, node, &mut self.nodes[node]);
         while let Some((link, batch)) = self.nodes[node].poll_transmit() {
             let mut wires = self.wires.iter_mut();
             let (_, wire) = wires

@@ -3,7 +3,7 @@
 use myriad_proto::*;
 use myriad_world_db::*;
 
-use crate::cluster::{Cluster, metres, millis};
+use crate::cluster::{Cluster, metres, millis, standing};
 
 const ID: EntityId = EntityId(7);
 
@@ -183,4 +183,70 @@ fn timed_puts_glide_to_the_millimetre_unless_they_warp() {
         [found(1500.0, 450), found(3000.003, 450), found(0.0, 500)],
         [0, 1, 1]
     );
+}
+
+#[test]
+fn a_query_about_now_never_misses_an_object_that_is_moving_between_servers() {
+    for slow in 0..4 {
+        let mut cluster = Cluster::of_four();
+        cluster
+            .call(put(ball(70.0, 70.0), Condition::Always))
+            .unwrap();
+        cluster.wire(0, slow).latency = millis(8);
+        let mut looks = Vec::new();
+        for step in 0..120 {
+            if step % 6 == 0 {
+                let [x, z] = [6, 12].map(|period| [-70.0, 70.0][step / period % 2]);
+                cluster.start(1, put(ball(x, z), Condition::Always));
+            }
+            looks.push(cluster.start(0, Query::within(Position::default(), 200.0)));
+            cluster.run(millis(1));
+        }
+        for look in looks {
+            assert_eq!(
+                cluster.wait(look).unwrap().into_entities().unwrap().len(),
+                1
+            );
+        }
+        // No cell that it has just left goes on answering for it.
+        let (id, condition) = (ID, Condition::Always);
+        cluster.wire(0, slow).latency = millis(0);
+        cluster.call(put(ball(-70.0, -70.0), condition)).unwrap();
+        cluster.call(Request::Delete { id, condition }).unwrap();
+        assert_eq!(
+            cluster.ids(Query::within(Position::default(), 200.0)),
+            [0u64; 0]
+        );
+    }
+}
+
+#[test]
+fn an_object_cannot_take_the_id_of_a_player_in_any_cell_until_it_has_left() {
+    for (x, z) in [(70.0, 70.0), (-70.0, -70.0)] {
+        let (mut cluster, mut player) = (Cluster::of_four(), Presence::new(ID, Epoch(1)));
+        for _ in 0..2 {
+            cluster.publish(1, &mut player, standing(metres(x, 0.0, z)));
+            cluster.run(millis(20));
+            let refused = cluster.call(put(ball(-70.0, 70.0), Condition::Always));
+            assert_eq!(refused.unwrap_err().to_string(), "a player has this id");
+            (0..4).for_each(|node| cluster.connect(1, node));
+        }
+        cluster.publish(1, &mut player, standing(metres(x, 0.0, z)));
+        cluster.routers[1].withdraw(cluster.now, player);
+        cluster.run(millis(20));
+        assert!(
+            cluster
+                .call(put(ball(-70.0, 70.0), Condition::Always))
+                .is_ok()
+        );
+
+        // A player is not kept out by an object, and does not hide it.
+        let mut player = Presence::new(ID, Epoch(2));
+        cluster.publish(1, &mut player, standing(metres(x, 0.0, z)));
+        cluster.run(millis(50));
+        assert_eq!(
+            cluster.ids(Query::within(Position::default(), 200.0)),
+            [7, 7]
+        );
+    }
 }

@@ -5,8 +5,10 @@
 
 mod admission;
 mod owners;
+mod persistence;
 mod publish_metrics;
 mod shared;
+mod thread;
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -18,11 +20,12 @@ use myriad_net::{quic, world_time};
 use myriad_proto::snapshot::{SettingsError, ViewSettings};
 use myriad_proto::terms::{TERMS_HEADER, Terms};
 use myriad_proto::{CellId, ServerId, WorldTime};
+use myriad_storage::Storage;
 use myriad_world_db::grpc::v1::link_server::LinkServer;
 use myriad_world_db::grpc::v1::world_server::WorldServer as WorldService;
 use myriad_world_db::grpc::{self, ClientOptions, Gateway, Layout};
 use myriad_world_db::{NodeCounters, NodeLoad};
-use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::sync::{Notify, mpsc};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::Server;
@@ -31,6 +34,7 @@ use crate::feed::FeedCounters;
 use crate::{WorldConfig, WorldServer};
 use owners::Owners;
 use shared::Shared;
+use thread::Thread;
 
 /// The most gRPC calls and streams at once on one connection.
 const MAX_STREAMS: u32 = 1024;
@@ -57,6 +61,9 @@ pub struct Options {
     /// The longest pause after which its cells are surely still its own. After a longer one it
     /// serves and publishes nothing until [`Handle::confirm`]. None by default, for a static list.
     pub lease: Option<Duration>,
+    /// Where durable objects are kept: the same database for every world server of a cluster.
+    /// Without it, which is the default, they are refused.
+    pub storage: Option<Storage>,
 }
 
 impl Options {
@@ -71,6 +78,7 @@ impl Options {
             view: ViewSettings::default(),
             history: Duration::from_secs(1),
             lease: None,
+            storage: None,
         }
     }
 }
@@ -105,7 +113,7 @@ pub enum StartError {
 /// A running world server. Dropping it stops the server and frees its ports.
 pub struct Handle {
     running: Running,
-    stop: Option<(oneshot::Sender<()>, std::thread::JoinHandle<()>)>,
+    _threads: (Thread, Option<Thread>),
 }
 
 struct Running {
@@ -159,9 +167,12 @@ impl Handle {
     /// Takes on and gives up cells as `layout` says, and learns other servers' addresses. An
     /// owner with a lower epoch than one already seen is ignored. The tick and the frame delay stay
     /// as they were, and another grid is refused.
+    ///
+    /// A cell's transient objects move with it if its last owner still has an address in `layout`.
     pub fn set_layout(&self, mut layout: Layout) -> Result<(), myriad_world_db::Error> {
         let core = &mut *self.running.shared.lock();
         core.owners.follow(&mut core.server, &mut layout)?;
+        core.transmit();
         let id = core.server.node().config().id;
         let layout = with_own_address(layout, id, self.running.address);
         self.running.gateway.set_layout(layout);
@@ -174,43 +185,34 @@ impl Handle {
         (self.running.shared.lock().server).confirm(world_time(), as_of);
     }
 
+    /// Whether it still has transient objects of a cell that it gave up, which the next owner may
+    /// come for. That lasts 3 s at most. Wait for it before a planned stop.
+    pub fn is_handing_over(&self) -> bool {
+        self.running.shared.lock().server.node().is_handing_over()
+    }
+
     /// Whether it has woken from a pause longer than its lease, and waits to be confirmed.
     pub fn is_suspended(&self) -> bool {
         self.running.shared.lock().server.node().is_suspended()
     }
 }
 
-impl Drop for Handle {
-    fn drop(&mut self) {
-        if let Some((stop, thread)) = self.stop.take() {
-            drop(stop);
-            let _ = thread.join();
-        }
-    }
-}
-
 /// Starts a world server. It needs no tokio runtime, and is listening when this returns.
 pub fn start(options: Options) -> Result<Handle, StartError> {
-    let (stop, stopped) = oneshot::channel::<()>();
-    let (started, outcome) = std::sync::mpsc::channel();
-    let run = move || {
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build();
-        match runtime {
-            Ok(runtime) => runtime.block_on(async {
-                let _ = started.send(serve(options).await);
-                let _ = stopped.await;
-            }),
-            Err(error) => _ = started.send(Err(StartError::Thread(error))),
-        }
+    let storage = options.storage.clone();
+    let started = Thread::spawn("world-server", async || serve(options).await);
+    let (thread, running) = started.map_err(StartError::Thread)?;
+    let running = running?;
+    let persist = |storage| {
+        let shared = running.shared.clone();
+        let work = shared.lock().storage_work.clone();
+        let jobs = persistence::forever(shared, storage, work);
+        Thread::spawn("world-storage", async || _ = tokio::spawn(jobs)).map(|(thread, ())| thread)
     };
-    let thread = std::thread::Builder::new().name("world-server".into());
-    let thread = thread.spawn(run).map_err(StartError::Thread)?;
-    let outcome = outcome.recv().map_err(io::Error::other);
+    let persisting = storage.map(persist).transpose();
     Ok(Handle {
-        running: outcome.map_err(StartError::Thread)??,
-        stop: Some((stop, thread)),
+        _threads: (thread, persisting.map_err(StartError::Thread)?),
+        running,
     })
 }
 
@@ -219,7 +221,7 @@ async fn serve(mut options: Options) -> Result<Running, StartError> {
     options.credentials.allow_listener(options.listen)?;
     let mut config = WorldConfig::new(options.id, options.layout.grid, options.layout.rate);
     (config.history, config.frame_delay) = (options.history, options.layout.frame_delay);
-    config.lease = options.lease;
+    (config.lease, config.storage) = (options.lease, options.storage.is_some());
     let mut server = WorldServer::new(config, world_time())?.with_view(options.view)?;
     let mut owners = Owners::default();
     owners.follow(&mut server, &mut options.layout)?;

@@ -31,7 +31,17 @@ impl Owners {
                 continue;
             }
             match *told {
-                Some((owner, epoch)) if owner == id => server.assign(world_time(), cell, epoch)?,
+                Some((owner, epoch)) if owner == id => {
+                    let last = newest.map(|(last, _)| last);
+                    let alive =
+                        last.filter(|last| *last != id && layout.addresses.contains_key(last));
+                    let taken = match alive {
+                        Some(from) => server.inherit(world_time(), cell, epoch, from),
+                        None => server.assign(world_time(), cell, epoch),
+                    };
+                    // Storage, or the cell's next owner, told the core before the layout did.
+                    taken.unwrap_or_else(|error| tracing::debug!(%cell, "not taken on: {error}"));
+                }
                 _ => server.release(cell),
             }
             *newest = told.or(*newest);

@@ -33,11 +33,14 @@ fn publish(shared: &Shared) {
         ("links_refused", totals.links_refused),
         ("players_superseded", totals.players_superseded),
         ("pauses", totals.pauses),
+        ("commits", totals.commits),
+        ("storage_failures", totals.storage_failures),
     ] {
         counter!(format!("myriad_world_server_{name}_total"), &server).absolute(total);
     }
     for (name, level) in [
         ("cells", load.cells),
+        ("cells_loading", load.cells_loading),
         ("links", load.links),
         ("players", load.players),
         ("objects", load.objects),

@@ -35,6 +35,8 @@ pub(super) struct Core {
     pub(super) admission: Admission,
     outlets: BTreeMap<LinkId, mpsc::Sender<Vec<u8>>>,
     relays: quic::Links,
+    /// Wakes the storage thread.
+    pub(super) storage_work: Arc<Notify>,
 }
 
 impl Core {
@@ -56,7 +58,10 @@ impl Core {
         }
     }
 
-    fn transmit(&mut self) {
+    pub(super) fn transmit(&mut self) {
+        if self.server.node().wants_storage() {
+            self.storage_work.notify_one();
+        }
         while let Some((link, batch)) = self.server.poll_transmit() {
             if let Some(outlet) = self.outlets.get(&link) {
                 // It fails only if the stream has ended, and then its link is about to close.
@@ -83,6 +88,7 @@ impl Shared {
             admission: Admission::new(terms),
             outlets,
             relays,
+            storage_work: Arc::default(),
         })))
     }
 

@@ -16,7 +16,7 @@ use crate::cluster::{Cluster, KEYS};
 pub(crate) const PATIENCE: Duration = Duration::from_secs(20);
 pub(crate) const PLAYER: EntityId = EntityId(1);
 
-fn options() -> ClientOptions {
+pub(crate) fn options() -> ClientOptions {
     let mut options = ClientOptions::default();
     options.timeout = PATIENCE;
     options

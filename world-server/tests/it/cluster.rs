@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 
 use myriad_net::tls::{Credentials, Keyring, Role};
 use myriad_proto::{Epoch, Grid, ServerId, TickRate};
+use myriad_storage::Storage;
 use myriad_world_server::{Handle, Layout, Options, start};
 
 pub(crate) static KEYS: std::sync::LazyLock<Keyring> = std::sync::LazyLock::new(Keyring::generate);
@@ -16,7 +17,16 @@ pub(crate) struct Cluster {
 
 impl Cluster {
     pub(crate) fn start(has_keys: bool) -> Self {
-        let grid = Grid::new([-1000.0, 0.0], 1000.0, 2, 1).unwrap();
+        Self::new(has_keys, None, 1)
+    }
+
+    /// Cells beyond the first row are the first server's.
+    pub(crate) fn with_storage(storage: Option<Storage>, rows: u32) -> Self {
+        Self::new(false, storage, rows)
+    }
+
+    fn new(has_keys: bool, storage: Option<Storage>, rows: u32) -> Self {
+        let grid = Grid::new([-1000.0, 0.0], 1000.0, 2, rows).unwrap();
         let mut layout = Layout::new(grid, TickRate::default(), ServerId(0));
         layout.owners[1] = Some((ServerId(1), Epoch(1)));
         let credentials = match has_keys {
@@ -25,7 +35,9 @@ impl Cluster {
         };
         let mut servers = Vec::new();
         for id in [0, 1].map(ServerId) {
-            let server = start(Options::new(id, credentials.clone(), layout.clone())).unwrap();
+            let mut options = Options::new(id, credentials.clone(), layout.clone());
+            options.storage = storage.clone();
+            let server = start(options).unwrap();
             layout.addresses.insert(id, server.address());
             servers.push(server);
         }

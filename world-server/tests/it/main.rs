@@ -2,5 +2,6 @@
 
 mod client;
 mod cluster;
+mod durable;
 mod terms;
 mod unary;

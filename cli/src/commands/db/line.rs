@@ -138,6 +138,7 @@ impl Line {
             .unwrap_or_default()
             .into();
         object.expires = self.duration("ttl_ms")?.map(|ttl| time + ttl);
+        object.durable = self.optional("durable")?.unwrap_or_default();
         Ok(object)
     }
 
@@ -152,6 +153,7 @@ impl Line {
         let filter = Filter {
             layers: self.optional("layers")?.unwrap_or(Layers::ALL),
             ignore: self.optional("ignore")?.unwrap_or_default(),
+            players_only: self.optional("players_only")?.unwrap_or_default(),
         };
         Ok(Query {
             question,

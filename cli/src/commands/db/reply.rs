@@ -63,6 +63,7 @@ impl Reply {
             keys["layers"] = json!(object.layers);
             keys["payload"] = json!(String::from_utf8_lossy(&object.payload));
             keys["expires_ms"] = json!(object.expires.map(milliseconds));
+            keys["durable"] = json!(object.durable);
             keys
         }))
     }

@@ -1,0 +1,236 @@
+//! What a node asks of storage. One job is under way at a time, so all the writes that come
+//! meanwhile, in any of its cells, share the next transaction.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use myriad_proto::{CellId, EntityId, Epoch, WorldTime};
+
+use super::Node;
+use super::post::Outgoing;
+use crate::limits::{MAX_COMMIT_BYTES, MAX_COMMIT_OBJECTS};
+use crate::mail::slots;
+use crate::{Error, Record};
+
+/// How soon storage is tried again after a commit has failed, and after a load.
+const RETRY_COMMIT: Duration = Duration::from_millis(100);
+const RETRY_LOAD: Duration = Duration::from_millis(500);
+/// When a job has taken this long, new cells stop waiting for their durable objects.
+const STALL: Duration = Duration::from_millis(700);
+
+/// Work for a node's driver, who reports its end to [`Node::handle_storage`].
+#[derive(Clone, Debug, PartialEq)]
+pub enum StorageJob {
+    /// Fence out the cell's earlier owners, and then read its objects.
+    Load {
+        /// The cell.
+        cell: CellId,
+        /// This node's epoch for it.
+        epoch: Epoch,
+        /// Its objects are those whose [slot](crate::slot_of) is one of these.
+        slots: RangeInclusive<u32>,
+    },
+    /// One transaction, which must never take effect after a later job.
+    Commit {
+        /// It must fail whole unless these are the cells' current epochs.
+        fences: Vec<(CellId, Epoch)>,
+        /// In order. With none, the job only finds out whether storage works again.
+        changes: Vec<DurableChange>,
+    },
+}
+
+/// What must be stored of one object.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct DurableChange {
+    /// The cell that keeps its record.
+    pub cell: CellId,
+    /// The object.
+    pub id: EntityId,
+    /// `None` deletes it.
+    pub record: Option<Record>,
+}
+
+/// Why a [`StorageJob`] failed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum StorageFailure {
+    /// Nothing was done, because a higher epoch has claimed this cell.
+    #[error("cell {0} has been claimed by an owner with a higher epoch")]
+    Fenced(CellId),
+    /// Nothing was done, and why.
+    #[error("{0}")]
+    Unavailable(String),
+    /// It may have been done.
+    #[error("{0}")]
+    Unknown(String),
+}
+
+enum Running {
+    Load(CellId, Epoch),
+    Commit(BTreeMap<CellId, Epoch>, Vec<(CellId, EntityId)>),
+}
+
+#[derive(Default)]
+pub(super) struct Persistence {
+    pub(super) queue: VecDeque<(CellId, EntityId)>,
+    /// Cells to load, each not before its time.
+    pub(super) loads: VecDeque<(WorldTime, CellId)>,
+    running: Option<(WorldTime, Running)>,
+    /// Loads and commits take turns, so that neither starves the other.
+    loaded_last: bool,
+    /// Why the last commit failed, and when to try again.
+    outage: Option<(Error, WorldTime)>,
+}
+
+impl Persistence {
+    pub(super) fn outage(&self) -> Option<&Error> {
+        self.outage.as_ref().map(|(error, _)| error)
+    }
+}
+
+impl Node {
+    /// Whether [`Node::poll_storage`] may have a job, now or after a short wait.
+    pub fn wants_storage(&self) -> bool {
+        let work = &self.persistence;
+        let idle = work.queue.is_empty() && work.loads.is_empty() && work.outage.is_none();
+        work.running.is_none() && !idle
+    }
+
+    /// The next job for storage, unless one is under way.
+    pub fn poll_storage(&mut self, now: WorldTime) -> Option<StorageJob> {
+        self.stir(now);
+        if !self.wants_storage() || self.is_suspended() {
+            return None;
+        }
+        let (job, running) = match self.persistence.loaded_last {
+            true => self.next_commit(now).or_else(|| self.next_load(now)),
+            false => self.next_load(now).or_else(|| self.next_commit(now)),
+        }?;
+        self.persistence.loaded_last = matches!(running, Running::Load(..));
+        self.persistence.running = Some((now, running));
+        Some(job)
+    }
+
+    fn next_load(&mut self, now: WorldTime) -> Option<(StorageJob, Running)> {
+        loop {
+            let loads = &mut self.persistence.loads;
+            let (_, id) = loads.pop_front_if(|(due, _)| *due <= now)?;
+            if let Some(cell) = self.cell_mut(id).filter(|cell| cell.registry.needs_load()) {
+                let (cell, epoch, slots) = (id, cell.epoch, slots(&self.config.grid, id));
+                let job = StorageJob::Load { cell, epoch, slots };
+                return Some((job, Running::Load(cell, epoch)));
+            }
+        }
+    }
+
+    fn next_commit(&mut self, now: WorldTime) -> Option<(StorageJob, Running)> {
+        let outage = self.persistence.outage.as_ref().map(|(_, retry)| *retry);
+        if outage.is_some_and(|retry| now < retry) {
+            return None;
+        }
+        let (mut fences, mut changes, mut bytes) = (BTreeMap::new(), Vec::new(), 0);
+        while changes.len() < MAX_COMMIT_OBJECTS
+            && bytes < MAX_COMMIT_BYTES
+            && let Some((cell, id)) = self.persistence.queue.pop_front()
+        {
+            if let Some(cell) = self.cell_mut(cell)
+                && let Some(change) = cell.registry.take_change(id)
+            {
+                bytes += change.record.as_ref().map_or(0, Record::bytes);
+                fences.insert(cell.id, cell.epoch);
+                changes.push(change);
+            }
+        }
+        if changes.is_empty() {
+            outage?;
+            let (_, cell) = (self.cells.iter()).find(|(_, cell)| !cell.registry.needs_load())?;
+            fences.insert(cell.id, cell.epoch);
+        }
+        let objects = changes.iter().map(|one| (one.cell, one.id)).collect();
+        let running = Running::Commit(fences.clone(), objects);
+        let fences = fences.into_iter().collect();
+        Some((StorageJob::Commit { fences, changes }, running))
+    }
+
+    /// Takes the result of the job that is under way: for a load, the cell's objects.
+    pub fn handle_storage(&mut self, now: WorldTime, result: Result<Vec<Record>, StorageFailure>) {
+        self.stir(now);
+        self.counters.storage_failures += u64::from(result.is_err());
+        let mut out = Outgoing::default();
+        match self.persistence.running.take() {
+            Some((_, Running::Load(cell, epoch))) => self.end_load(now, cell, epoch, result),
+            Some((_, Running::Commit(fences, objects))) => {
+                self.end_commit(now, &fences, objects, result.err(), &mut out);
+            }
+            None => {}
+        }
+        self.post(now, out);
+        self.tend(now);
+    }
+
+    fn end_load(
+        &mut self,
+        now: WorldTime,
+        id: CellId,
+        epoch: Epoch,
+        result: Result<Vec<Record>, StorageFailure>,
+    ) {
+        let cell = self.cell_mut(id);
+        let Some(cell) = cell.filter(|cell| cell.epoch == epoch && cell.registry.needs_load())
+        else {
+            return;
+        };
+        match result {
+            Ok(records) => {
+                cell.registry.load(now, records);
+                self.restless = true;
+            }
+            Err(failure) => {
+                (cell.registry).fail_load(&Error::Storage(failure.to_string().into()));
+                self.persistence.loads.push_back((now + RETRY_LOAD, id));
+                self.restless = true;
+            }
+        }
+    }
+
+    fn end_commit(
+        &mut self,
+        now: WorldTime,
+        fences: &BTreeMap<CellId, Epoch>,
+        objects: Vec<(CellId, EntityId)>,
+        failure: Option<StorageFailure>,
+        out: &mut Outgoing,
+    ) {
+        let doubtful = matches!(failure, Some(StorageFailure::Unknown(_)));
+        for (cell, id) in objects {
+            match (self.cell_mut(cell), &failure) {
+                (Some(cell), None) => cell.registry.commit(now, id, out),
+                (Some(cell), Some(_)) => cell.registry.requeue(id, doubtful, out),
+                (None, _) => {}
+            }
+        }
+        self.persistence.outage = None;
+        match failure {
+            None => self.counters.commits += 1,
+            Some(StorageFailure::Fenced(cell)) if let Some(epoch) = fences.get(&cell) => {
+                self.yield_to(cell, Epoch(epoch.0.saturating_add(1)), out);
+            }
+            Some(failure) => {
+                let error = Error::Storage(failure.to_string().into());
+                for (_, cell) in &mut self.cells {
+                    cell.registry.refuse_waiting(now, &error, out);
+                }
+                self.persistence.outage = Some((error, now + RETRY_COMMIT));
+            }
+        }
+    }
+
+    pub(super) fn watch_storage(&mut self, now: WorldTime) {
+        let work = &self.persistence;
+        if (work.running.as_ref()).is_some_and(|(began, _)| now.since(*began) > STALL) {
+            let error = Error::Storage("it is slow to answer".into());
+            (self.cells.iter_mut()).for_each(|(_, cell)| cell.registry.fail_load(&error));
+        }
+    }
+}
