@@ -1,7 +1,7 @@
 //! Who is up and who owns which cell; the join service; health and metrics endpoints.
 //!
 //! It knows no game and reads no configuration file. The cores need no feature; the drivers, in
-//! `http`, need the feature of that name.
+//! `http` and `etcd`, need the features of those names.
 //!
 //! ```
 //! use myriad_fleet::Ownership;
@@ -13,9 +13,19 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+pub mod assignment;
+#[cfg(feature = "etcd")]
+pub mod etcd;
 #[cfg(feature = "http")]
 pub mod http;
 pub mod join;
+mod membership;
 mod ownership;
 
+use std::time::Duration;
+
+pub use membership::{Member, Membership, Service};
 pub use ownership::{Owner, Ownership, OwnershipError};
+
+/// How long a server may be silent before what it owns is given to others.
+pub const LEASE: Duration = Duration::from_secs(3);
