@@ -35,6 +35,6 @@ mod statistics;
 pub mod view;
 
 pub use bot::{Bot, Motion, Orders};
-pub use client::{Client, ClientError, Notice};
+pub use client::{Client, ClientError, Notice, Relink};
 pub use options::Options;
 pub use statistics::Statistics;

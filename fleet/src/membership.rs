@@ -104,18 +104,22 @@ impl Membership {
 
     /// Where the join servers listen.
     pub fn join_servers(&self) -> impl Iterator<Item = SocketAddr> {
-        self.members.iter().filter_map(|member| match member.service {
-            Service::JoinServer { address } => Some(address),
-            _ => None,
-        })
+        self.members
+            .iter()
+            .filter_map(|member| match member.service {
+                Service::JoinServer { address } => Some(address),
+                _ => None,
+            })
     }
 
     /// Each world server, with its gRPC address and its feed's.
     pub fn world_servers(&self) -> impl Iterator<Item = (ServerId, SocketAddr, SocketAddr)> {
-        self.members.iter().filter_map(|member| match member.service {
-            Service::WorldServer { address, feed } => Some((member.id, address, feed)),
-            _ => None,
-        })
+        self.members
+            .iter()
+            .filter_map(|member| match member.service {
+                Service::WorldServer { address, feed } => Some((member.id, address, feed)),
+                _ => None,
+            })
     }
 
     /// The relays that clients should use: those that are not draining, unless all are.

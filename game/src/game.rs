@@ -47,7 +47,8 @@ impl<'a, A> Step<'a, A> {
 /// give the same bits on both: use no clock, no randomness and no `std` trigonometry in them.
 ///
 /// The `async` functions run only on the player's server, and movement never waits for them. They
-/// may await only their [`World`]. They are cancelled when the player leaves.
+/// may await only their [`World`]. They are cancelled when the player leaves, or moves to
+/// another server.
 #[expect(unused_variables, reason = "the names document the default methods")]
 pub trait Game: Sized + Send + Sync + 'static {
     /// What a player does in one step. At most 100 bytes, and never to be trusted.
@@ -71,6 +72,18 @@ pub trait Game: Sized + Send + Sync + 'static {
 
     /// The state of a player who has just joined.
     fn spawn(&self, level: &Level, random: u64) -> Self::State;
+
+    /// The state of a player who comes back, from the one that was saved. Fields that the game has
+    /// gained since hold what [`Game::spawn`] gave. If the level has changed since, `changed_level`
+    /// is the new one, in which the saved position may be inside a wall.
+    fn restore(
+        &self,
+        saved: Self::State,
+        changed_level: Option<&Level>,
+        random: u64,
+    ) -> Self::State {
+        saved
+    }
 
     /// Advances a player by one input.
     fn step(&self, state: &mut Self::State, input: &Self::Input, step: &mut Step<'_, Self::Action>);
@@ -130,7 +143,7 @@ pub trait Game: Sized + Send + Sync + 'static {
         async { Ok(()) }
     }
 
-    /// Runs once, when a player enters the world; not when it reconnects.
+    /// Runs once, when a player enters the world; not when it reconnects or changes server.
     fn on_join(&self, world: World<Self>) -> impl Future<Output = Result<(), ActionError>> {
         async { Ok(()) }
     }
@@ -144,6 +157,23 @@ pub trait Game: Sized + Send + Sync + 'static {
         async { Ok(()) }
     }
 
+    /// Runs when a player goes on from a saved state, or on another server, in place of
+    /// [`Game::on_spawn`]. Whatever was running before was cancelled, so start timers again here.
+    ///
+    /// By default a dead player's [`Game::on_death`] starts over, since that is what revives it.
+    fn on_resume(
+        &self,
+        world: World<Self>,
+        state: Self::State,
+    ) -> impl Future<Output = Result<(), ActionError>> {
+        async move {
+            match self.is_alive(&state) {
+                true => Ok(()),
+                false => self.on_death(world, state).await,
+            }
+        }
+    }
+
     /// Runs when a player dies.
     fn on_death(
         &self,
@@ -153,7 +183,7 @@ pub trait Game: Sized + Send + Sync + 'static {
         async { Ok(()) }
     }
 
-    /// Runs when a player has left the world, for up to 10 s.
+    /// Runs when a player has left the world, for up to 10 s. A crash skips it.
     fn on_leave(
         &self,
         world: World<Self>,

@@ -57,6 +57,8 @@ pub enum Work<G: Game> {
     Join,
     /// [`Game::on_spawn`].
     Spawn(G::State),
+    /// [`Game::on_resume`].
+    Resume(G::State),
     /// [`Game::on_death`].
     Death(G::State),
     /// [`Game::on_leave`].
@@ -88,6 +90,11 @@ impl Caller {
             calls: Cell::new(0),
             tasks: RefCell::default(),
         })
+    }
+
+    /// Whether any of its tasks has yet to finish.
+    pub fn has_tasks(&self) -> bool {
+        !self.tasks.borrow().is_empty()
     }
 
     /// Has each of its tasks dropped in the next [`Tasks::run`].
@@ -220,6 +227,7 @@ async fn perform<G: Game>(world: World<G>, work: Work<G>) -> Result<(), ActionEr
         Work::Message(message) => game.on_message(world, message).await,
         Work::Join => game.on_join(world).await,
         Work::Spawn(state) => game.on_spawn(world, state).await,
+        Work::Resume(state) => game.on_resume(world, state).await,
         Work::Death(state) => game.on_death(world, state).await,
         Work::Leave(state) => {
             let timeout = shared.alarm(shared.now.get() + LEAVE_TIMEOUT);

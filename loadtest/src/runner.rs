@@ -142,6 +142,18 @@ impl<B> Runner<B> {
         self.edges[1].is_some_and(|edge| edge.settled.is_some())
     }
 
+    /// Closes the score of a connection that is being replaced, and opens that of the next.
+    pub(crate) fn start_over<G: Game>(
+        &mut self,
+        now: WorldTime,
+        client: &Client<G>,
+        tally: &mut Tally,
+    ) {
+        self.finish(now, client, tally);
+        (self.edges, self.last_place.1) = ([None; 2], u64::MAX);
+        (self.fell_through, self.fell_off) = (false, false);
+    }
+
     /// Adds this connection's share of the window to `tally`, when it ends or the test does.
     pub(crate) fn finish<G: Game>(&self, now: WorldTime, client: &Client<G>, tally: &mut Tally) {
         tally.players_fallen += u64::from(self.fell_through);

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use myriad_game::host::{Caller, Work};
-use myriad_game::{Cause, DAMAGE_EVENT, Damage, Game, Injury};
+use myriad_game::{Cause, DAMAGE_EVENT, Damage, Game, Injury, Setup};
 use myriad_proto::fields::Value;
 use myriad_proto::glam::Vec3;
 use myriad_proto::limits::{MAX_EVENT_BYTES, MAX_SHALLOW_BYTES};
@@ -13,9 +13,10 @@ use myriad_proto::{Epoch, InputNumber, Moment, Pose, WorldTime};
 use myriad_world_db::{Delivery, EventLedger, Outcome, Presence, When};
 
 use crate::Entry;
+use crate::record::{self, Notes, Record, UnknownFields};
 use crate::stamp::Stamper;
 use crate::time_budget::TimeBudget;
-use crate::worker::Services;
+use crate::worker::{Exit, Services};
 
 /// The `dt` of the steps that the server makes itself.
 pub(crate) const IDLE_STEP: Duration = Duration::from_millis(20);
@@ -36,17 +37,25 @@ pub(crate) struct Avatar<G: Game> {
     pub(crate) unattended: bool,
     alive: bool,
     caller: Rc<Caller>,
-    /// A reconnect keeps the ledger, so events for any epoch since this one are safe to apply.
+    /// The ledger goes wherever the state does, so events for any epoch since this one are safe to
+    /// apply.
     first_epoch: Epoch,
     ledger: EventLedger,
+    unknown_fields: UnknownFields,
 }
 
 impl<G: Game> Avatar<G> {
-    pub(crate) fn spawn(now: WorldTime, caller: Rc<Caller>, services: &mut Services<G>) -> Self {
-        let (random, setup) = (services.random(), &services.setup);
+    /// A player who is new to this worker, from its `record` if it has one.
+    pub(crate) fn enter(
+        now: WorldTime,
+        caller: Rc<Caller>,
+        record: Option<&[u8]>,
+        services: &mut Services<G>,
+    ) -> Self {
+        let (random, setup) = (services.random(), services.setup.clone());
         let state = setup.game().spawn(setup.level(), random);
         let mut avatar = Self {
-            pose: setup.game().pose(&state),
+            pose: Pose::default(),
             velocity: Vec3::ZERO,
             state,
             last_input: G::Input::default(),
@@ -59,10 +68,44 @@ impl<G: Game> Avatar<G> {
             first_epoch: caller.epoch.get(),
             caller,
             ledger: EventLedger::default(),
+            unknown_fields: UnknownFields::new(),
         };
-        services.start(&avatar.caller, InputNumber::default(), Work::Join);
-        avatar.notice_life(now, services);
+        let record = record.map(|bytes| Record::read(bytes, state).expect("the gate has read it"));
+        if !record.as_ref().is_some_and(|record| record.notes.is_moving) {
+            services.start(&avatar.caller, InputNumber::default(), Work::Join);
+        }
+        match record {
+            Some(record) => avatar.resume(now, record, services),
+            None => avatar.notice_life(now, services),
+        }
+        avatar.pose = setup.game().pose(&avatar.state);
         avatar
+    }
+
+    fn resume(&mut self, now: WorldTime, record: Record<G>, services: &mut Services<G>) {
+        let (random, setup) = (services.random(), &services.setup);
+        let changed_level = Some(setup.level()).filter(|level| level.digest() != record.level);
+        self.state = record.state;
+        if !record.notes.is_moving || changed_level.is_some() {
+            self.state = setup.game().restore(record.state, changed_level, random);
+        }
+        (self.unknown_fields, self.last_input) = (record.unknown, record.last_input);
+        (self.ledger, self.first_epoch) = (record.ledger, record.notes.first_epoch);
+        self.alive = setup.game().is_alive(&self.state);
+        let harmless_from = record.notes.harmless_from.unwrap_or(now);
+        (self.caller.harmless_from).set((!self.alive).then_some(harmless_from));
+        let hook = Work::Resume(self.state);
+        services.start(&self.caller, InputNumber::default(), hook);
+    }
+
+    pub(crate) fn write_record(&self, is_moving: bool, setup: &Setup<G>, out: &mut Vec<u8>) {
+        let notes = Notes {
+            first_epoch: self.first_epoch,
+            harmless_from: self.caller.harmless_from.get(),
+            is_moving,
+        };
+        let state = (&self.state, &self.unknown_fields);
+        record::write(setup, state, &self.last_input, &self.ledger, notes, out);
     }
 
     /// Hands it to a client that has logged in again.
@@ -221,13 +264,13 @@ impl<G: Game> Avatar<G> {
         reply
     }
 
-    pub(crate) fn leave(self, now: WorldTime, services: &mut Services<G>) {
-        services.router.withdraw(now, self.presence);
-        services.start(
-            &self.caller,
-            InputNumber::default(),
-            Work::Leave(self.state),
-        );
+    /// Returns its presence, which is still to be withdrawn.
+    pub(crate) fn leave(self, exit: Exit, services: &mut Services<G>) -> Presence {
+        if exit == Exit::Leave {
+            let hook = Work::Leave(self.state);
+            services.start(&self.caller, InputNumber::default(), hook);
+        }
+        self.presence
     }
 
     #[inline]

@@ -7,7 +7,20 @@ use myriad_proto::session::{GameIdentity, Hello, LevelIdentity, PROTOCOL, Refusa
 use myriad_proto::token::{BootId, Claims, Redeemer, Seat, Verifier};
 use myriad_proto::{ConnectionId, EntityId, WorldTime};
 
-use crate::Settings;
+use crate::record::Record;
+use crate::{RecordError, Settings};
+
+/// Where an admitted player's state comes from.
+#[derive(Debug)]
+pub(crate) enum Past {
+    /// It has none.
+    New,
+    Saved(Vec<u8>),
+    /// Its avatar is on this server.
+    Here,
+}
+
+type RecordCheck = fn(&[u8]) -> Result<(), RecordError>;
 
 /// A client that has logged in, on its way to a [`Worker`](crate::Worker).
 #[derive(Debug)]
@@ -15,6 +28,10 @@ pub struct Admission {
     pub(crate) connection: ConnectionId,
     pub(crate) secret: Secret,
     pub(crate) claims: Claims,
+    pub(crate) past: Past,
+    /// Another server may still think that the player is its own.
+    pub(crate) is_contested: bool,
+    check_record: RecordCheck,
 }
 
 impl Admission {
@@ -26,6 +43,20 @@ impl Admission {
     /// What its token said.
     pub const fn claims(&self) -> &Claims {
         &self.claims
+    }
+
+    /// Gives it what storage had for its player: a [`Save`](crate::Save)'s record, if any, and
+    /// whether another server had yet to let go.
+    pub fn resume(&mut self, record: Option<Vec<u8>>, was_held: bool) -> Result<(), RecordError> {
+        record.as_deref().map(self.check_record).transpose()?;
+        (self.past, self.is_contested) = (record.map_or(Past::New, Past::Saved), was_held);
+        Ok(())
+    }
+
+    /// Notes that storage was not asked, because the player's avatar is on this server. If that is
+    /// gone by the time of the join, the client must log in again.
+    pub fn expect_avatar(&mut self) {
+        self.past = Past::Here;
     }
 
     /// Whether `packet` was sealed by this client.
@@ -47,6 +78,7 @@ impl Admission {
 pub struct Gate {
     redeemer: Redeemer,
     game: GameIdentity,
+    check_record: RecordCheck,
     /// All of a welcome that is the same for everyone.
     welcome: Welcome,
 }
@@ -63,6 +95,7 @@ impl Gate {
         Self {
             redeemer: Redeemer::new(tokens, settings.id, boot),
             game: setup.identity().clone(),
+            check_record: |bytes| Record::<G>::read(bytes, G::State::default()).map(drop),
             welcome: Welcome {
                 protocol: PROTOCOL.newest,
                 player: EntityId::default(),
@@ -123,6 +156,9 @@ impl Gate {
                 connection,
                 secret,
                 claims,
+                past: Past::New,
+                is_contested: false,
+                check_record: self.check_record,
             },
         ))
     }

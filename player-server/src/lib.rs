@@ -20,6 +20,8 @@ mod counters;
 mod driver;
 mod gate;
 mod path;
+mod record;
+mod saves;
 mod settings;
 mod stamp;
 mod time_budget;
@@ -29,5 +31,7 @@ pub use counters::{Counters, Entry};
 #[cfg(target_os = "linux")]
 pub use driver::{Handle, Logins, Options, StartError, Statistics, WorkerStatistics, start};
 pub use gate::{Admission, Gate};
+pub use record::RecordError;
+pub use saves::{Occasion, Save, Saves};
 pub use settings::Settings;
 pub use worker::{Output, Worker};

@@ -36,6 +36,10 @@ pub struct Settings {
     pub timeout: Duration,
     /// How long the avatar of a client that did not say goodbye waits for it to come back.
     pub reconnect_grace: Duration,
+    /// How often each player is saved.
+    pub save_interval: Duration,
+    /// How long the server may be held up before its players may have been given to others.
+    pub lease: Duration,
 }
 
 impl Settings {
@@ -61,6 +65,8 @@ impl Settings {
             posthumous: Duration::from_millis(300),
             timeout: Duration::from_secs(10),
             reconnect_grace: Duration::from_secs(20),
+            save_interval: Duration::from_secs(5),
+            lease: Duration::from_secs(3),
         }
     }
 }

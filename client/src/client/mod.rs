@@ -55,6 +55,18 @@ pub enum Notice {
     Hit(EntityId),
     /// The server's rule book is now this one.
     RuleBook(RuleBookVersion),
+    /// The player is now on another server. Its state comes shortly, and its statistics start over.
+    Relinked(Relink),
+}
+
+/// Why a client is now on another server, or on another run of the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Relink {
+    /// Its server drained. The player goes on with its whole state.
+    Moved,
+    /// Its connection was lost. The player goes on from its last save, unless its avatar had waited.
+    Rejoined(DisconnectReason),
 }
 
 /// One player's or spectator's end of the game. It owns no socket, clock or thread.
@@ -154,6 +166,21 @@ impl<G: Game> Client<G> {
             statistics: Statistics::default(),
             setup,
         })
+    }
+
+    /// Carries on the view of `earlier`, the same player's client at another server, and shows its
+    /// state until this one's server sends one. Both must use one clock.
+    pub fn take_over(&mut self, earlier: &mut Self) {
+        (self.provisional, self.camera) = (Some(*earlier.state()), earlier.camera);
+        if let (Some(view), Some(earlier)) = (&mut self.view, &mut earlier.view) {
+            view.take_over(earlier);
+        }
+    }
+
+    /// What it was made with.
+    #[cfg(feature = "driver")]
+    pub(crate) fn parts(&self) -> (Arc<Setup<G>>, Options) {
+        (self.setup.clone(), self.options)
     }
 
     /// Who this is.

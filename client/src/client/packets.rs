@@ -75,6 +75,9 @@ impl<G: Game> Client<G> {
         mut settled: impl FnMut(Duration),
     ) -> Result<(), Rejection> {
         let newer = apply_state_delta(delta, &mut self.packed, self.version)?;
+        if !self.is_playing() && newer.is_some() {
+            self.provisional = None;
+        }
         self.version = newer.unwrap_or(self.version);
         self.clock.handle_reply(now, progress.now, progress.echo);
         self.meter.count_reply(

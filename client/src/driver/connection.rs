@@ -8,18 +8,19 @@ use myriad_proto::limits::MAX_PACKET_BYTES;
 use myriad_proto::session::{DisconnectReason, RuleBook, RuleBookVersion};
 
 use super::{Arrival, Link, SendError, local_time};
-use crate::{Client, ClientError, Notice, Options};
+use crate::{Client, ClientError, Notice, Options, Relink};
 
 /// A player's or a spectator's connection. Each frame, [`poll`](Self::poll) until it returns
 /// `None`, call [`frame`](Self::frame), and draw what the [`client`](Self::client) shows.
+///
+/// If its server drains, it moves to another by itself. To survive a server's crash as well, give
+/// its link a way to get grants, with [`Link::rejoin_with`].
 ///
 /// Dropping it is like losing the network: the avatar waits for the player to come back. To go for
 /// good, [`leave`](Self::leave).
 pub struct Connection<G: Game> {
     client: Client<G>,
     link: Link,
-    setup: Arc<Setup<G>>,
-    options: Options,
     /// The latest time given to the core. A packet can be stamped just before a frame and read after.
     now: WorldTime,
     rule_book: Option<RuleBook>,
@@ -36,10 +37,8 @@ impl<G: Game> Connection<G> {
         options: Options,
     ) -> Result<Self, ClientError> {
         Ok(Self {
-            client: link.client(setup.clone(), options)?,
+            client: link.client(setup, options)?,
             link,
-            setup,
-            options,
             now: local_time(),
             rule_book: None,
             wanted_book: None,
@@ -50,7 +49,9 @@ impl<G: Game> Connection<G> {
     /// Carries on over a new login, made with a new grant for the same player. Within the server's
     /// grace period, that is the same avatar.
     pub fn reconnect(&mut self, link: Link) -> Result<(), ClientError> {
-        let mut fresh = Self::new(link, self.setup.clone(), self.options)?;
+        let (setup, options) = self.client.parts();
+        let mut fresh = Self::new(link, setup, options)?;
+        fresh.client.take_over(&mut self.client);
         fresh.rule_book = self.rule_book.take();
         *self = fresh;
         Ok(())
@@ -65,7 +66,9 @@ impl<G: Game> Connection<G> {
                 if let Some(notice) = self.take(arrival) {
                     return Ok(Some(notice));
                 }
-            } else if let Some(reason) = self.client.timed_out(local_time()) {
+            } else if let Some(reason) = self.client.timed_out(local_time())
+                && self.link.relinking().is_none()
+            {
                 self.link.close(reason);
                 self.ended = Some(reason);
             } else {
@@ -101,6 +104,13 @@ impl<G: Game> Connection<G> {
                 self.wanted_book.take_if(|wanted| *wanted == book.version());
                 return Some(Notice::RuleBook(self.rule_book.insert(book).version()));
             }
+            Arrival::Relinked(cause) => match self.link.succeed(&mut self.client) {
+                Ok(()) => return Some(Notice::Relinked(cause)),
+                Err(_) => {
+                    self.link.close(DisconnectReason::Protocol);
+                    self.ended = Some(DisconnectReason::Protocol);
+                }
+            },
             Arrival::Ended(reason) => self.ended = Some(reason),
         }
         None
@@ -125,6 +135,11 @@ impl<G: Game> Connection<G> {
             let _ = self.link.send(to, &packet[..length]);
         }
         actions
+    }
+
+    /// Why it is on its way to another server, if it is.
+    pub fn relinking(&self) -> Option<Relink> {
+        self.link.relinking()
     }
 
     /// The player's state, the view and the statistics.
@@ -153,7 +168,7 @@ impl<G: Game> Connection<G> {
     }
 
     /// Takes the player out of the world. Reliable messages still on their way may be lost.
-    pub fn leave(self) {
+    pub fn leave(mut self) {
         self.link.close(DisconnectReason::Left);
     }
 }

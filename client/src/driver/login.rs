@@ -2,19 +2,25 @@
 
 use std::net::SocketAddr;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use myriad_net::quic::quinn::{self, Endpoint, SendStream};
+use myriad_net::quic::quinn::{self, SendStream};
 use myriad_net::quic::{MessageReader, QuicError, connect_login, write_message};
 use myriad_proto::WorldTime;
-use myriad_proto::session::{DisconnectReason, Hello, MAX_MESSAGE_BYTES, Refusal, Welcome};
-use myriad_proto::token::CertificateHash;
+use myriad_proto::session::{
+    DisconnectReason, GameIdentity, Hello, MAX_MESSAGE_BYTES, PROTOCOL, Refusal, Welcome,
+};
+use myriad_proto::token::Grant;
+use tokio::runtime::Handle;
 use tokio::sync::oneshot;
+use tokio::time::timeout;
 
+use super::network::Endpoints;
 use super::{Link, Network, local_time, reliable};
 
-/// How long a login may take.
+/// How long a server may take over the handshake, and again over its answer.
 pub const LOGIN_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Room for the largest game message with its envelope, and for a welcome with the largest schema.
@@ -45,6 +51,7 @@ pub(super) struct Accepted {
     pub(super) reader: MessageReader,
     pub(super) welcome: Welcome,
     pub(super) welcomed: WorldTime,
+    pub(super) dialer: Dialer,
 }
 
 /// A login in progress. Await it, [`wait`](Self::wait) for it, or [`check`](Self::check) it each
@@ -56,18 +63,14 @@ pub struct LoggingIn {
 }
 
 impl LoggingIn {
-    pub(super) fn start(
-        network: Network,
-        server: SocketAddr,
-        certificate: CertificateHash,
-        hello: Hello,
-    ) -> Self {
+    pub(super) fn start(network: Network, dialer: Dialer, grant: Grant) -> Self {
         let (sender, outcome) = oneshot::channel();
-        let endpoint = network.endpoint_for(server);
         network.runtime().spawn(async move {
-            let login = async { log_in(&endpoint?, server, certificate, &hello).await };
-            let outcome = tokio::time::timeout(LOGIN_TIMEOUT, login).await;
-            let _ = sender.send(outcome.unwrap_or(Err(LoginError::Unanswered(server))));
+            let login = async {
+                let quic = dialer.connect(&grant, LOGIN_TIMEOUT).await?;
+                dialer.log_in(quic, grant).await
+            };
+            let _ = sender.send(login.await);
         });
         Self { outcome, network }
     }
@@ -104,31 +107,60 @@ fn finish(
     Ok(Link::new(network.clone(), accepted))
 }
 
-async fn log_in(
-    endpoint: &Endpoint,
-    server: SocketAddr,
-    certificate: CertificateHash,
-    hello: &Hello,
-) -> Result<Accepted, LoginError> {
-    let quic = connect_login(endpoint, server, certificate).await?;
-    let exchange = async {
-        let (mut writer, stream) = quic.open_bi().await.ok()?;
-        let mut reader = MessageReader::new(stream, MAX_FRAME_BYTES);
-        write_message(&mut writer, &postcard::to_stdvec(hello).ok()?)
-            .await
-            .ok()?;
-        let answer = reader.next().await.ok()??;
-        let answer: Result<Welcome, Refusal> = postcard::from_bytes(&answer).ok()?;
-        Some((writer, reader, answer))
-    };
-    let exchanged = exchange.await;
-    let (writer, reader, answer) =
-        exchanged.ok_or_else(|| LoginError::Ended(reliable::end(&quic)))?;
-    Ok(Accepted {
-        welcome: answer?,
-        welcomed: local_time(),
-        quic,
-        writer,
-        reader,
-    })
+/// Logs in to servers of one game. Unlike a [`Network`], it may be dropped on the network's thread.
+#[derive(Clone, Debug)]
+pub(super) struct Dialer {
+    pub(super) endpoints: Arc<Endpoints>,
+    pub(super) game: GameIdentity,
+}
+
+impl Dialer {
+    pub(super) fn runtime(&self) -> &Handle {
+        &self.endpoints.runtime
+    }
+
+    pub(super) async fn connect(
+        &self,
+        grant: &Grant,
+        patience: Duration,
+    ) -> Result<quinn::Connection, LoginError> {
+        let endpoint = self.endpoints.get(grant.login)?;
+        let connecting = connect_login(&endpoint, grant.login, grant.certificate_hash);
+        let connected = timeout(patience, connecting).await;
+        Ok(connected.map_err(|_| LoginError::Unanswered(grant.login))??)
+    }
+
+    pub(super) async fn log_in(
+        &self,
+        quic: quinn::Connection,
+        grant: Grant,
+    ) -> Result<Accepted, LoginError> {
+        let hello = Hello {
+            protocol: PROTOCOL,
+            token: grant.token,
+            game: self.game.clone(),
+        };
+        let exchange = async {
+            let (mut writer, stream) = quic.open_bi().await.ok()?;
+            let mut reader = MessageReader::new(stream, MAX_FRAME_BYTES);
+            write_message(&mut writer, &postcard::to_stdvec(&hello).ok()?)
+                .await
+                .ok()?;
+            let answer = reader.next().await.ok()??;
+            let answer: Result<Welcome, Refusal> = postcard::from_bytes(&answer).ok()?;
+            Some((writer, reader, answer))
+        };
+        let exchanged = timeout(LOGIN_TIMEOUT, exchange).await;
+        let exchanged = exchanged.map_err(|_| LoginError::Unanswered(grant.login))?;
+        let (writer, reader, answer) =
+            exchanged.ok_or_else(|| LoginError::Ended(reliable::end(&quic)))?;
+        Ok(Accepted {
+            welcome: answer?,
+            welcomed: local_time(),
+            dialer: self.clone(),
+            quic,
+            writer,
+            reader,
+        })
+    }
 }

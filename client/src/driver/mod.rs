@@ -29,6 +29,7 @@ mod link;
 mod login;
 mod network;
 mod reliable;
+mod succession;
 mod udp;
 
 use std::sync::LazyLock;
@@ -40,6 +41,7 @@ pub use connection::Connection;
 pub use link::{Arrival, Link, MAX_UNSENT_MESSAGES, SendError};
 pub use login::{LOGIN_TIMEOUT, LoggingIn, LoginError};
 pub use network::Network;
+pub use succession::{GrantError, REJOIN_TIMEOUT};
 
 /// The clock that the driver gives to [`Client`](crate::Client). It is this process's own, so
 /// setting the host's clock does not disturb it.

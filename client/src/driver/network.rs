@@ -10,12 +10,12 @@ use std::time::Duration;
 use myriad_game::{Game, Setup};
 use myriad_net::quic::quinn::Endpoint;
 use myriad_net::quic::{QuicError, local_address_for, login_client};
-use myriad_proto::session::{Hello, PROTOCOL};
 use myriad_proto::token::Grant;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 
 use super::LoggingIn;
+use super::login::Dialer;
 
 /// How long a network's own thread stays to get the last goodbye out.
 const GOODBYE_TIME: Duration = Duration::from_millis(20);
@@ -26,10 +26,15 @@ pub struct Network(Arc<Shared>);
 
 #[derive(Debug)]
 struct Shared {
-    runtime: Handle,
-    /// One for each kind of local address, since each has a socket and a task.
-    endpoints: Mutex<BTreeMap<SocketAddr, Endpoint>>,
+    endpoints: Arc<Endpoints>,
     thread: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+}
+
+/// One QUIC endpoint for each kind of local address, since each has a socket and a task.
+#[derive(Debug)]
+pub(super) struct Endpoints {
+    pub(super) runtime: Handle,
+    by_local: Mutex<BTreeMap<SocketAddr, Endpoint>>,
 }
 
 impl Network {
@@ -54,38 +59,34 @@ impl Network {
     }
 
     fn with(runtime: Handle, thread: Option<(oneshot::Sender<()>, JoinHandle<()>)>) -> Self {
-        Self(Arc::new(Shared {
-            runtime,
-            endpoints: Mutex::default(),
-            thread,
-        }))
+        let by_local = Mutex::default();
+        let endpoints = Arc::new(Endpoints { runtime, by_local });
+        Self(Arc::new(Shared { endpoints, thread }))
     }
 
     /// Starts logging in to a server of the game `G`. A grant is good for one login.
     pub fn log_in<G: Game>(&self, grant: Grant) -> LoggingIn {
-        let hello = Hello {
-            protocol: PROTOCOL,
-            token: grant.token,
+        let dialer = Dialer {
+            endpoints: self.0.endpoints.clone(),
             game: Setup::<G>::identity_of_game(),
         };
-        LoggingIn::start(self.clone(), grant.login, grant.certificate_hash, hello)
+        LoggingIn::start(self.clone(), dialer, grant)
     }
 
     pub(super) fn runtime(&self) -> &Handle {
-        &self.0.runtime
+        &self.0.endpoints.runtime
     }
+}
 
-    pub(super) fn endpoint_for(&self, server: SocketAddr) -> Result<Endpoint, QuicError> {
-        let mut endpoints = self
-            .0
-            .endpoints
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+impl Endpoints {
+    /// The one that can reach `server`.
+    pub(super) fn get(&self, server: SocketAddr) -> Result<Endpoint, QuicError> {
+        let mut endpoints = self.by_local.lock().unwrap_or_else(PoisonError::into_inner);
         let local = local_address_for(server);
         if let Some(endpoint) = endpoints.get(&local) {
             return Ok(endpoint.clone());
         }
-        let _context = self.0.runtime.enter();
+        let _context = self.runtime.enter();
         Ok(endpoints
             .entry(local)
             .or_insert(login_client(server)?)

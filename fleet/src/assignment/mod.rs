@@ -147,7 +147,10 @@ impl Draft<'_> {
     /// Gives each server that has no cell some from the heaviest, while that evens things out.
     fn employ_idlers(&mut self) {
         let mut totals = self.totals();
-        for idler in (0..totals.len()).filter(|&s| totals[s] == 0).collect::<Vec<_>>() {
+        for idler in (0..totals.len())
+            .filter(|&s| totals[s] == 0)
+            .collect::<Vec<_>>()
+        {
             loop {
                 let spare = (0..self.owners.len()).filter_map(|cell| {
                     let giver = self.owners[cell]?;
@@ -242,7 +245,12 @@ impl Planner {
             let busy = *self.busy_percent.get(&member.id)?;
             (moved.is_none_or(|&moved| now.since(moved) >= SETTLING)).then_some((busy, server))
         };
-        let mut loads: Vec<_> = draft.servers.iter().enumerate().filter_map(settled).collect();
+        let mut loads: Vec<_> = draft
+            .servers
+            .iter()
+            .enumerate()
+            .filter_map(settled)
+            .collect();
         loads.sort_unstable();
         let (&(least, taker), totals) = (loads.first()?, draft.totals());
         let overloaded = loads.iter().rev().filter(|l| l.0 >= self.overload_percent);

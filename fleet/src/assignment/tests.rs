@@ -51,7 +51,9 @@ impl Fleet {
 fn cells_start_in_even_runs_and_only_a_lost_servers_move() {
     let mut fleet = Fleet::new(6, 3);
     assert_eq!(fleet.plan(), [0, 0, 1, 1, 2, 2]);
-    let unchanged = fleet.planner.plan(fleet.now, &fleet.members, &fleet.assignment);
+    let unchanged = fleet
+        .planner
+        .plan(fleet.now, &fleet.members, &fleet.assignment);
     assert_eq!(unchanged, None);
     fleet.members.remove(1);
     assert_eq!(fleet.plan(), [0, 0, 0, 2, 2, 2]);
@@ -93,7 +95,7 @@ fn a_draining_server_loses_its_cells_unless_it_is_the_last() {
 fn an_overloaded_server_sheds_one_cell_and_then_is_left_to_settle() {
     let mut fleet = Fleet::new(6, 2);
     fleet.plan();
-    fleet.now = fleet.now + SETTLING;
+    fleet.now += SETTLING;
     fleet.report(1, 5, &[(3, 100), (4, 0), (5, 0)]);
     fleet.report(0, 69, &[(0, 2000), (1, 4000), (2, 3000)]);
     assert_eq!(fleet.plan(), [0, 0, 0, 1, 1, 1]);
@@ -106,7 +108,7 @@ fn an_overloaded_server_sheds_one_cell_and_then_is_left_to_settle() {
 fn a_cell_that_would_overload_any_server_stays_where_it_is() {
     let mut fleet = Fleet::new(4, 2);
     fleet.plan();
-    fleet.now = fleet.now + SETTLING;
+    fleet.now += SETTLING;
     fleet.report(0, 95, &[(0, 15_000), (1, 10)]);
     fleet.report(1, 5, &[(2, 100), (3, 100)]);
     assert_eq!(fleet.plan(), [0, 0, 1, 1]);

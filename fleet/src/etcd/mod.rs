@@ -60,7 +60,8 @@ impl Options {
     }
 
     async fn connect(&self, endpoint: &str) -> Result<Client, EtcdError> {
-        let read = |path: &PathBuf| std::fs::read(path).map_err(|e| EtcdError::File(path.clone(), e));
+        let read =
+            |path: &PathBuf| std::fs::read(path).map_err(|e| EtcdError::File(path.clone(), e));
         let mut options = ConnectOptions::new()
             .with_connect_timeout(REQUEST_TIMEOUT)
             .with_require_leader(true);
@@ -92,7 +93,9 @@ pub enum EtcdError {
     #[error("another {0} with id {1} is running; give each its own")]
     DuplicateId(&'static str, ServerId),
     /// The running servers have another grid or tick.
-    #[error("the running servers have {theirs}, but this one has {ours}; give all the same [world]")]
+    #[error(
+        "the running servers have {theirs}, but this one has {ours}; give all the same [world]"
+    )]
     OtherWorld {
         /// This server's.
         ours: String,

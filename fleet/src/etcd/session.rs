@@ -160,7 +160,9 @@ impl Session {
         let key = self.view.key_of(&member);
         let mut others = View::new(&self.options.prefix);
         others.load(client).await?;
-        let mut worlds = others.present().filter_map(|(other, _)| other.world.as_ref());
+        let mut worlds = others
+            .present()
+            .filter_map(|(other, _)| other.world.as_ref());
         if let Some(ours) = member.world.clone()
             && let Some(theirs) = worlds.find(|&theirs| *theirs != ours).cloned()
         {
@@ -168,7 +170,8 @@ impl Session {
         }
         // The key is free, or is this run's own.
         let mut present = others.present();
-        let own = present.find(|(other, _)| other.boot == member.boot && others.key_of(other) == key);
+        let own =
+            present.find(|(other, _)| other.boot == member.boot && others.key_of(other) == key);
         let created = own.map_or(0, |(_, created)| created);
         let under_lease = Some(PutOptions::new().with_lease(lease));
         let claim = Txn::new()
@@ -196,7 +199,11 @@ impl Session {
         let change = change.ok_or_else(|| EtcdError::failed("its watch has ended"))?;
         (change.events().iter()).try_for_each(|event| self.view.apply(event))?;
         let own = self.own.borrow().member.clone();
-        if !self.view.present().any(|(member, _)| member.boot == own.boot) {
+        if !self
+            .view
+            .present()
+            .any(|(member, _)| member.boot == own.boot)
+        {
             self.registered = None;
             return Err(EtcdError::failed("this server's key is gone"));
         }

@@ -51,6 +51,10 @@ impl Game for Shooter {
         State::default().respawned(level.spawn(random))
     }
 
+    fn restore(&self, saved: State, changed_level: Option<&Level>, random: u64) -> State {
+        changed_level.map_or(saved, |level| saved.respawned(level.spawn(random)))
+    }
+
     #[inline]
     fn step(&self, state: &mut State, input: &Input, step: &mut Step<'_, Shot>) {
         state.step(input, step);
@@ -110,5 +114,12 @@ impl Game for Shooter {
 
     async fn on_death(&self, world: World<Self>, state: State) -> Result<(), ActionError> {
         server::die(&world, &state).await
+    }
+
+    async fn on_resume(&self, world: World<Self>, state: State) -> Result<(), ActionError> {
+        if !self.is_alive(&state) {
+            server::respawn(&world).await;
+        }
+        Ok(())
     }
 }

@@ -70,9 +70,13 @@ pub(crate) async fn die(world: &World<Shooter>, state: &State) -> Result<(), Act
         state.body.position,
         [world.player(), state.killer],
     ));
+    respawn(world).await;
+    shown
+}
+
+pub(crate) async fn respawn(world: &World<Shooter>) {
     world.sleep(RESPAWN_DELAY).await;
     world.update(Update::Respawn(world.level().spawn(world.random())));
-    shown
 }
 
 /// The rule book, as TOML, for a client's menus.

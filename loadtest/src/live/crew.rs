@@ -9,8 +9,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use myriad_client::Bot;
 use myriad_client::driver::local_time;
+use myriad_client::{Bot, Relink};
 use myriad_game::{Game, Setup};
 use myriad_proto::WorldTime;
 use myriad_proto::session::DisconnectReason;
@@ -18,7 +18,7 @@ use tokio::sync::{oneshot, watch};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::lobby::Lobby;
-use super::player::{Player, TIMEOUT};
+use super::player::{Player, Resumed, TIMEOUT};
 use super::{LiveReport, Test};
 use crate::impairment::Impairment;
 use crate::runner::Phase;
@@ -48,6 +48,9 @@ pub(super) struct Score {
     disconnects: BTreeMap<String, u64>,
     login_failures: BTreeMap<String, u64>,
     rejoins: u64,
+    moves: u64,
+    longest_rejoin: Duration,
+    longest_move: Duration,
     frames_skipped: u64,
 }
 
@@ -64,7 +67,25 @@ impl Score {
                 .for_each(|(reason, count)| *ours.entry(reason).or_default() += count);
         }
         self.rejoins += other.rejoins;
+        self.moves += other.moves;
+        self.longest_rejoin = self.longest_rejoin.max(other.longest_rejoin);
+        self.longest_move = self.longest_move.max(other.longest_move);
         self.frames_skipped += other.frames_skipped;
+    }
+
+    fn count_disconnect(&mut self, reason: DisconnectReason) {
+        *self.disconnects.entry(reason.to_string()).or_default() += 1;
+    }
+
+    fn count_resumed(&mut self, Resumed { cause, pause }: Resumed) {
+        let (count, longest) = match cause {
+            Relink::Rejoined(reason) => {
+                self.count_disconnect(reason);
+                (&mut self.rejoins, &mut self.longest_rejoin)
+            }
+            _ => (&mut self.moves, &mut self.longest_move),
+        };
+        (*count, *longest) = (*count + 1, pause.max(*longest));
     }
 
     pub(super) fn fill(self, report: &mut LiveReport) {
@@ -73,6 +94,9 @@ impl Score {
         report.disconnect_reasons = self.disconnects;
         report.login_failures = self.login_failures;
         report.rejoins = self.rejoins;
+        report.rejoin_ms_max = self.longest_rejoin.as_millis() as u64;
+        report.moves = self.moves;
+        report.move_pause_ms_max = self.longest_move.as_millis() as u64;
         report.bot_frames_skipped = self.frames_skipped;
     }
 }
@@ -260,8 +284,10 @@ impl<G: Game, B: Bot<G>> Crew<G, B> {
                     .fetch_add((!member.has_played).into(), Relaxed);
                 self.score.rejoins += u64::from(std::mem::replace(&mut member.has_played, true));
             }
-            if let Err(reason) = outcome {
-                self.disconnect(place, reason);
+            match outcome {
+                Ok(Some(resumed)) => self.score.count_resumed(resumed),
+                Ok(None) => {}
+                Err(reason) => self.disconnect(place, reason),
             }
         }
     }
@@ -275,11 +301,7 @@ impl<G: Game, B: Bot<G>> Crew<G, B> {
         player.finish(reason, &mut self.score.tally);
         if was_playing {
             self.progress.playing.fetch_sub(1, Relaxed);
-            *self
-                .score
-                .disconnects
-                .entry(reason.to_string())
-                .or_default() += 1;
+            self.score.count_disconnect(reason);
             self.lobby.retry((place, self.test.player(member.bot)));
         } else {
             self.fail_login(place, format!("no state came over UDP: {reason}"));
@@ -309,6 +331,7 @@ impl<G: Game, B: Bot<G>> Crew<G, B> {
 
     async fn leave(mut self) -> Score {
         for player in self.members.into_iter().filter_map(|member| member.player) {
+            (player.adrift()).inspect(|&reason| self.score.count_disconnect(reason));
             player.finish(DisconnectReason::Left, &mut self.score.tally);
             tokio::task::yield_now().await;
         }

@@ -51,7 +51,12 @@ impl Lobby {
             let (join, network) = (self.join.clone(), self.network.clone());
             let login = async move {
                 let grant = join.join(&JoinRequest::new(player)).await?;
-                Ok(network.log_in::<G>(grant).await?)
+                let mut link = network.log_in::<G>(grant).await?;
+                link.rejoin_with(move || {
+                    let join = join.clone();
+                    async move { Ok(join.join(&JoinRequest::new(player)).await?) }
+                });
+                Ok(link)
             };
             self.logins.spawn(async move { (place, login.await) });
         }

@@ -88,7 +88,7 @@ impl Test {
         let mut request = JoinRequest::new(self.player(self.load.players));
         request.seat = Seat::Spectator;
         let grant = self.join.join(&request).await?;
-        let link = Network::on(tokio::runtime::Handle::current())
+        let mut link = Network::on(tokio::runtime::Handle::current())
             .log_in::<G>(grant)
             .await?;
         link.close(DisconnectReason::Left);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use myriad_client::driver::{Arrival, Link, local_time};
-use myriad_client::{Bot, Client, ClientError, Motion, Options};
+use myriad_client::{Bot, Client, ClientError, Motion, Options, Relink};
 use myriad_game::{Game, Setup};
 use myriad_proto::WorldTime;
 use myriad_proto::limits::MAX_PACKET_BYTES;
@@ -30,6 +30,17 @@ pub(super) struct Player<G: Game, B> {
     down: Line,
     /// The latest time given to the core.
     now: WorldTime,
+    /// When the server last settled an input, and how many it had settled then.
+    progress: (WorldTime, u64),
+    /// Why it is at a new server, until that has sent its state.
+    relink: Option<Relink>,
+}
+
+/// A bot is playing again, at another server.
+pub(super) struct Resumed {
+    pub(super) cause: Relink,
+    /// From the old server's last state to the new one's first.
+    pub(super) pause: Duration,
 }
 
 impl<G: Game, B: Bot<G>> Player<G, B> {
@@ -52,11 +63,21 @@ impl<G: Game, B: Bot<G>> Player<G, B> {
             up: Line::default(),
             down: Line::default(),
             now: local_time(),
+            progress: (local_time(), 0),
+            relink: None,
         })
     }
 
     pub(super) fn is_playing(&self) -> bool {
-        self.client.is_playing()
+        self.client.is_playing() || self.relink.is_some()
+    }
+
+    /// Why it has lost its server, if it is still looking for another.
+    pub(super) fn adrift(&self) -> Option<DisconnectReason> {
+        match self.relink.or(self.link.relinking()) {
+            Some(Relink::Rejoined(reason)) => Some(reason),
+            _ => None,
+        }
     }
 
     pub(super) fn is_drained(&self) -> bool {
@@ -69,8 +90,8 @@ impl<G: Game, B: Bot<G>> Player<G, B> {
         phase: Phase,
         motion: Option<Motion>,
         tally: &mut Tally,
-    ) -> Result<(), DisconnectReason> {
-        self.collect()?;
+    ) -> Result<Option<Resumed>, DisconnectReason> {
+        self.collect(tally)?;
         let now = local_time();
         while let Some(mut packet) = self.down.pop(now) {
             self.now = self.now.max(packet.due);
@@ -82,7 +103,9 @@ impl<G: Game, B: Bot<G>> Player<G, B> {
                 });
         }
         self.now = now;
-        self.client.timed_out(now).map_or(Ok(()), Err)?;
+        let timed_out = self.client.timed_out(now);
+        (timed_out.filter(|_| self.link.relinking().is_none())).map_or(Ok(()), Err)?;
+        let resumed = self.notice_progress();
         self.runner
             .frame(now, &mut self.client, phase, motion, tally);
         let mut packet = [0; MAX_PACKET_BYTES];
@@ -96,10 +119,20 @@ impl<G: Game, B: Bot<G>> Player<G, B> {
             );
         }
         self.send_due(now);
-        Ok(())
+        Ok(resumed)
     }
 
-    fn collect(&mut self) -> Result<(), DisconnectReason> {
+    fn notice_progress(&mut self) -> Option<Resumed> {
+        let pause = self.now.since(self.progress.0);
+        let settled = self.client.statistics().inputs_settled;
+        if settled > self.progress.1 {
+            self.progress = (self.now, settled);
+        }
+        let cause = self.relink.take_if(|_| self.client.is_playing())?;
+        Some(Resumed { cause, pause })
+    }
+
+    fn collect(&mut self, tally: &mut Tally) -> Result<(), DisconnectReason> {
         while let Some(arrival) = self.link.try_receive() {
             match arrival {
                 Arrival::Packet { at, from, bytes } => {
@@ -110,6 +143,12 @@ impl<G: Game, B: Bot<G>> Player<G, B> {
                     if let Some(notice) = self.client.handle_message(message) {
                         self.runner.bot.notice(notice);
                     }
+                }
+                Arrival::Relinked(cause) => {
+                    self.runner.start_over(self.now, &self.client, tally);
+                    let succeeded = self.link.succeed(&mut self.client);
+                    succeeded.map_err(|_| DisconnectReason::Protocol)?;
+                    (self.relink, self.progress.1) = (Some(cause), 0);
                 }
                 Arrival::Ended(reason) => return Err(reason),
                 _ => {}
@@ -127,7 +166,7 @@ impl<G: Game, B: Bot<G>> Player<G, B> {
     }
 
     /// Ends the connection, and adds its share of the window to `tally`.
-    pub(super) fn finish(self, reason: DisconnectReason, tally: &mut Tally) {
+    pub(super) fn finish(mut self, reason: DisconnectReason, tally: &mut Tally) {
         self.runner.finish(self.now, &self.client, tally);
         self.link.close(reason);
     }

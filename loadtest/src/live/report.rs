@@ -23,6 +23,12 @@ pub struct LiveReport {
     pub login_failures: BTreeMap<String, u64>,
     /// Logins that brought a disconnected bot back.
     pub rejoins: u64,
+    /// The longest that a bot whose server was lost went without its state.
+    pub rejoin_ms_max: u64,
+    /// Bots that a draining server moved to another. They are not disconnects.
+    pub moves: u64,
+    /// The longest that a bot who moved went without its state.
+    pub move_pause_ms_max: u64,
     /// Frames of the window that bots missed because their thread was late. The inputs after a
     /// missed frame are fewer and longer, so the servers had less to do.
     pub bot_frames_skipped: u64,

@@ -17,7 +17,7 @@ use myriad_proto::session::{Hello, PROTOCOL, Welcome};
 use myriad_proto::snapshot::{Tiling, ViewSettings, link};
 use myriad_proto::ticket::{RelayEntry, SiteId};
 use myriad_proto::token::Verifier;
-use myriad_proto::token::{BootId, CertificateHash};
+use myriad_proto::token::{BootId, CertificateHash, Seat};
 use myriad_proto::{Grid, ServerId, WorldTime};
 use myriad_relay::{Relay, RelayConfig};
 use myriad_world_server::{LinkId, WorldConfig, WorldServer};
@@ -25,6 +25,7 @@ use rand::Rng;
 use rustc_hash::FxHashMap;
 
 use super::SimError;
+use super::storage::Storage;
 use crate::{Load, World};
 
 /// The packets that wait for a paused server, as in a socket's buffer. More are lost.
@@ -112,6 +113,7 @@ pub(crate) struct Cluster<G: Game> {
     pub(crate) grid: Grid,
     gates: Vec<Gate>,
     join: JoinService,
+    storage: Storage,
     next_heartbeat: WorldTime,
     /// The open database links, by player server and world server.
     links: FxHashMap<(usize, usize), LinkId>,
@@ -151,6 +153,7 @@ impl<G: Game> Cluster<G> {
             grid: world.grid,
             gates: Vec::new(),
             join: JoinService::new(&secret, DEFAULT_TOKEN_LIFETIME, rng.random()),
+            storage: Storage::default(),
             next_heartbeat: now,
             links: FxHashMap::default(),
             callers: FxHashMap::default(),
@@ -221,9 +224,16 @@ impl<G: Game> Cluster<G> {
             token: grant.token,
             game: Setup::<G>::identity_of_game(),
         };
-        let (welcome, admission) = self.gates[number]
+        let (welcome, mut admission) = self.gates[number]
             .admit(now, &hello, secret.clone(), |_| true)
             .ok()?;
+        if request.seat == Seat::Player {
+            let (record, was_held) = self
+                .storage
+                .claim(request.player, admission.claims().epoch)?;
+            let is_elsewhere = was_held && !server.core.has_avatar(request.player);
+            admission.resume(record, is_elsewhere).ok()?;
+        }
         server.core.join(now, admission);
         Some(Login {
             server: grant.login,
@@ -369,6 +379,11 @@ impl<G: Game> Cluster<G> {
             }
         }
         core.advance(now);
+        let mut fenced = Vec::new();
+        core.saves().drain(|save| {
+            fenced.extend((!self.storage.save(save)).then_some((save.player, save.epoch)));
+        });
+        (fenced.into_iter()).for_each(|(player, epoch)| core.supersede(now, player, epoch));
         while let Some((ServerId(world), batch)) = core.router().poll_transmit(now) {
             let link = self
                 .links

@@ -11,6 +11,7 @@ mod cluster;
 mod faults;
 mod household;
 mod simulation;
+mod storage;
 #[cfg(test)]
 mod tests;
 mod view_delay;

@@ -1,11 +1,14 @@
 //! The two bounded ways into a worker: commands from tokio, and packets from other workers.
 
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
 use myriad_net::udp::{Peer, Waker};
-use myriad_proto::ConnectionId;
 use myriad_proto::limits::MAX_PACKET_BYTES;
 use myriad_proto::session::{ClientMessage, DisconnectReason};
+use myriad_proto::ticket::RelayEntry;
+use myriad_proto::{ConnectionId, EntityId, Epoch};
+use myriad_world_db::grpc::Layout;
 use tokio::sync::mpsc;
 
 /// Past this, sessions wait, and QUIC's flow control holds their clients back.
@@ -17,6 +20,10 @@ const MAX_FORWARDED: usize = 1024;
 pub(super) enum Command {
     Message(ConnectionId, ClientMessage),
     Disconnect(ConnectionId, DisconnectReason),
+    Kick(EntityId),
+    Supersede(EntityId, Epoch),
+    Drain,
+    Fleet(Arc<(Layout, Vec<RelayEntry>)>),
 }
 
 /// A packet that arrived on another worker's queue.

@@ -1,5 +1,7 @@
 //! Runs the cores on real sockets: logins and world links on tokio, and a thread for each worker.
 
+mod drain;
+mod keeper;
 mod mailbox;
 mod options;
 mod roster;
@@ -19,7 +21,9 @@ use myriad_net::tls::{Denied, Exposed, Role};
 use myriad_net::udp::{self, BindError, Filter, Io};
 use myriad_proto::EntityId;
 use myriad_proto::session::{DisconnectReason, RuleBook, RuleBookTooLarge};
-use myriad_proto::token::{BootId, CertificateHash};
+use myriad_proto::ticket::RelayEntry;
+use myriad_proto::token::{BootId, CertificateHash, Claims, Grant};
+use myriad_world_db::grpc::Layout;
 use rand::rngs::OsRng;
 use rand::{Rng, TryRngCore};
 use tokio::sync::watch;
@@ -29,11 +33,16 @@ pub use options::Options;
 pub use statistics::{Logins, Statistics, WorkerStatistics};
 
 use crate::Gate;
-use mailbox::Mailbox;
+use drain::Drain;
+use keeper::Keeper;
+use mailbox::{Command, Mailbox};
 use roster::Roster;
 
 /// How long a shutdown waits for clients to hear of it.
 const FAREWELL: Duration = Duration::from_secs(1);
+
+/// How long a shutdown waits for the last saves.
+const LAST_SAVES: Duration = Duration::from_secs(3);
 
 /// Why a player server did not start.
 #[derive(Debug, thiserror::Error)]
@@ -73,7 +82,31 @@ struct Shared {
     rule_book: watch::Sender<RuleBook>,
     statistics: Mutex<Statistics>,
     stopping: AtomicBool,
-    has_failed: watch::Sender<bool>,
+    failure: watch::Sender<Option<String>>,
+    has_storage: bool,
+    keeper: Keeper,
+    drain: watch::Sender<Option<Arc<Drain>>>,
+}
+
+impl Shared {
+    fn fail(&self, cause: String) {
+        self.failure.send_replace(Some(cause));
+    }
+
+    /// Returns whether any worker holds the player.
+    async fn tell_holder(&self, player: EntityId, command: Command) -> bool {
+        let Some(worker) = self.roster.holder_of(player) else {
+            return false;
+        };
+        self.mailboxes[worker].command(command).await;
+        true
+    }
+
+    async fn tell_all(&self, command: impl Fn() -> Command) {
+        for mailbox in &self.mailboxes {
+            mailbox.command(command()).await;
+        }
+    }
 }
 
 /// A panic in one worker is reported once, by [`Handle::failed`], and not again by every lock.
@@ -114,6 +147,7 @@ pub fn start<G: Game>(options: Options, setup: Arc<Setup<G>>) -> Result<Handle, 
         .iter()
         .map(|queue| mailbox::new(queue.inbox.waker()))
         .unzip();
+    let (keeper, claims) = Keeper::new(mailboxes.len());
     let shared = Arc::new(Shared {
         roster: Roster::new(
             gate,
@@ -126,7 +160,10 @@ pub fn start<G: Game>(options: Options, setup: Arc<Setup<G>>) -> Result<Handle, 
         filter: listener.filter,
         rule_book: watch::Sender::new(rule_book),
         stopping: AtomicBool::new(false),
-        has_failed: watch::Sender::new(false),
+        failure: watch::Sender::new(None),
+        has_storage: options.storage.is_some(),
+        keeper,
+        drain: watch::Sender::new(None),
     });
     let mut handle = Handle {
         login_address: endpoint.local_addr()?,
@@ -154,6 +191,9 @@ pub fn start<G: Game>(options: Options, setup: Arc<Setup<G>>) -> Result<Handle, 
     handle
         .tasks
         .spawn(session::accept(endpoint, shared.clone()));
+    if let Some(storage) = options.storage.clone() {
+        (handle.tasks).spawn(keeper::run(storage, claims, shared.clone()));
+    }
     handle.tasks.spawn(statistics::publish(shared));
     Ok(handle)
 }
@@ -184,9 +224,35 @@ impl Handle {
         self.io
     }
 
-    /// Everyone who takes up room, in no set order: playing, logging in, or awaited back.
+    /// Everyone who takes up room, in no set order: playing, logging in, awaited back, or gone
+    /// but not saved yet.
     pub fn players(&self) -> Vec<EntityId> {
-        self.shared.roster.players()
+        let mut players = self.shared.roster.players();
+        players.extend(self.shared.keeper.unsaved());
+        players.sort_unstable();
+        players.dedup();
+        players
+    }
+
+    /// Tells every worker who owns each cell now, and which relays there are.
+    pub async fn set_fleet(&self, layout: Layout, relays: Vec<RelayEntry>) {
+        let fleet = Arc::new((layout, relays));
+        self.shared.tell_all(|| Command::Fleet(fleet.clone())).await;
+    }
+
+    /// Takes a player or a spectator out of the game. Returns whether it was here.
+    pub async fn kick(&self, player: EntityId) -> bool {
+        self.shared.tell_holder(player, Command::Kick(player)).await
+    }
+
+    /// Takes no more logins, and moves each client to the server that `grant` finds for it. One that
+    /// gets none is disconnected. [`Handle::players`] runs empty as they go.
+    pub async fn drain<F>(&self, grant: impl Fn(Claims) -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = Option<Grant>> + Send + 'static,
+    {
+        self.shared.tell_all(|| Command::Drain).await;
+        (self.shared.drain).send_replace(Some(Arc::new(Drain::new(grant))));
     }
 
     /// Totals since the start, at most 50 ms old.
@@ -201,33 +267,42 @@ impl Handle {
         });
     }
 
-    /// Completes if a worker panics. Its players are lost, and the process should end.
-    pub async fn failed(&self) {
-        let _ = self
-            .shared
-            .has_failed
-            .subscribe()
-            .wait_for(|&has_failed| has_failed)
-            .await;
+    /// Completes, with the cause, if a worker panics or storage is wiped. The process should end.
+    pub async fn failed(&self) -> String {
+        let mut failure = self.shared.failure.subscribe();
+        let cause = failure.wait_for(Option::is_some).await;
+        cause
+            .ok()
+            .and_then(|cause| cause.clone())
+            .unwrap_or_default()
     }
 
-    /// Stops the server as dropping it does, and also waits until its clients have been told why.
-    pub async fn shutdown(self) {
-        let endpoint = self.endpoint.clone();
-        let _ = tokio::task::spawn_blocking(|| drop(self)).await;
-        let _ = tokio::time::timeout(FAREWELL, endpoint.wait_idle()).await;
+    /// Stops the server as dropping it does, and also waits until its players are saved and its
+    /// clients have been told why. Returns how many players could not be saved.
+    pub async fn shutdown(mut self) -> usize {
+        let workers = self.stop_workers();
+        let _ = tokio::task::spawn_blocking(|| join(workers)).await;
+        let _ = tokio::time::timeout(LAST_SAVES, self.shared.keeper.flushed()).await;
+        let _ = tokio::time::timeout(FAREWELL, self.endpoint.wait_idle()).await;
+        self.shared.keeper.unsaved().len()
     }
-}
 
-impl Drop for Handle {
-    fn drop(&mut self) {
+    fn stop_workers(&mut self) -> Vec<JoinHandle<()>> {
         self.endpoint
             .close(DisconnectReason::Shutdown.code().into(), b"");
         self.shared.stopping.store(true, Ordering::Release);
         self.shared.mailboxes.iter().for_each(Mailbox::wake);
-        for worker in self.workers.drain(..) {
-            let _ = worker.join();
-        }
+        std::mem::take(&mut self.workers)
+    }
+}
+
+fn join(workers: Vec<JoinHandle<()>>) {
+    workers.into_iter().for_each(|worker| _ = worker.join());
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        join(self.stop_workers());
     }
 }
 

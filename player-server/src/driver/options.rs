@@ -5,6 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use myriad_net::thread::allowed_cpus;
 use myriad_net::tls::{Credentials, Role};
 use myriad_net::udp::{self, BindError, XdpOptions};
+use myriad_storage::Storage;
 use myriad_world_db::grpc::Layout;
 
 use super::StartError;
@@ -36,6 +37,8 @@ pub struct Options {
     pub xdp: Option<XdpOptions>,
     /// The world servers, and which cells each owns.
     pub layout: Layout,
+    /// Where players are saved. Without it, each login that finds no avatar starts afresh.
+    pub storage: Option<Storage>,
 }
 
 impl Options {
@@ -53,6 +56,7 @@ impl Options {
             cpus: Vec::new(),
             xdp: None,
             layout,
+            storage: None,
         }
     }
 

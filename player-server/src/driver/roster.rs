@@ -13,7 +13,7 @@ use myriad_net::udp::Filter;
 use myriad_net::world_time;
 use myriad_proto::packet::Secret;
 use myriad_proto::session::{Hello, Refusal, Welcome};
-use myriad_proto::{ConnectionId, EntityId, Epoch};
+use myriad_proto::{ConnectionId, EntityId, Epoch, token};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::lock;
@@ -35,6 +35,8 @@ enum Place {
 struct Seat {
     /// The worker that holds the player, and the highest epoch that it has been given.
     holder: Option<(usize, Epoch)>,
+    /// Whether the holder has it as a player, and not as a spectator.
+    has_avatar: bool,
     waiting_logins: usize,
 }
 
@@ -91,13 +93,18 @@ impl Roster {
         lock(&self.seats).by_player.keys().copied().collect()
     }
 
-    /// Judges a login and, if it is good, makes it wait for its first packet.
+    /// The worker that has a player.
+    pub(super) fn holder_of(&self, player: EntityId) -> Option<usize> {
+        Some(lock(&self.seats).by_player.get(&player)?.holder?.0)
+    }
+
+    /// Judges a login and, if it is good, keeps room for it until it is made to [`wait`](Self::wait)
+    /// or [turned away](Self::turn_away). Also says whether its player's avatar is here.
     pub(super) fn admit(
         &self,
         hello: &Hello,
         secret: Secret,
-        line: Line,
-    ) -> Result<Welcome, Refusal> {
+    ) -> Result<(Welcome, Admission, bool), Refusal> {
         let seats = &mut *lock(&self.seats);
         if let Some(keys) = seats.keys.poll() {
             seats.gate.set_verifier(keys.token_verifier().clone());
@@ -114,20 +121,29 @@ impl Roster {
             tracing::warn!(%reason, client_game, "refusing a client");
         }
         let (welcome, admission) = verdict?;
-        if let Some(Err(error)) = self
-            .filter
-            .as_ref()
-            .map(|filter| filter.admit(welcome.connection))
-        {
+        let mut is_here = false;
+        seats.change(welcome.player, |seat| {
+            seat.waiting_logins += 1;
+            is_here = seat.holder.is_some() && seat.has_avatar;
+        });
+        Ok((welcome, admission, is_here))
+    }
+
+    /// Makes a login wait for its first packet.
+    pub(super) fn wait(&self, admission: Admission, line: Line) -> Result<(), Refusal> {
+        let connection = admission.connection();
+        if let Some(Err(error)) = self.filter.as_ref().map(|filter| filter.admit(connection)) {
             tracing::warn!("{error}");
             return Err(Refusal::Full);
         }
-        seats.change(welcome.player, |seat| seat.waiting_logins += 1);
-        self.places.insert(
-            welcome.connection,
-            Place::Waiting(Box::new((admission, line))),
-        );
-        Ok(welcome)
+        let _seats = lock(&self.seats);
+        let login = Box::new((admission, line));
+        self.places.insert(connection, Place::Waiting(login));
+        Ok(())
+    }
+
+    pub(super) fn turn_away(&self, player: EntityId) {
+        lock(&self.seats).change(player, |seat| seat.waiting_logins -= 1);
     }
 
     /// The worker that has taken a connection, which never changes.
@@ -163,6 +179,9 @@ impl Roster {
             return Route::Unknown;
         };
         seats.change(player, |seat| {
+            if epoch >= held_epoch {
+                seat.has_avatar = login.0.claims().seat == token::Seat::Player;
+            }
             seat.holder = Some((worker, epoch.max(held_epoch)));
             seat.waiting_logins -= 1;
         });

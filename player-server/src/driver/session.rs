@@ -1,17 +1,25 @@
 //! A client's QUIC connection: its login, its reliable messages and its rule book.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use metrics::counter;
 use myriad_net::quic::quinn::{Connection, ConnectionError, Endpoint, Incoming, SendStream};
 use myriad_net::quic::{MessageReader, export_secret, write_message};
+use myriad_net::world_time;
 use myriad_proto::ConnectionId;
-use myriad_proto::session::{DisconnectReason, Hello, MAX_MESSAGE_BYTES, ServerMessage};
+use myriad_proto::packet::Secret;
+use myriad_proto::session::{
+    DisconnectReason, Hello, MAX_MESSAGE_BYTES, Refusal, ServerMessage, Welcome,
+};
+use myriad_proto::token::{Claims, Grant, Seat};
 use serde::Serialize;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
+use super::drain::MOVE_TIMEOUT;
 use super::mailbox::Command;
 use super::{Shared, lock};
 
@@ -118,11 +126,12 @@ async fn log_in(incoming: Incoming, _permit: OwnedSemaphorePermit, shared: Arc<S
         backlog_bytes: backlog_bytes.clone(),
         taken: Some(to_taken),
     };
-    let answer = shared.roster.admit(&hello, export_secret(&quic), line);
-    lock(&shared.statistics).logins.count(&answer);
+    let answer = admit(&shared, &hello, export_secret(&quic), line).await;
+    let reply = answer.as_ref().map(|(welcome, _)| welcome);
+    lock(&shared.statistics).logins.count(reply);
     // If this fails, the session finds out why.
-    let _ = write(&quic, &mut writer, &answer).await;
-    let Ok(welcome) = answer else {
+    let _ = write(&quic, &mut writer, &reply).await;
+    let Ok((welcome, claims)) = answer else {
         return linger(writer).await;
     };
     // A task of its own, so that the login's much larger one is freed.
@@ -135,11 +144,45 @@ async fn log_in(incoming: Incoming, _permit: OwnedSemaphorePermit, shared: Arc<S
     tokio::spawn(async move {
         let reason = tokio::select! {
             reason = session.read(reader, taken) => reason,
-            Err(reason) = session.write(writer, outgoing) => reason,
+            Err(reason) = session.write(writer, outgoing, claims) => reason,
             reason = session.serve_rule_books() => reason,
         };
         session.close(reason).await;
     });
+}
+
+/// Judges a login, and fetches its player from storage unless that is here already.
+async fn admit(
+    shared: &Shared,
+    hello: &Hello,
+    secret: Secret,
+    line: Line,
+) -> Result<(Welcome, Claims), Refusal> {
+    if shared.drain.borrow().is_some() {
+        return Err(Refusal::Draining);
+    }
+    let (mut welcome, mut admission, is_here) = shared.roster.admit(hello, secret)?;
+    let claims = admission.claims().clone();
+    let fetched = async {
+        let is_saved = shared.has_storage && claims.seat == Seat::Player;
+        if is_saved && is_here {
+            admission.expect_avatar();
+        } else if is_saved {
+            let (record, was_held) = shared.keeper.claim(claims.player, claims.epoch).await?;
+            admission.resume(record, was_held).map_err(|error| {
+                tracing::error!(
+                    "player {} is refused, as its record is: {error}",
+                    claims.player
+                );
+                Refusal::Record(error.to_string())
+            })?;
+        }
+        shared.roster.wait(admission, line)
+    };
+    let fetched = fetched.await;
+    fetched.inspect_err(|_| shared.roster.turn_away(claims.player))?;
+    welcome.now = world_time();
+    Ok((welcome, claims))
 }
 
 async fn write(
@@ -213,7 +256,10 @@ impl Session {
         &self,
         mut writer: SendStream,
         mut outgoing: mpsc::UnboundedReceiver<Outgoing>,
+        claims: Claims,
     ) -> Result<std::convert::Infallible, DisconnectReason> {
+        let (invite, mut invitation) = mpsc::channel(1);
+        let mut relocation = pin!(self.relocate(claims, invite));
         let mut rule_book = self.shared.rule_book.subscribe();
         rule_book.mark_changed();
         loop {
@@ -221,10 +267,10 @@ impl Session {
                 next = outgoing.recv() => next.ok_or(DisconnectReason::Shutdown)?,
                 Ok(()) = rule_book.changed() => {
                     let version = rule_book.borrow_and_update().version();
-                    let message = ServerMessage::RuleBook(version);
-                    self.backlog_bytes.fetch_add(weight(&message), Ordering::Relaxed);
-                    Outgoing::Message(message)
+                    self.own(ServerMessage::RuleBook(version))
                 }
+                Some(grant) = invitation.recv() => self.own(ServerMessage::Move(grant)),
+                () = &mut relocation => Outgoing::End(DisconnectReason::Shutdown),
             };
             match next {
                 Outgoing::Message(message) => {
@@ -238,6 +284,28 @@ impl Session {
                 }
             }
         }
+    }
+
+    /// Counts a message that comes from the session itself, and not from the worker.
+    fn own(&self, message: ServerMessage) -> Outgoing {
+        (self.backlog_bytes).fetch_add(weight(&message), Ordering::Relaxed);
+        Outgoing::Message(message)
+    }
+
+    /// Once the server drains, invites the client to move. Completes if it cannot, or does not.
+    async fn relocate(&self, claims: Claims, invite: mpsc::Sender<Box<Grant>>) {
+        let mut drains = self.shared.drain.subscribe();
+        let drain = drains.wait_for(Option::is_some).await.map(|d| d.clone());
+        // Boxed, since every session would otherwise carry its size for life.
+        let relocation = Box::pin(async {
+            let drain = drain.ok()??;
+            let (grant, _turn) = drain.place(claims, &self.shared).await?;
+            invite.send(Box::new(grant)).await.ok()?;
+            sleep(MOVE_TIMEOUT).await;
+            Some(())
+        });
+        let outcome = relocation.await.map_or("no_server", |()| "ignored");
+        counter!("myriad_player_server_moves_total", "outcome" => outcome).increment(1);
     }
 
     /// Answers each further stream with the current book. This is also what notices a connection's end.

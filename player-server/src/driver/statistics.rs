@@ -61,18 +61,23 @@ pub struct Logins {
     pub bad_token: u64,
     /// Refused as another game or protocol.
     pub incompatible: u64,
-    /// Refused before the handshake, because too many were under way.
+    /// Refused, because the saved player was out of reach or could not be read.
+    pub storage: u64,
+    /// Refused, because too many were under way or the server was draining.
     pub busy: u64,
     /// Failed or timed out before showing a token.
     pub incomplete: u64,
 }
 
 impl Logins {
-    pub(super) fn count(&mut self, answer: &Result<Welcome, Refusal>) {
+    pub(super) fn count(&mut self, answer: Result<&Welcome, &Refusal>) {
         *match answer {
             Ok(_) => &mut self.accepted,
             Err(Refusal::Full) => &mut self.full,
             Err(Refusal::Token(_)) => &mut self.bad_token,
+            Err(Refusal::Superseded) => &mut self.bad_token,
+            Err(Refusal::Draining) => &mut self.busy,
+            Err(Refusal::Storage | Refusal::Record(_)) => &mut self.storage,
             Err(_) => &mut self.incompatible,
         } += 1;
     }
@@ -149,6 +154,9 @@ fn publish_workers(statistics: &Statistics) {
         counter!("myriad_player_server_disconnects_total", "reason" => reason.label())
             .absolute(statistics.total(|worker| worker.core.disconnects[reason as usize]));
     }
+    let moved = DisconnectReason::Moved as usize;
+    counter!("myriad_player_server_moves_total", "outcome" => "moved")
+        .absolute(statistics.total(|worker| worker.core.disconnects[moved]));
     gauge!("myriad_player_server_players")
         .set(statistics.total(|worker| worker.players as u64) as f64);
     gauge!("myriad_player_server_actions_running")
@@ -172,6 +180,7 @@ fn publish_admission(Statistics { logins, filter, .. }: &Statistics) {
         full,
         bad_token,
         incompatible,
+        storage,
         busy,
         incomplete
     );

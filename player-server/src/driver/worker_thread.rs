@@ -52,7 +52,7 @@ struct Alarm(Arc<Shared>);
 impl Drop for Alarm {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            self.0.has_failed.send_replace(true);
+            self.0.fail("a worker thread panicked".to_owned());
         }
     }
 }
@@ -133,10 +133,11 @@ impl<G: Game> WorkerThread<G> {
         let now = world_time();
         self.lines.clear();
         self.core.shut_down(now);
-        while self.core.tasks().0 > 0 && world_time() < now + LEAVE_TIMEOUT {
-            self.turn(&mut inbox, Duration::from_millis(1));
+        self.turn(&mut inbox, Duration::ZERO);
+        while !self.core.is_vacant() && world_time() < now + LEAVE_TIMEOUT {
             // A login that was under way may have got in.
             self.core.shut_down(world_time());
+            self.turn(&mut inbox, Duration::from_millis(1));
         }
     }
 
@@ -259,6 +260,13 @@ impl<G: Game> WorkerThread<G> {
                 Ok(Command::Disconnect(connection, reason)) => {
                     self.core.disconnect(now, connection, reason)
                 }
+                Ok(Command::Kick(player)) => _ = self.core.kick(now, player),
+                Ok(Command::Supersede(player, epoch)) => self.core.supersede(now, player, epoch),
+                Ok(Command::Drain) => self.core.drain(now),
+                Ok(Command::Fleet(fleet)) => {
+                    self.links.set_layout(&fleet.0, self.core.router());
+                    self.core.set_relays(&fleet.1);
+                }
                 Err(_) if has_mail => {}
                 Err(_) => return false,
             }
@@ -285,8 +293,22 @@ impl<G: Game> WorkerThread<G> {
                         line.end(reason);
                     }
                 }
-                Output::Gone(player, epoch) => self.shared.roster.release(player, epoch),
+                Output::Gone(player, epoch) => {
+                    // First, so that its next login is answered after its last save.
+                    self.hand_in_saves(true);
+                    self.shared.roster.release(player, epoch);
+                }
             }
+        }
+        self.hand_in_saves(false);
+    }
+
+    fn hand_in_saves(&mut self, is_urgent: bool) {
+        let saves = self.core.saves();
+        if !self.shared.has_storage {
+            saves.drain(|_| {});
+        } else if !saves.is_empty() {
+            self.shared.keeper.hand_in(self.index, saves, is_urgent);
         }
     }
 

@@ -1,4 +1,4 @@
-//! Players coming, going, and falling silent.
+//! Players coming, losing their connections, and falling silent.
 
 use std::time::Duration;
 
@@ -9,10 +9,11 @@ use myriad_proto::ticket::Holder;
 use myriad_proto::token::Seat;
 use myriad_proto::{ConnectionId, WorldTime};
 
-use super::{Output, Player, Worker};
-use crate::Admission;
+use super::{Exit, Output, Player, Worker};
 use crate::avatar::{Avatar, IDLE_STEP};
 use crate::connection::Connection;
+use crate::gate::Past;
+use crate::{Admission, Occasion};
 
 /// How often the worker looks for players who are due.
 pub(super) const ROUND_INTERVAL: Duration = Duration::from_millis(10);
@@ -25,6 +26,7 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
     /// Takes in a client that has logged in. If its player is here already, the new connection
     /// replaces the old and keeps the avatar.
     pub fn join(&mut self, now: WorldTime, admission: Admission) {
+        self.check_lease(now);
         let (id, channel) = (admission.connection, admission.channel());
         let claims = admission.claims;
         let earlier = self.by_id.get(&claims.player).copied();
@@ -36,29 +38,44 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
         if let Some(slot) = earlier {
             self.close(slot, DisconnectReason::Replaced);
             if self.players[slot].avatar.is_some() != plays {
-                self.remove(now, slot);
+                self.remove(now, slot, Exit::Leave);
             }
+        }
+        let record = match &admission.past {
+            Past::Here if !self.by_id.contains_key(&claims.player) => {
+                self.report_disconnect(id, DisconnectReason::TimedOut);
+                return (self.outputs).push_back(Output::Gone(claims.player, claims.epoch));
+            }
+            Past::Saved(record) => Some(record.as_slice()),
+            Past::Here | Past::New => None,
+        };
+        if admission.is_contested {
+            (self.services.router).supersede(now, claims.player, claims.epoch);
         }
         let slot = *self.by_id.entry(claims.player).or_insert_with(|| {
             let caller = Caller::new(claims.player, claims.epoch, claims.studio);
-            let avatar = plays.then(|| Avatar::spawn(now, caller.clone(), &mut self.services));
+            let avatar =
+                plays.then(|| Avatar::enter(now, caller.clone(), record, &mut self.services));
             self.players.insert(Player {
                 caller,
                 avatar,
                 connection: None,
                 tickets: Holder::default(),
                 expires: now,
+                exit: Exit::Leave,
             })
         });
         let player = &mut self.players[slot];
+        player.connection = Some(Connection::new::<G>(now, channel));
+        player.exit = Exit::Leave;
         if player.caller.epoch.replace(claims.epoch) != claims.epoch {
             if let Some(avatar) = &mut player.avatar {
                 avatar.adopt(claims.epoch);
             }
             player.tickets = Holder::default();
             self.services.counters.reconnects += 1;
+            self.save(slot, Occasion::NewEpoch);
         }
-        player.connection = Some(Connection::new::<G>(now, channel));
         self.by_connection.insert(id, slot);
         self.due.resize(self.due.len().max(slot + 1), now);
         self.due[slot] = now;
@@ -78,18 +95,9 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
         self.close(slot, reason);
         let player = &mut self.players[slot];
         player.expires = now + self.services.settings.reconnect_grace;
-        if matches!(reason, Left | Kicked | Shutdown) || player.avatar.is_none() {
-            self.remove(now, slot);
-        }
-    }
-
-    /// Ends every connection and removes every player, those awaiting a reconnect too. Their leave
-    /// hooks then run in [`Worker::advance`].
-    pub fn shut_down(&mut self, now: WorldTime) {
-        let slots: Vec<_> = self.players.iter().map(|(slot, _)| slot).collect();
-        for slot in slots {
-            self.close(slot, DisconnectReason::Shutdown);
-            self.remove(now, slot);
+        if matches!(reason, Left | Kicked | Shutdown) || player.avatar.is_none() || self.is_draining
+        {
+            self.remove(now, slot, Exit::Leave);
         }
     }
 
@@ -107,27 +115,15 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
             .push_back(Output::Disconnected(connection, reason));
     }
 
-    /// Removes a player that has no connection.
-    pub(super) fn remove(&mut self, now: WorldTime, slot: usize) {
-        let Player { caller, avatar, .. } = self.players.remove(slot);
-        self.by_id.remove(&caller.player);
-        self.due[slot] = WorldTime(u64::MAX);
-        caller.cancel_tasks();
-        self.services.stirred = true;
-        if let Some(avatar) = avatar {
-            avatar.leave(now, &mut self.services);
-        }
-        self.outputs
-            .push_back(Output::Gone(caller.player, caller.epoch.get()));
-    }
-
     #[inline]
     pub(super) fn make_round(&mut self, now: WorldTime) {
         let gap = now.since(self.last_round);
         if gap < ROUND_INTERVAL {
             return;
         }
+        self.save_some(self.last_round, now);
         self.last_round = now;
+        self.withdraw_movers(now);
         if gap > PAUSE && self.lenient_until + gap < now {
             self.lenient_until = now + PAUSE;
         }
@@ -173,7 +169,7 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
                 .map(|connection| connection.channel.connection())
             {
                 Some(connection) => self.disconnect(now, connection, DisconnectReason::TimedOut),
-                None => self.remove(now, slot),
+                None => self.remove(now, slot, self.players[slot].exit),
             }
         }
     }

@@ -1,5 +1,6 @@
 //! The core of one worker: it owns some players outright, and steps each as its inputs arrive.
 
+mod departures;
 mod membership;
 mod packets;
 mod prefetch;
@@ -14,9 +15,9 @@ use myriad_game::host::{Caller, Reply, Tasks, Work};
 use myriad_game::{Game, Setup};
 use myriad_proto::packet::Secret;
 use myriad_proto::session::{ClientMessage, DisconnectReason, ServerMessage};
-use myriad_proto::ticket::{Holder, Issuer};
+use myriad_proto::ticket::{Holder, Issuer, RelayEntry};
 use myriad_proto::{ConnectionId, EntityId, Epoch, InputNumber, WorldTime};
-use myriad_world_db::{CallId, GameData, Router, RouterConfig};
+use myriad_world_db::{CallId, GameData, Presence, Router, RouterConfig};
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
 use rustc_hash::FxHashMap;
@@ -24,7 +25,8 @@ use slab::Slab;
 
 use crate::avatar::Avatar;
 use crate::connection::Connection;
-use crate::{Counters, Entry, Settings};
+use crate::{Counters, Entry, Saves, Settings};
+pub(crate) use departures::Exit;
 
 /// How long before a frame closes its last states must be here, to be sent and to arrive.
 const TRANSIT: Duration = Duration::from_millis(3);
@@ -51,6 +53,8 @@ struct Player<G: Game, A> {
     tickets: Holder,
     /// When it goes, if it has no connection.
     expires: WorldTime,
+    /// How it goes then.
+    exit: Exit,
 }
 
 /// All of a worker that is not one of its players, so that a player can borrow it.
@@ -86,7 +90,7 @@ impl<G: Game> Services<G> {
 /// needs to reply to it.
 ///
 /// After each batch of `handle_*` calls, call [`Worker::advance`], then drain
-/// [`Worker::poll_output`] and the [router](Worker::router).
+/// [`Worker::poll_output`], the [saves](Worker::saves) and the [router](Worker::router).
 pub struct Worker<G: Game, A> {
     players: Slab<Player<G, A>>,
     by_id: FxHashMap<EntityId, usize>,
@@ -100,6 +104,10 @@ pub struct Worker<G: Game, A> {
     /// Database calls in flight, and whether each is damage.
     calls: FxHashMap<CallId, (Reply, bool)>,
     outputs: VecDeque<Output>,
+    saves: Saves,
+    is_draining: bool,
+    /// Players who have gone to another server, each with the time until which it stays in the world.
+    movers: VecDeque<(WorldTime, Presence)>,
     services: Services<G>,
 }
 
@@ -134,6 +142,9 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
             lenient_until: WorldTime::default(),
             calls: FxHashMap::default(),
             outputs: VecDeque::new(),
+            saves: Saves::default(),
+            is_draining: false,
+            movers: VecDeque::new(),
             services: Services {
                 stamp_slack: settings.frame_delay.saturating_sub(TRANSIT),
                 tickets: Issuer::new(ticket_key, settings.grid, &settings.relays),
@@ -159,6 +170,11 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
         &mut self.services.router
     }
 
+    /// Replaces the relays that clients are sent to.
+    pub fn set_relays(&mut self, relays: &[RelayEntry]) {
+        self.services.tickets.set_relays(relays);
+    }
+
     /// Takes a client's reliable message.
     pub fn handle_message(
         &mut self,
@@ -166,6 +182,7 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
         connection: ConnectionId,
         message: ClientMessage,
     ) {
+        self.check_lease(now);
         let Some(&slot) = self.by_connection.get(&connection) else {
             return;
         };
@@ -181,6 +198,7 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
                 self.pump(now);
                 (!started).then_some(DisconnectReason::Overrun)
             }
+            ClientMessage::Moving if self.is_draining => return self.hand_over(now, slot),
             _ => Some(DisconnectReason::Protocol),
         };
         if let Some(reason) = reason {
@@ -190,13 +208,14 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
 
     /// Runs timers and game code, and takes what the database has sent.
     pub fn advance(&mut self, now: WorldTime) {
+        self.check_lease(now);
         self.make_round(now);
         self.pump(now);
     }
 
     /// When [`Worker::advance`] is next needed, if nothing arrives first.
     pub fn next_deadline(&self) -> Option<WorldTime> {
-        let busy = !self.players.is_empty() || !self.calls.is_empty();
+        let busy = !self.players.is_empty() || !self.calls.is_empty() || !self.movers.is_empty();
         let round = busy.then(|| self.last_round + membership::ROUND_INTERVAL);
         let at_once = self.services.stirred.then_some(self.last_round);
         let others = [
@@ -219,6 +238,11 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
     /// How many players and spectators it holds, with or without a connection.
     pub fn player_count(&self) -> usize {
         self.players.len()
+    }
+
+    /// Whether it holds this player's avatar.
+    pub fn has_avatar(&self, player: EntityId) -> bool {
+        (self.by_id.get(&player)).is_some_and(|&slot| self.players[slot].avatar.is_some())
     }
 
     /// How many actions and hooks are running, and how many have ever failed.

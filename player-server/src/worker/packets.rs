@@ -24,6 +24,7 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
         packet: &mut [u8],
         outlet: &mut impl Outlet<A>,
     ) -> Result<(), Rejection> {
+        self.check_lease(now);
         let result = Header::read(packet).and_then(|header| {
             let slot = self
                 .by_connection

@@ -4,11 +4,11 @@ use std::rc::Rc;
 
 use myriad_game::host::{Caller, Command, Reply};
 use myriad_game::{DAMAGE_EVENT, Game};
-use myriad_proto::WorldTime;
 use myriad_proto::session::DisconnectReason;
+use myriad_proto::{Epoch, WorldTime};
 use myriad_world_db::{Answer, Error, Outcome, Request};
 
-use super::{Output, Worker};
+use super::{Exit, Output, Worker};
 
 /// Game code that fails and retries at once could loop for ever. After this many turns it waits
 /// for the next call, and packets get theirs.
@@ -22,6 +22,9 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
             .tasks
             .next_deadline()
             .is_some_and(|alarm| alarm <= now);
+        while let Some((player, epoch)) = self.services.router.poll_superseded() {
+            self.supersede(now, player, Epoch(epoch.0.saturating_sub(1)));
+        }
         for _ in 0..MAX_TURNS {
             self.take_events(now);
             while let Some((call, answer)) = self.services.router.poll_answer() {
@@ -45,7 +48,12 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
                 .by_id
                 .get(&delivery.target)
                 .and_then(|&slot| self.players[slot].avatar.as_mut());
-            let outcome = avatar.map_or(Outcome::NoSuchTarget, |avatar| {
+            // A player who has just moved is about to be reachable again.
+            let absent = match self.is_draining {
+                true => Outcome::Deferred,
+                false => Outcome::NoSuchTarget,
+            };
+            let outcome = avatar.map_or(absent, |avatar| {
                 avatar.deliver(now, &delivery, &mut self.services)
             });
             self.services.router.complete(delivery.receipt, outcome);
@@ -80,7 +88,8 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
                     &request,
                     Request::Event { event, .. } | Request::AreaEvent { event, .. } if event.kind == DAMAGE_EVENT
                 );
-                match self.services.router.call(now, request) {
+                let (player, epoch) = (caller.player, caller.epoch.get());
+                match self.services.router.call_for(now, player, epoch, request) {
                     Ok(call) => drop(self.calls.insert(call, (reply, is_damage))),
                     Err(error) => self.answer(reply, is_damage, Err(error)),
                 }
@@ -103,8 +112,7 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
                 }
             }
             (Command::Kick, Some(slot)) => {
-                self.close(slot, DisconnectReason::Kicked);
-                self.remove(now, slot);
+                self.expel(now, slot, DisconnectReason::Kicked, Exit::Leave);
             }
             (_, None) => {}
         }

@@ -144,7 +144,7 @@ async fn a_panic_in_the_games_step_is_reported() {
     let either = async {
         tokio::select! {
             () = poison => {}
-            () = server.handle.failed() => {}
+            cause = server.handle.failed() => assert!(cause.contains("panicked")),
         }
     };
     tokio::time::timeout(PATIENCE, either).await.unwrap();

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::fields::Schema;
 use crate::snapshot::ViewSettings;
 use crate::terms::Versions;
-use crate::token::{Seat, Token, TokenRefusal};
+use crate::token::{Grant, Seat, Token, TokenRefusal};
 use crate::{ConnectionId, EntityId, Grid, InputNumber, TickRate, WorldTime};
 
 /// The versions of everything that clients and servers say to each other that this release speaks.
@@ -131,6 +131,18 @@ pub enum Refusal {
     /// No room.
     #[error("the player server is full")]
     Full,
+    /// The server is going down. Another grant will name another.
+    #[error("the player server is shutting down; ask for a new grant")]
+    Draining,
+    /// The player's saved state is out of reach, and starting without it would lose it.
+    #[error("the player server cannot reach the saved players; try again shortly")]
+    Storage,
+    /// A later grant for the same player has been used.
+    #[error("the player has logged in with a later grant")]
+    Superseded,
+    /// The player's saved state does not fit this game.
+    #[error("the player's saved state cannot be read: {0}")]
+    Record(String),
 }
 
 /// Why a connection ended.
@@ -158,14 +170,17 @@ pub enum DisconnectReason {
     /// The other end sent something that is not in the protocol.
     #[error("the other end broke the protocol")]
     Protocol,
-    /// The game's code sent the player away.
-    #[error("the game removed the player")]
+    /// The game's code, or an operator, sent the player away.
+    #[error("the player was removed from the game")]
     Kicked,
+    /// The player goes on at another server.
+    #[error("the player moved to another server")]
+    Moved,
 }
 
 impl DisconnectReason {
     /// Every reason, in the order of `as usize`.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Left,
         Self::TimedOut,
         Self::Replaced,
@@ -174,6 +189,7 @@ impl DisconnectReason {
         Self::Overrun,
         Self::Protocol,
         Self::Kicked,
+        Self::Moved,
     ];
 
     /// The code with which QUIC closes the connection. Zero, QUIC's default, is no reason.
@@ -199,6 +215,7 @@ impl DisconnectReason {
             "overrun",
             "protocol",
             "kicked",
+            "moved",
         ][self as usize]
     }
 }
@@ -209,6 +226,9 @@ impl DisconnectReason {
 pub enum ClientMessage {
     /// The game's own, of at most [`MAX_MESSAGE_BYTES`].
     Game(Vec<u8>),
+    /// The answer to [`ServerMessage::Move`]: the client has reached its new server, and sends
+    /// nothing more to this one.
+    Moving,
 }
 
 /// A reliable message from a player server.
@@ -227,6 +247,8 @@ pub enum ServerMessage {
     /// The current rule book: sent after login and at each change. A client that lacks it opens a
     /// stream, finishes its own half, and reads the book to the end of the other.
     RuleBook(RuleBookVersion),
+    /// This server is going down, and the client should log in with this grant.
+    Move(Box<Grant>),
 }
 
 /// The SHA-256 of a rule book, so the same book has the same version on every server.
