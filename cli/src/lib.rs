@@ -14,6 +14,7 @@
 mod commands;
 mod config;
 mod failure;
+mod fleet;
 mod keys;
 mod local;
 mod logging;

@@ -24,7 +24,7 @@ mod ownership;
 
 use std::time::Duration;
 
-pub use membership::{Member, Membership, Service};
+pub use membership::{Member, Membership, News, Service};
 pub use ownership::{Owner, Ownership, OwnershipError};
 
 /// How long a server may be silent before what it owns is given to others.

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use myriad_proto::ticket::{RelayEntry, SiteId};
 use myriad_proto::token::BootId;
-use myriad_proto::{CellId, ServerId};
+use myriad_proto::{CellId, ServerId, WorldTime};
 use serde::{Deserialize, Serialize};
 
 use crate::Owner;
@@ -83,6 +84,11 @@ impl Member {
             world: None,
         }
     }
+
+    /// Whether it can own cells.
+    pub const fn is_world_server(&self) -> bool {
+        matches!(self.service, Service::WorldServer { .. })
+    }
 }
 
 /// The servers that are up, and the owner of each cell.
@@ -149,5 +155,23 @@ impl Membership {
     pub fn cells_of(&self, server: ServerId) -> impl Iterator<Item = CellId> {
         let owned = self.owners.iter().filter(move |(_, o)| o.server == server);
         owned.map(|(&cell, _)| cell)
+    }
+}
+
+/// The latest word on a cluster's membership.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct News {
+    /// Who is up.
+    pub membership: Arc<Membership>,
+    /// A time at which this server still had its lease, and had heard of every earlier change.
+    pub as_of: WorldTime,
+}
+
+impl News {
+    /// From its parts.
+    pub fn new(membership: Membership, as_of: WorldTime) -> Self {
+        let membership = Arc::new(membership);
+        Self { membership, as_of }
     }
 }

@@ -32,10 +32,12 @@ pub(crate) fn run(Command::Check { file }: Command) -> Result<(), Failure> {
         let fog = fog.with_context(|| format!("{}: view.fog_of_war", file.display()));
         fog.map_err(Failure::input)?;
     }
+    crate::fleet::check_support(&config).map_err(Failure::input)?;
     config.warn();
     let ownership = config.ownership(&grid).map_err(Failure::input)?;
     config.pin_grid(&grid);
-    for server in &mut config.world_server {
+    let is_static = config.etcd.is_none();
+    for server in config.world_server.iter_mut().filter(|_| is_static) {
         server.cells = Some(
             ownership
                 .cells_of(server.id)

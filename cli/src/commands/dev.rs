@@ -11,7 +11,7 @@ use myriad_game::Game;
 use myriad_loadtest::live::Test;
 use myriad_loadtest::{Cells, Load, MAX_PLAYERS, parse_seconds};
 use myriad_proto::EntityId;
-use tokio::sync::oneshot;
+use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use crate::config::{Config, JoinServer, Storage, WorldServer};
@@ -98,7 +98,7 @@ async fn serve<G: Game, B: Bot<G>>(
             })
         };
         let server = Running::start(config, entry, stage).await?;
-        let (entry, (switch, switched)) = (server.entry.clone(), oneshot::channel::<()>());
+        let (entry, (switch, switched)) = (server.entry.clone(), mpsc::channel(1));
         servers.spawn(server.serve(switched));
         switches.push(switch);
         Ok(entry)

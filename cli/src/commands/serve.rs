@@ -41,13 +41,15 @@ pub(crate) fn run<G: Game>(role: Role, args: Args, game: G) -> Result<(), Failur
             config.cluster.scheme(),
             server.entry.admin()
         );
-        let stopped = async {
+        let (order, orders) = tokio::sync::mpsc::channel(1);
+        tokio::spawn(async move {
+            let signals = async { while order.send(stop.signalled().await).await.is_ok() {} };
             tokio::select! {
-                () = stop.signalled() => {}
+                () = signals => {}
                 () = end_of_input(), if args.stop_with_stdin => {}
             }
-        };
-        server.serve(stopped).await?;
+        });
+        server.serve(orders).await?;
         tracing::info!("{name} has stopped");
         Ok(())
     })

@@ -22,6 +22,7 @@ impl Config {
             .map_err(|error| Fault::within("view", error))?;
         self.check_times()?;
         self.check_ids_and_ports()?;
+        self.check_etcd()?;
         self.check_world()?;
         self.keyed_servers().try_for_each(|(entry, server)| {
             self.check_exposure(&entry, &server)?;
@@ -83,6 +84,11 @@ impl Config {
             "netcode.reconnect_grace_ms",
             netcode.reconnect_grace_ms,
             0..=3_600_000,
+        )?;
+        within(
+            "netcode.save_interval_ms",
+            netcode.save_interval_ms,
+            100..=3_600_000,
         )?;
         if let Some(delay) = world
             .frame_delay_ms
@@ -164,7 +170,7 @@ impl Config {
         )?;
         let mut ancestors = std::iter::successors(Some(relay), |relay| self.parent_of(relay));
         let problem = match (relay.parent, self.parent_of(relay)) {
-            (Some(id), None) => format!("no relay has id {id}"),
+            (Some(id), None) if self.etcd.is_none() => format!("no relay has id {id}"),
             (Some(id), Some(parent)) if parent.feed.is_none() => {
                 format!("relay {id} needs a `feed` address, to be a parent")
             }

@@ -3,6 +3,8 @@
 mod check;
 mod cluster;
 mod error;
+mod etcd;
+mod membership;
 mod overrides;
 mod servers;
 mod storage;
@@ -13,13 +15,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use myriad_fleet::join::DEFAULT_TOKEN_LIFETIME;
-use myriad_fleet::{Owner, Ownership, OwnershipError};
 use myriad_game::level::LevelOptions;
 use myriad_loadtest::{Cells, WorldPlan};
 use myriad_player_server::Settings;
 use myriad_proto::snapshot::ViewSettings;
 use myriad_proto::{Grid, ServerId, TickRate};
-use myriad_world_server::Layout;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -39,6 +39,7 @@ pub(crate) use storage::Storage;
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Config {
     pub(crate) cluster: Cluster,
+    pub(crate) etcd: Option<etcd::Etcd>,
     pub(crate) world: World,
     pub(crate) level: LevelOptions,
     pub(crate) netcode: Netcode,
@@ -74,12 +75,14 @@ pub(crate) struct Netcode {
     pub(crate) posthumous_ms: u32,
     pub(crate) timeout_ms: u32,
     pub(crate) reconnect_grace_ms: u32,
+    pub(crate) save_interval_ms: u32,
 }
 
 impl Default for Config {
     fn default() -> Self {
         Self {
             cluster: Cluster::default(),
+            etcd: None,
             world: World::default(),
             level: LevelOptions::default(),
             netcode: Netcode::default(),
@@ -119,6 +122,7 @@ impl Default for Netcode {
             posthumous_ms: as_millis(usual.posthumous),
             timeout_ms: as_millis(usual.timeout),
             reconnect_grace_ms: as_millis(usual.reconnect_grace),
+            save_interval_ms: as_millis(usual.save_interval),
         }
     }
 }
@@ -167,6 +171,9 @@ impl Config {
         config.world.level = config.world.level.map(|level| folder.join(level));
         config.cluster.keys = config.cluster.keys.map(|keys| folder.join(keys));
         config.storage.read_files(folder)?;
+        if let Some(etcd) = &mut config.etcd {
+            etcd.resolve_paths(folder);
+        }
         config.check()?;
         config.check_storage_is_shared()?;
         Ok(config)
@@ -189,51 +196,10 @@ impl Config {
         self.world.cell_metres = Some(f64::from(grid.cell_mm()) / 1000.0);
     }
 
-    /// Who owns each cell: as the world servers' `cells` say, or else shared evenly in order of id.
-    pub(crate) fn ownership(&self, grid: &Grid) -> Result<Ownership, OwnershipError> {
-        let mut ids: Vec<ServerId> = self.world_server.iter().map(|server| server.id).collect();
-        ids.sort_unstable();
-        let is_listed = self
-            .world_server
-            .iter()
-            .any(|server| server.cells.is_some());
-        let even = Ownership::spread(grid, &ids)?;
-        let owners = self.world_server.iter().flat_map(|server| {
-            let cells = match &server.cells {
-                None if !is_listed => even.cells_of(server.id).map(|(cell, _)| cell).collect(),
-                listed => listed.clone().unwrap_or_default(),
-            };
-            let (server, epoch) = (server.id, server.epoch);
-            cells
-                .into_iter()
-                .map(move |cell| (cell, Owner { server, epoch }))
-        });
-        Ownership::assign(grid, owners)
-    }
-
     pub(crate) fn parent_of(&self, relay: &Relay) -> Option<&Relay> {
         self.relay
             .iter()
             .find(|other| Some(other.id) == relay.parent)
-    }
-
-    /// Who owns each cell, and where the world servers that have a port are.
-    pub(crate) fn layout(&self, grid: Grid) -> Result<Layout, OwnershipError> {
-        let mut layout = Layout::new(grid, self.world.tick_hz, ServerId::default());
-        layout.frame_delay = self.world.frame_delay_ms.map_or(layout.frame_delay, millis);
-        let ownership = self.ownership(&grid)?;
-        layout.owners = ownership
-            .iter()
-            .map(|(_, owner)| Some((owner.server, owner.epoch)))
-            .collect();
-        let listening = self
-            .world_server
-            .iter()
-            .filter(|server| server.listen.port() != 0);
-        layout.addresses = listening
-            .map(|server| (server.id, reached_at(server.listen, server.advertise)))
-            .collect();
-        Ok(layout)
     }
 
     /// Every server, each after those that it connects to.

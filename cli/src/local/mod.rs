@@ -45,6 +45,7 @@ impl WorldFlags {
             Some(path) => Config::load(path).map_err(Failure::input)?,
             None => Config::default(),
         };
+        config.etcd = None;
         config.level = self.level.over(config.level);
         config.level.validate().map_err(Failure::input)?;
         if self.config.is_none() || load.cells.is_some() {

@@ -1,23 +1,29 @@
-//! A player server, and its heartbeats to the join servers.
+//! A player server, and its dealings with the join servers.
 
-use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::bail;
+use anyhow::{anyhow, ensure};
+use myriad_fleet::Membership;
+use myriad_fleet::assignment::Workload;
+use myriad_fleet::http::admin::Load;
 use myriad_fleet::http::heartbeats::Heartbeats;
-use myriad_fleet::join::{HEARTBEAT_INTERVAL, Heartbeat};
+use myriad_fleet::join::Heartbeat;
 use myriad_game::Game;
 use myriad_net::tls::Credentials;
 use myriad_net::udp::XdpOptions;
 use myriad_net::world_time;
 use myriad_player_server::{Handle, Options, Settings};
-use myriad_proto::Grid;
-use myriad_proto::ticket::RelayEntry;
+use myriad_proto::{EntityId, Grid};
+use myriad_world_server::Layout;
 
 use super::Stage;
-use crate::config::{Config, Io, PlayerServer, millis, reached_at};
+use super::service::{Later, Service, staffed};
+use crate::config::{Config, Io, PlayerServer, Server, millis, reached_at};
 
-pub(super) struct Service {
+struct Player {
     handle: Handle,
+    layout: Layout,
     heartbeats: Heartbeats,
     heartbeat: Heartbeat,
 }
@@ -27,41 +33,36 @@ pub(super) fn start<G: Game>(
     credentials: Credentials,
     entry: &mut PlayerServer,
     stage: Stage<G>,
-) -> anyhow::Result<Service> {
-    let mut options = options(config, entry, stage.grid)?;
+) -> anyhow::Result<Box<dyn Service>> {
+    let mut options = options(config, entry, stage.grid);
     options.credentials = credentials.clone();
-    let terms = options.settings.terms(&stage.setup);
+    options.storage = Some(config.storage.open()?);
+    let (terms, layout) = (options.settings.terms(&stage.setup), options.layout.clone());
     let handle = myriad_player_server::start(options, stage.setup)?;
     (entry.login, entry.listen) = (handle.login_address(), handle.address());
-    let join_servers = config.join_server.iter();
-    let join_servers: Vec<_> = join_servers
-        .map(|server| reached_at(server.listen, server.advertise))
-        .collect();
-    let is_admin_everywhere = entry.admin.ip().is_unspecified();
-    let login = reached_at(entry.login, entry.advertise);
     let heartbeat = Heartbeat {
         server: entry.id,
         boot: handle.boot(),
         started: world_time(),
         sent: world_time(),
-        login,
+        login: reached_at(entry.login, entry.advertise),
         certificate_hash: handle.certificate_hash(),
-        admin: reached_at(entry.admin, is_admin_everywhere.then_some(login.ip())),
+        admin: Server::Player(entry.clone()).member().admin,
         io: handle.io().label().to_owned(),
         capacity: entry.capacity,
         stopping: false,
         players: Vec::new(),
     };
-    let heartbeats = Heartbeats::new(&credentials, &terms, &join_servers);
-    Ok(Service {
+    Ok(Box::new(Player {
         handle,
-        heartbeats,
+        layout,
+        heartbeats: Heartbeats::new(&credentials, &terms),
         heartbeat,
-    })
+    }))
 }
 
-fn options(config: &Config, entry: &PlayerServer, grid: Grid) -> anyhow::Result<Options> {
-    let mut options = Options::new(settings(config, entry, grid), config.layout(grid)?);
+fn options(config: &Config, entry: &PlayerServer, grid: Grid) -> Options {
+    let mut options = Options::new(settings(config, entry, grid), config.layout(grid));
     (options.login, options.listen) = (entry.login, entry.listen);
     options.capacity = entry.capacity;
     options.workers = entry.workers;
@@ -73,7 +74,7 @@ fn options(config: &Config, entry: &PlayerServer, grid: Grid) -> anyhow::Result<
         xdp.packets_per_second = entry.xdp_packets_per_second;
         xdp
     });
-    Ok(options)
+    options
 }
 
 fn settings(config: &Config, entry: &PlayerServer, grid: Grid) -> Settings {
@@ -87,34 +88,71 @@ fn settings(config: &Config, entry: &PlayerServer, grid: Grid) -> Settings {
     settings.posthumous = millis(netcode.posthumous_ms);
     settings.timeout = millis(netcode.timeout_ms);
     settings.reconnect_grace = millis(netcode.reconnect_grace_ms);
-    settings
-        .relays
-        .extend(config.relay.iter().map(|relay| RelayEntry {
-            id: relay.id,
-            site: relay.site,
-            address: reached_at(relay.listen, relay.advertise),
-        }));
+    settings.save_interval = millis(netcode.save_interval_ms);
     settings
 }
 
-impl Service {
-    pub(super) async fn serve(mut self, stop: impl Future) -> anyhow::Result<()> {
-        let mut stop = pin!(stop);
-        let has_failed = loop {
-            (self.heartbeat.sent, self.heartbeat.players) = (world_time(), self.handle.players());
-            self.heartbeats.send(&self.heartbeat);
-            tokio::select! {
-                () = tokio::time::sleep(HEARTBEAT_INTERVAL) => {}
-                () = self.handle.failed() => break true,
-                _ = &mut stop => break false,
-            }
-        };
-        // The join servers hear first, so that the clients who come straight back go elsewhere.
-        self.heartbeats.stop(self.heartbeat).await;
-        self.handle.shutdown().await;
-        if has_failed {
-            bail!("a worker thread panicked");
+impl Service for Player {
+    fn grid(&self) -> Option<Grid> {
+        Some(self.layout.grid)
+    }
+
+    fn follow(&mut self, membership: Arc<Membership>) -> Later<'_, anyhow::Result<()>> {
+        Box::pin(async move {
+            let layout = staffed(&self.layout, &membership);
+            self.handle.set_fleet(layout, membership.relays()).await;
+            self.heartbeats.set_join_servers(membership.join_servers());
+            self.make_round();
+            Ok(())
+        })
+    }
+
+    fn make_round(&mut self) -> Option<Workload> {
+        (self.heartbeat.sent, self.heartbeat.players) = (world_time(), self.handle.players());
+        self.heartbeats.send(&self.heartbeat);
+        None
+    }
+
+    fn load(&self) -> Load {
+        Load {
+            used: self.handle.players().len(),
+            capacity: Some(self.heartbeat.capacity),
+            cells: Vec::new(),
         }
-        Ok(())
+    }
+
+    fn kick(&self, player: EntityId) -> Later<'_, bool> {
+        Box::pin(self.handle.kick(player))
+    }
+
+    fn failed(&self) -> Later<'_, anyhow::Error> {
+        Box::pin(async { anyhow!(self.handle.failed().await) })
+    }
+
+    fn begin_drain(&mut self) -> Later<'_, ()> {
+        self.heartbeat.stopping = true;
+        self.make_round();
+        let relocator = self.heartbeats.relocator();
+        Box::pin(self.handle.drain(move |claims| {
+            let relocator = relocator.clone();
+            async move { relocator.find_place(&claims).await }
+        }))
+    }
+
+    fn is_drained(&self, _: Duration, _: bool) -> bool {
+        self.handle.players().is_empty()
+    }
+
+    fn stop(self: Box<Self>) -> Later<'static, anyhow::Result<()>> {
+        Box::pin(async move {
+            // The join servers hear first, so that the clients who come straight back go elsewhere.
+            self.heartbeats.stop(self.heartbeat).await;
+            let unsaved = self.handle.shutdown().await;
+            ensure!(
+                unsaved == 0,
+                "storage was out of reach, so {unsaved} players go back to their last saves"
+            );
+            Ok(())
+        })
     }
 }

@@ -10,7 +10,7 @@ use myriad_proto::token::BootId;
 use myriad_proto::{CellId, Epoch, ServerId, WorldTime};
 use serde::{Deserialize, Serialize};
 
-use crate::{Member, Owner, Service};
+use crate::{Member, Owner};
 
 /// How busy a world server may be before it loses a cell, unless the configuration says otherwise.
 pub const DEFAULT_OVERLOAD_PERCENT: u32 = 70;
@@ -52,12 +52,8 @@ struct Tenure {
 
 impl Tenure {
     fn is_of(&self, member: &Member) -> bool {
-        is_world_server(member) && (member.id, member.boot) == (self.server, self.boot)
+        member.is_world_server() && (member.id, member.boot) == (self.server, self.boot)
     }
-}
-
-const fn is_world_server(member: &Member) -> bool {
-    matches!(member.service, Service::WorldServer { .. })
 }
 
 /// What the leader has decided. Each entry is a run of cells that have one tenure.
@@ -196,7 +192,9 @@ impl Planner {
         members: &[Member],
         current: &Assignment,
     ) -> Option<(Assignment, usize)> {
-        let servers = members.iter().filter(|m| is_world_server(m) && !m.draining);
+        let servers = members
+            .iter()
+            .filter(|m| m.is_world_server() && !m.draining);
         let servers = Some(Vec::from_iter(servers)).filter(|servers| !servers.is_empty())?;
         let before: Vec<_> = current.cells().collect();
         let owner_of = |cell: usize| {

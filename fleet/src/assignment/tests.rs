@@ -1,4 +1,5 @@
 use super::*;
+use crate::Service;
 
 fn world_server(id: u16) -> Member {
     let address = ([127, 0, 0, 1], id).into();

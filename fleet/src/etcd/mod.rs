@@ -12,16 +12,15 @@ mod session;
 mod view;
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use etcd_client::{Certificate, Client, ConnectOptions, Identity, TlsOptions};
-use myriad_proto::{ServerId, WorldTime};
+use myriad_proto::ServerId;
 use tokio::sync::{oneshot, watch};
 use tokio::task::JoinSet;
 
 use crate::assignment::{DEFAULT_OVERLOAD_PERCENT, Workload};
-use crate::{LEASE, Member, Membership};
+use crate::{LEASE, Member, Membership, News};
 use session::Session;
 use view::View;
 
@@ -140,16 +139,6 @@ pub async fn read(options: &Options) -> Result<Membership, EtcdError> {
         }
     }
     outcome
-}
-
-/// The latest word from etcd.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct News {
-    /// Who is up.
-    pub membership: Arc<Membership>,
-    /// A time at which this server still had its lease, and had heard of every earlier change.
-    pub as_of: WorldTime,
 }
 
 /// What a server says of itself.

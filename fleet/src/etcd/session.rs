@@ -13,9 +13,9 @@ use tokio::sync::watch;
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
 use super::view::{View, decode, encode};
-use super::{EtcdError, News, Options, Own, timed};
+use super::{EtcdError, Options, Own, timed};
 use crate::assignment::Planner;
-use crate::{LEASE, Member};
+use crate::{LEASE, Member, News};
 
 const RENEWAL_INTERVAL: Duration = Duration::from_millis(500);
 const RETRY_DELAY: Duration = Duration::from_millis(200);

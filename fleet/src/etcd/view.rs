@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{EtcdError, timed};
 use crate::assignment::Assignment;
-use crate::{Member, Membership, Service};
+use crate::{Member, Membership};
 
 const FORMAT: u32 = 1;
 
@@ -127,7 +127,7 @@ impl View {
     /// No key can be made with an earlier revision, so the leader leads until its own key goes.
     pub(super) fn leader(&self) -> Option<(&Member, i64)> {
         self.present()
-            .filter(|(member, _)| matches!(member.service, Service::WorldServer { .. }))
+            .filter(|(member, _)| member.is_world_server())
             .min_by_key(|&(_, created)| created)
     }
 

@@ -28,6 +28,7 @@ use tokio::task::JoinSet;
 use super::agreement::Agreement;
 use super::listener::{Caller, Listener};
 use super::problem::Refusal;
+use super::relocation::{RELOCATE_PATH, Relocation};
 use super::{HttpClient, HttpError, ListenError};
 use crate::join::{
     DEFAULT_TOKEN_LIFETIME, HEARTBEAT_INTERVAL, JoinRefusal, JoinRequest, JoinService,
@@ -111,6 +112,7 @@ pub async fn start(options: Options) -> Result<Handle, StartError> {
     let routes = Router::new()
         .route(JOIN_PATH, post(join))
         .route(SERVERS_PATH, get(player_servers))
+        .route(RELOCATE_PATH, post(relocate))
         .route(HEARTBEAT_PATH, post(heartbeat))
         .with_state(shared.clone());
     let listener = Listener::serve(options.listen, &shared.credentials, routes).await?;
@@ -206,7 +208,21 @@ async fn join(
     shared.require_studio_key(&headers)?;
     let request = read_request(body).await;
     let request = request.map_err(|error| refuse(StatusCode::BAD_REQUEST, "bad_request", error))?;
-    let granted = shared.service().join(world_time(), &request);
+    grant(&shared, &request)
+}
+
+async fn relocate(
+    State(shared): State<Arc<Shared>>,
+    Caller(peer): Caller,
+    Json(relocation): Json<Relocation>,
+) -> Result<Json<Grant>, Refusal> {
+    peer.require(&[Role::PlayerServer]).map_err(counted)?;
+    shared.service().handle_stopping(relocation.from);
+    grant(&shared, &relocation.into_request())
+}
+
+fn grant(shared: &Shared, request: &JoinRequest) -> Result<Json<Grant>, Refusal> {
+    let granted = shared.service().join(world_time(), request);
     let grant = granted.map_err(|refusal| {
         let status = match refusal {
             JoinRefusal::Claims(_) => StatusCode::BAD_REQUEST,

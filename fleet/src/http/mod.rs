@@ -7,7 +7,9 @@ pub mod heartbeats;
 pub mod join_server;
 mod listener;
 mod problem;
+mod relocation;
 
 pub use client::{HttpClient, HttpError};
 pub use join_server::JoinClient;
 pub use listener::ListenError;
+pub use relocation::Relocator;

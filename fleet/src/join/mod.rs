@@ -140,6 +140,11 @@ impl JoinService {
         Ok(())
     }
 
+    /// Notes that a player server is draining, in case its heartbeat has yet to say so.
+    pub fn handle_stopping(&mut self, server: ServerId) {
+        self.servers.entry(server).and_modify(Server::stop);
+    }
+
     /// Grants a seat: where the player already has one, or else on the emptiest server.
     pub fn join(&mut self, now: WorldTime, request: &JoinRequest) -> Result<Grant, JoinRefusal> {
         let id = self.choose(now, request.player)?;

@@ -44,6 +44,10 @@ impl Server {
         Ok(())
     }
 
+    pub(super) const fn stop(&mut self) {
+        self.latest.stopping = true;
+    }
+
     pub(super) fn latest(&self) -> &Heartbeat {
         &self.latest
     }
