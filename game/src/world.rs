@@ -8,7 +8,10 @@ use futures_channel::oneshot;
 use myriad_proto::fields::Value;
 use myriad_proto::session::{MAX_MESSAGE_BYTES, ServerMessage};
 use myriad_proto::{EntityId, EventKey, InputNumber, Position, Ray, WorldTime};
-use myriad_world_db::{Answer, Effect, Error, Event, Filter, Hit, Query, Request, When};
+use myriad_world_db::{
+    Answer, Condition, Effect, Error, Event, Filter, Hit, Object, Query, Record, Request, Version,
+    When,
+};
 
 use crate::host::{Caller, Command, Shared};
 use crate::{DAMAGE_EVENT, Damage, Game, Injury, Level, Setup};
@@ -80,6 +83,39 @@ impl<G: Game> World<G> {
         let (reply, answer) = oneshot::channel();
         self.command(Command::Call(request.into(), reply));
         Ok(answer.await.unwrap_or(Err(Error::Unknown))?)
+    }
+
+    /// Reads an object.
+    pub async fn get(&self, id: EntityId) -> Result<Option<Record>, ActionError> {
+        Ok(self.call(Request::Get(id)).await?.into_object()?)
+    }
+
+    /// Creates, changes or moves an object. For a [durable](Object::durable) one, it returns once
+    /// storage has committed the write.
+    pub async fn put(
+        &self,
+        id: EntityId,
+        object: Object,
+        condition: Condition,
+    ) -> Result<Version, ActionError> {
+        let put = Request::Put {
+            id,
+            object,
+            condition,
+        };
+        Ok(self.call(put).await?.into_version()?)
+    }
+
+    /// Removes an object and returns it. Of several callers, only one gets it.
+    pub async fn delete(
+        &self,
+        id: EntityId,
+        condition: Condition,
+    ) -> Result<Option<Record>, ActionError> {
+        Ok(self
+            .call(Request::Delete { id, condition })
+            .await?
+            .into_object()?)
     }
 
     /// The first entity on `ray` at the moment [seen](World::seen), other than the player itself.

@@ -23,3 +23,5 @@ pub const MAX_WORLD_METRES: f64 = 100_000.0;
 
 /// The most cells in a grid.
 pub const MAX_CELLS: u32 = 65_536;
+/// The most ticks between a moment's two frames.
+pub const MAX_MOMENT_TICKS: usize = 32;

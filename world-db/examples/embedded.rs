@@ -2,6 +2,7 @@
 //!
 //! `cargo run -p myriad-world-db --example embedded`
 
+use std::io::Write;
 use std::sync::Arc;
 
 use myriad_world_db::proto::glam::Vec3;
@@ -11,6 +12,10 @@ use myriad_world_db::proto::{
 use myriad_world_db::{GameData, Query, Store, StoreConfig};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
+    run(&mut std::io::stdout())
+}
+
+pub(crate) fn run(out: &mut impl Write) -> Result<(), Box<dyn std::error::Error>> {
     let body = Hitbox::new("body", Solid::capsule(Vec3::Y * 0.3, Vec3::Y * 1.2, 0.3));
     let head = Hitbox::new("head", Solid::sphere(0.15).at(Vec3::Y * 1.65));
     let rig = Rig::new([Stance::new(Layers::DEFAULT, [body, head])])?;
@@ -38,12 +43,13 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         match store.query(&rewound)?.into_hit()? {
             Some(hit) => {
                 let part = hit.hitbox_name(&rig).unwrap_or("side");
-                println!(
-                    "at {ms} ms: the {part} of {}, {} m away",
+                writeln!(
+                    out,
+                    "at {ms} ms: the {part} of {}, {:.2} m away",
                     hit.id, hit.distance
-                );
+                )?;
             }
-            None => println!("at {ms} ms: a miss"),
+            None => writeln!(out, "at {ms} ms: a miss")?,
         }
     }
     Ok(())

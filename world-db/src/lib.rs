@@ -59,6 +59,6 @@ pub use object::{Condition, Object, Record, Version};
 pub use query::{Filter, Query, Question, When};
 pub use request::Request;
 pub use router::{CallId, Presence, Router, RouterConfig, RouterCounters, SubscriptionId};
-pub use store::{ClosedFrame, GameData, ObjectChange, PlayerView, Store, StoreConfig};
+pub use store::{ClosedFrame, GameData, ObjectChange, PlayerView, Shards, Store, StoreConfig};
 pub use watch::{Changes, Watch};
 pub use wire::Malformed;

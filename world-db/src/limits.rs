@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-pub use myriad_proto::limits::MAX_EVENT_BYTES;
+pub use myriad_proto::limits::{MAX_EVENT_BYTES, MAX_MOMENT_TICKS};
 pub use myriad_proto::shape::{MAX_DISTANCE_METRES, MAX_REACH_METRES};
 
 /// The most rays in one query.
@@ -11,6 +11,9 @@ pub const MAX_RAYS: usize = 1024;
 pub const MAX_IGNORED: usize = 256;
 /// The most entities in one answer.
 pub const MAX_RESULTS: usize = 65_536;
+/// The most work that one query may do in one cell. Passing over an object is one step; a player
+/// that is near, or the exact test of a shape, is 16.
+pub const MAX_QUERY_STEPS: usize = 1 << 23;
 /// The largest payload of an object.
 pub const MAX_OBJECT_BYTES: usize = 65_536;
 /// The largest payload of an effect.

@@ -7,7 +7,7 @@ use myriad_proto::{EntityId, Layers, Moment, Position, Ray, ShapeError, Solid, W
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
-use crate::limits::{MAX_DISTANCE_METRES, MAX_IGNORED, MAX_RAYS, MAX_RESULTS};
+use crate::limits::{MAX_DISTANCE_METRES, MAX_IGNORED, MAX_MOMENT_TICKS, MAX_RAYS, MAX_RESULTS};
 
 /// The moment that a query looks at.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -227,6 +227,8 @@ impl Query {
         if let When::Moment(moment) = self.when {
             let rule = "a moment's second frame must not be before its first";
             Error::require(moment.from <= moment.to, rule)?;
+            let apart = usize::try_from(moment.to.0 - moment.from.0).unwrap_or(usize::MAX);
+            Error::check_limit("ticks between a moment's frames", apart, MAX_MOMENT_TICKS)?;
         }
         match &self.question {
             Question::Raycast(ray) | Question::RaycastAll(ray) => check_ray(ray),

@@ -1,5 +1,6 @@
 //! The `myriad` binary, run as a user runs it.
 
+mod db;
 mod input_path;
 mod keys;
 mod level;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::RoundTrip;
+use crate::limits::MAX_MOMENT_TICKS;
 use crate::{Moment, TickRate, WorldTime};
 
 /// What an honest view may trail by, beyond the round trip: the frame's closing delay, the
@@ -55,6 +56,7 @@ impl RewindWindow {
             && (self.oldest..=self.newest).contains(&to)
             && from < to
             && to.since(from) <= MAX_SPAN
+            && seen.to.0 - seen.from.0 <= MAX_MOMENT_TICKS as u64
             && time.since(to) <= MAX_EXTRAPOLATION;
         if possible {
             seen

@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use super::Router;
 use super::links::{Links, Route};
 use crate::Error;
+use crate::limits::MAX_MOMENT_TICKS;
 use crate::mail::registrar;
 use crate::store::check_state;
 use crate::sweep::Area;
@@ -19,7 +20,7 @@ use crate::wire::{State, Up};
 /// How far ahead the handover of a player that walks over a border is set.
 const HANDOVER_NOTICE: Duration = Duration::from_millis(50);
 /// How long a cell keeps getting states from beyond its margin: the widest blend that is exact.
-const LINGER_TICKS: u32 = 34;
+const LINGER_TICKS: u32 = MAX_MOMENT_TICKS as u32 + 2;
 const NEVER: WorldTime = WorldTime(u64::MAX);
 
 /// A router's notes on one player or actor. Keep it with the player, use it with one router only,

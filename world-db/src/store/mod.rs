@@ -1,6 +1,7 @@
 //! The store: one process's entities and their history, with no I/O.
 
 mod arranger;
+mod budget;
 mod cell;
 mod config;
 mod frame;
@@ -13,6 +14,7 @@ mod rewind;
 mod roster;
 mod row;
 mod search;
+mod shards;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -27,6 +29,7 @@ use rewind::Rewind;
 pub(crate) use roster::{Owner, Tenure};
 pub(crate) use row::Role;
 use search::Scene;
+pub use shards::Shards;
 
 use crate::query::check_position;
 use crate::{Answer, Condition, Error, Filter, Object, Query, Question, Record, Version, When};
@@ -67,7 +70,8 @@ impl Store {
         })
     }
 
-    /// The newest time that can be asked about.
+    /// The newest time that can be asked about. Once it has had players, that is rounded down to
+    /// a tick, since where they go after the newest frame is not settled.
     pub fn clock(&self) -> WorldTime {
         self.clock
     }
@@ -91,7 +95,6 @@ impl Store {
     }
 
     /// Moves the clock on to `time`, closes every frame up to it, and lets objects expire.
-    /// Between the newest frame and the clock, players stay as in that frame.
     pub fn advance(&mut self, time: WorldTime) {
         let before = self.history.newest().map_or(self.start, |frame| frame.time);
         self.clock = self.clock.max(time);
@@ -152,7 +155,8 @@ impl Store {
     }
 
     /// Records where an object was at `time`, to the millimetre, and moves the clock on to that.
-    /// Since its write before, it has travelled steadily, unless the poses' `warp`s differ.
+    /// Since its write before, it has travelled steadily, unless the poses' `warp`s differ. A put
+    /// that is older than the object's last becomes a waypoint, if `time` is still in the history.
     pub fn put_at(
         &mut self,
         time: WorldTime,
@@ -160,8 +164,9 @@ impl Store {
         object: Object,
         condition: Condition,
     ) -> Result<Version, Error> {
-        let rising = self.objects.written(id).is_none_or(|last| last <= time);
-        Error::require(rising, "an entity's time must not be before its last write")?;
+        if self.objects.written(id) > Some(time) {
+            self.check_kept(time, self.clock)?;
+        }
         let version = self.write(time, id, object, condition, true)?;
         self.advance(time);
         Ok(version)
@@ -189,7 +194,11 @@ impl Store {
             version,
             object,
         });
-        self.objects.insert(time, record, true, glide);
+        if self.objects.written(id) > Some(time) {
+            self.objects.interpose(time, record);
+        } else {
+            self.objects.insert(time, record, true, glide);
+        }
         Ok(version)
     }
 
@@ -218,20 +227,27 @@ impl Store {
         }
     }
 
+    fn check_kept(&self, asked: WorldTime, newest: WorldTime) -> Result<WorldTime, Error> {
+        let oldest = self.oldest();
+        let outside = Error::OutsideHistory {
+            asked,
+            oldest,
+            newest,
+        };
+        (oldest..=newest)
+            .contains(&asked)
+            .then_some(asked)
+            .ok_or(outside)
+    }
+
     /// The frames and the objects' versions that `when` stands for.
     fn resolve(&self, present: Present, when: When) -> Result<(Moment, Age), Error> {
         let (rate, oldest, newest) = (self.config.rate, self.oldest(), self.clock);
-        let kept = |asked: WorldTime| {
-            let outside = Error::OutsideHistory {
-                asked,
-                oldest,
-                newest,
-            };
-            (oldest..=newest)
-                .contains(&asked)
-                .then_some(asked)
-                .ok_or(outside)
+        let settled = match self.history.newest() {
+            Some(frame) if !self.history.roster.ids.is_empty() => frame.time,
+            _ => newest,
         };
+        let kept = |asked| self.check_kept(asked, settled);
         match when {
             When::Now => {
                 let tick = present
@@ -260,6 +276,7 @@ impl Store {
             objects: &self.objects,
             age,
             filter,
+            budget: budget::Budget::default(),
         }
     }
 

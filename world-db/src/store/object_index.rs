@@ -6,6 +6,7 @@ use myriad_proto::{EntityId, Layers, Position};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::budget::Budget;
 use crate::sweep::{Area, Sweep};
 
 /// The side of each grid's buckets, as a power of two millimetres: 16 m, 66 m, 262 m and so on.
@@ -138,8 +139,17 @@ impl ObjectIndex {
 
     /// Visits, once each, the entries in `layers` whose bounds `sweep` touches.
     #[inline]
-    pub(super) fn search(&self, sweep: Sweep, layers: Layers, mut visit: impl FnMut(&Entry)) {
+    pub(super) fn search(
+        &self,
+        sweep: Sweep,
+        layers: Layers,
+        budget: &Budget,
+        mut visit: impl FnMut(&Entry),
+    ) {
         let buckets = self.buckets(sweep, layers);
+        if !budget.spend(buckets.iter().map(|entries| entries.len()).sum()) {
+            return;
+        }
         fetch(&buckets);
         for entry in buckets.into_iter().flatten() {
             let bounds = &entry.bounds;

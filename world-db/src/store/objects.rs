@@ -1,5 +1,7 @@
 //! Objects and their past versions. One that does not change costs nothing from tick to tick.
 
+mod timeline;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -9,6 +11,7 @@ use slab::Slab;
 use smallvec::SmallVec;
 
 use super::ObjectChange;
+use super::budget::Budget;
 use super::object_index::{Bounds, ObjectIndex};
 use crate::limits::MAX_OBJECTS;
 use crate::sweep::{Area, Sweep, millimetres};
@@ -27,6 +30,7 @@ pub(super) enum Age {
 }
 
 /// One version of an object, and the time for which it held.
+#[derive(Clone)]
 pub(super) struct Stay {
     pub(super) record: Arc<Record>,
     /// Whether this store publishes it. Others that it reaches into only answer queries.
@@ -40,6 +44,18 @@ pub(super) struct Stay {
 }
 
 impl Stay {
+    fn new(record: Arc<Record>, home: bool, from: WorldTime) -> Self {
+        Self {
+            record,
+            home,
+            from,
+            replaced: NEVER,
+            destination: None,
+            older: None,
+            newer: None,
+        }
+    }
+
     fn end(&self) -> WorldTime {
         self.replaced
             .min(self.record.object.expires.unwrap_or(NEVER))
@@ -120,27 +136,9 @@ impl Objects {
         let continues = self.find(id, Age::Latest(time)).is_some();
         self.remove(time, id);
         let older = self.newest.get(&id).copied();
-        let stay = Stay {
-            record,
-            home,
-            from: time,
-            replaced: NEVER,
-            destination: None,
-            older,
-            newer: None,
-        };
-        let (end, bounds) = (stay.end(), stay.bounds(pose.position));
-        let key = self.stays.insert(stay) as u32;
-        self.index.insert(key as usize, id, bounds, end == NEVER);
-        self.newest.insert(id, key);
-        self.news.insert((time, id));
-        if end != NEVER {
-            self.endings.insert((end, key));
-            self.news.insert((end, id));
-        }
+        self.push(Stay::new(record, home, time));
         if let Some(older) = older.map(|older| older as usize) {
             let stay = &mut self.stays[older];
-            stay.newer = Some(key);
             let adjoins = continues && stay.replaced == time;
             let glides = glide && stay.record.object.pose.warp == pose.warp;
             if adjoins {
@@ -151,6 +149,28 @@ impl Objects {
                 self.index
                     .insert(older, id, stay.bounds(pose.position), false);
             }
+        }
+    }
+
+    /// Adds a version after all of its object's others.
+    fn push(&mut self, stay: Stay) {
+        let (id, end) = (stay.record.id, stay.end());
+        let destination = stay.destination.unwrap_or(stay.record.object.pose);
+        let (bounds, key) = (stay.bounds(destination.position), self.stays.vacant_key());
+        let (older, newer) = (self.newest.insert(id, key as u32), None);
+        self.news.insert((stay.from, id));
+        self.stays.insert(Stay {
+            older,
+            newer,
+            ..stay
+        });
+        self.index.insert(key, id, bounds, end == NEVER);
+        if end != NEVER {
+            self.endings.insert((end, key as u32));
+            self.news.insert((end, id));
+        }
+        if let Some(older) = older {
+            self.stays[older as usize].newer = Some(key as u32);
         }
     }
 
@@ -236,9 +256,10 @@ impl Objects {
         sweep: Sweep,
         layers: Layers,
         age: Age,
+        budget: &Budget,
         mut visit: impl FnMut(&'a Stay, Pose),
     ) {
-        self.index.search(sweep, layers, |entry| {
+        self.index.search(sweep, layers, budget, |entry| {
             let stay = &self.stays[entry.key()];
             if stay.holds(age) {
                 visit(stay, stay.pose(age));
@@ -253,9 +274,10 @@ impl Objects {
         sweep: Sweep,
         layers: Layers,
         age: Age,
+        budget: &Budget,
         mut visit: impl FnMut(EntityId, Position),
     ) {
-        self.index.search(sweep, layers, |entry| {
+        self.index.search(sweep, layers, budget, |entry| {
             let position = match age {
                 Age::Latest(_) if entry.lasts() => Some(entry.bounds.center),
                 Age::At(time) if entry.lasts() => {
@@ -280,12 +302,13 @@ impl Objects {
         (ray, radius): (&Ray, f32),
         layers: Layers,
         age: Age,
+        budget: &Budget,
         mut visit: impl FnMut(&'a Stay, Pose) -> f32,
     ) {
         let (origin, direction) = (millimetres(ray.origin), ray.direction.as_dvec3());
         let mut ahead = SmallVec::<[(f32, u32); 16]>::new();
         self.index
-            .search(Sweep::ray(ray).grown(radius), layers, |entry| {
+            .search(Sweep::ray(ray).grown(radius), layers, budget, |entry| {
                 let along = (millimetres(entry.bounds.center) - origin).dot(direction) as f32;
                 let reach = (entry.bounds.reach_mm / 1000.0 + radius) * ROUNDING;
                 ahead.push((

@@ -3,6 +3,7 @@
 use myriad_proto::glam::DVec3;
 use myriad_proto::{EntityId, Pose, Position, Ray, Rig, Solid};
 
+use super::budget::{Budget, TEST_STEPS};
 use super::history::History;
 use super::objects::{Age, Objects, Stay};
 use super::rewind::Rewind;
@@ -20,6 +21,7 @@ pub(super) struct Scene<'a> {
     pub(super) objects: &'a Objects,
     pub(super) age: Age,
     pub(super) filter: &'a Filter,
+    pub(super) budget: Budget,
 }
 
 /// An entity that the index could not rule out.
@@ -89,7 +91,8 @@ impl Scene<'_> {
                 Answer::Hit(self.first_hit(&Ray::between(*from, *to), 0.0))
             }
             Question::Raycasts(rays) => {
-                Answer::EachHit(rays.iter().map(|ray| self.first_hit(ray, 0.0)).collect())
+                let rays = rays.iter().take_while(|_| self.budget.spend(0));
+                Answer::EachHit(rays.map(|ray| self.first_hit(ray, 0.0)).collect())
             }
             Question::RaycastAll(ray) => {
                 let mut hits = Vec::new();
@@ -108,6 +111,7 @@ impl Scene<'_> {
             } => Answer::Entities(self.nearest(*center, *count, *max_distance)),
             Question::Entity(id) | Question::Track { id, .. } => Answer::Entity(self.entity(*id)),
         };
+        self.budget.check()?;
         tidy(question, answer)
     }
 
@@ -117,7 +121,8 @@ impl Scene<'_> {
         let rig = &self.history.game.rig;
         if let Some(players) = &self.players {
             players.search(sweep, |id, pose| {
-                if self.filter.admits(id, rig.layers(pose.stance)) {
+                if self.budget.spend(TEST_STEPS) && self.filter.admits(id, rig.layers(pose.stance))
+                {
                     let body = Body::Player(rig);
                     visit(Candidate { id, pose, body });
                 }
@@ -130,11 +135,12 @@ impl Scene<'_> {
     fn visit(&self, sweep: Sweep, mut visit: impl FnMut(Candidate)) {
         self.visit_players(sweep.grown(self.history.game.rig.girth()), &mut visit);
         let (layers, ignored) = (self.filter.object_layers(), &self.filter.ignore);
-        self.objects.search(sweep, layers, self.age, |stay, pose| {
-            if !ignored.contains(&stay.record.id) {
-                visit(Candidate::object(stay, pose));
-            }
-        });
+        self.objects
+            .search(sweep, layers, self.age, &self.budget, |stay, pose| {
+                if self.budget.spend(TEST_STEPS) && !ignored.contains(&stay.record.id) {
+                    visit(Candidate::object(stay, pose));
+                }
+            });
     }
 
     /// Players go first, so that objects are sought only up to the first of them.
@@ -151,11 +157,16 @@ impl Scene<'_> {
         let mut open = *ray;
         self.visit_players(sweep, |player| open.max_distance = offer(Some(player)));
         let (layers, ignored) = (self.filter.object_layers(), &self.filter.ignore);
-        self.objects
-            .follow((&open, radius), layers, self.age, |stay, pose| {
-                let seen = !ignored.contains(&stay.record.id);
+        self.objects.follow(
+            (&open, radius),
+            layers,
+            self.age,
+            &self.budget,
+            |stay, pose| {
+                let seen = self.budget.spend(TEST_STEPS) && !ignored.contains(&stay.record.id);
                 offer(seen.then(|| Candidate::object(stay, pose)))
-            });
+            },
+        );
         first
     }
 
@@ -186,7 +197,7 @@ impl Scene<'_> {
         });
         let (layers, ignored) = (self.filter.object_layers(), &self.filter.ignore);
         self.objects
-            .locate(sweep, layers, self.age, |id, position| {
+            .locate(sweep, layers, self.age, &self.budget, |id, position| {
                 if wanted(millimetres(position)) && !ignored.contains(&id) {
                     found.push(nearby(id, EntityKind::Object, position, center));
                 }

@@ -182,3 +182,24 @@ fn damaged_batches_never_panic_either_end() {
     }
     assert!((1000..9000).contains(&malformed), "{malformed}");
 }
+
+#[test]
+fn a_query_that_is_too_much_work_or_too_wide_a_blend_is_refused() {
+    let mut store = Store::new(StoreConfig::default(), WorldTime(0)).unwrap();
+    for id in 0..20_000 {
+        let object = Object::new(Position::new(id, 0, 0), Solid::sphere(0.1));
+        (store.put(EntityId(id as u64), object, Condition::Always)).unwrap();
+    }
+    store.advance(WorldTime::from_millis(500));
+    let ray = Ray::between(metres(0.0, 0.0, 0.5), metres(20.0, 0.0, 0.5));
+    let volley = |count| store.query(&Question::Raycasts(vec![ray; count]).into());
+    assert_eq!(volley(100), Ok(Answer::EachHit(vec![None; 100])));
+    assert!(volley(1000).unwrap_err().to_string().contains("8388608"));
+
+    let blend = |ticks| {
+        let (from, to, fraction) = (Tick(0), Tick(ticks), Fraction(1));
+        store.query(&Query::raycast(ray).at(Moment { from, to, fraction }))
+    };
+    assert!(blend(32).is_ok());
+    assert!(matches!(blend(33), Err(Error::Limit { limit: 32, .. })));
+}

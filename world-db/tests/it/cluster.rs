@@ -85,7 +85,10 @@ impl Cluster {
 
     /// Cells are dealt to the nodes in turn.
     pub(crate) fn new(grid: Grid, nodes: usize) -> Self {
-        let rate = TickRate::default();
+        Self::ticking(grid, nodes, TickRate::default())
+    }
+
+    pub(crate) fn ticking(grid: Grid, nodes: usize, rate: TickRate) -> Self {
         let node = |id| Node::new(NodeConfig::new(ServerId(id as u16), grid, rate), START).unwrap();
         let router = |id| {
             let mut config = RouterConfig::new(ServerId(id), id.into(), grid, rate);

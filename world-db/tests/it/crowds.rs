@@ -59,7 +59,7 @@ impl Crowd {
     }
 
     fn query(&mut self) -> Query {
-        let span = *[0, 1, 1, 1, 9, 60, 256].choose(&mut self.rng).unwrap();
+        let span = *[0, 1, 1, 1, 9, 20, 32].choose(&mut self.rng).unwrap();
         let first = TickRate::default().tick_at(self.store.oldest()).0;
         let last = TickRate::default().tick_at(self.store.clock()).0;
         let from = self.rng.random_range(first..=last - span);

@@ -12,3 +12,4 @@ mod oracle;
 mod properties;
 mod recovery;
 mod rewind;
+mod timed;

@@ -20,6 +20,9 @@ pub(crate) struct Body {
 
 #[derive(Default)]
 pub(crate) struct Oracle {
+    pub(crate) rate: TickRate,
+    /// The frame that stands for now.
+    pub(crate) present: Tick,
     pub(crate) states: BTreeMap<EntityId, Vec<(WorldTime, Pose)>>,
     /// Each write, with the time from which it holds.
     pub(crate) writes: BTreeMap<EntityId, Vec<(WorldTime, Option<Object>)>>,
@@ -27,7 +30,7 @@ pub(crate) struct Oracle {
 
 impl Oracle {
     fn pose_at(&self, id: EntityId, tick: Tick) -> Option<Pose> {
-        let (states, time) = (&self.states[&id], TickRate::default().time_of(tick));
+        let (states, time) = (&self.states[&id], self.rate.time_of(tick));
         let next = states.partition_point(|(at, _)| *at < time);
         let (end, to) = *states.get(next)?;
         if end == time {
@@ -41,12 +44,15 @@ impl Oracle {
     }
 
     pub(crate) fn bodies(&self, when: When) -> Vec<Body> {
-        let (rate, game) = (TickRate::default(), game());
+        let (rate, game) = (self.rate, game());
         let (moment, time) = match when {
             When::Time(time) => (rate.moment_at(time), time),
             When::Moment(m) if m.fraction < Fraction::ONE => (m, rate.time_of(m.from)),
             When::Moment(m) => (m, rate.time_of(m.to)),
-            When::Now => unreachable!("the oracle has no clock"),
+            When::Now => (
+                rate.moment_at(rate.time_of(self.present)),
+                WorldTime(u64::MAX),
+            ),
         };
         let players = self.states.keys().filter_map(|&id| {
             let pose = match (self.pose_at(id, moment.from), self.pose_at(id, moment.to)) {
@@ -139,10 +145,13 @@ impl Oracle {
     }
 
     fn track(&self, id: EntityId, when: When, span: std::time::Duration) -> Vec<(WorldTime, Pose)> {
-        let When::Time(end) = when else {
-            unreachable!("tracks are asked for by time");
+        let end = match when {
+            When::Time(end) => end,
+            When::Now => self.rate.time_of(self.present),
+            When::Moment(_) => unreachable!("tracks are asked for by time"),
         };
-        let times = ((end - span).0.next_multiple_of(10_000)..=end.0).step_by(10_000);
+        let ticks = self.rate.tick_at(end - span).0..=self.rate.tick_at(end).0;
+        let times = ticks.map(|tick| self.rate.time_of(Tick(tick)));
         let pose_at = |time| {
             Some(
                 self.bodies(When::Time(time))
@@ -152,7 +161,7 @@ impl Oracle {
             )
         };
         (times
-            .map(WorldTime)
+            .filter(|time| *time >= end - span)
             .filter_map(|time| Some((time, pose_at(time)?))))
         .collect()
     }

@@ -9,7 +9,7 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::cluster::{Cluster, START, game, millis};
+use crate::cluster::{Cluster, START, STEP, game, millis};
 use crate::oracle::Oracle;
 
 const CELL_METRES: f32 = 120.0;
@@ -26,6 +26,9 @@ struct Walker {
 
 struct Play {
     rng: ChaCha8Rng,
+    rate: TickRate,
+    /// Whether an object is written at every tick.
+    writing: bool,
     cluster: Cluster,
     store: Store,
     oracle: Oracle,
@@ -35,14 +38,23 @@ struct Play {
 }
 
 impl Play {
-    fn new(seed: u64, origin: f64) -> Self {
+    fn new(seed: u64, origin: f64, rate: TickRate) -> Self {
         let mut config = StoreConfig::default();
-        config.game = game();
+        (config.game, config.rate) = (game(), rate);
         let mut play = Self {
             rng: ChaCha8Rng::seed_from_u64(seed),
-            cluster: Cluster::new(Grid::new([origin; 2], CELL_METRES.into(), 3, 3).unwrap(), 4),
+            cluster: Cluster::ticking(
+                Grid::new([origin; 2], CELL_METRES.into(), 3, 3).unwrap(),
+                4,
+                rate,
+            ),
+            rate,
+            writing: true,
             store: Store::new(config, START).unwrap(),
-            oracle: Oracle::default(),
+            oracle: Oracle {
+                rate,
+                ..Oracle::default()
+            },
             walkers: Vec::new(),
             writes: Vec::new(),
         };
@@ -138,17 +150,19 @@ impl Play {
     }
 
     /// Made as a tick begins, so that it reaches its cell within that tick and shows in the next.
-    fn write(&mut self) {
+    fn write(&mut self) -> (usize, CallId) {
         let (id, condition) = (
             EntityId(1000 + self.rng.random_range(0..40)),
             Condition::Always,
         );
-        let effective = self.cluster.now + millis(10);
+        let effective = self
+            .rate
+            .time_of(Tick(self.rate.tick_at(self.cluster.now).0 + 1));
         let mut object =
             Object::new(Position::default(), self.solid()).with_payload([self.rng.random()]);
         (object.pose, object.layers) = (self.pose(), Layers(self.rng.random_range(1..8)));
-        object.expires =
-            (self.rng.random_bool(0.2)).then(|| effective + millis(self.rng.random_range(1..400)));
+        object.expires = (self.writing && self.rng.random_bool(0.2))
+            .then(|| effective + millis(self.rng.random_range(1..400)));
         let object = self.rng.random_bool(0.85).then_some(object);
         let request = match object.clone() {
             Some(object) => Request::Put {
@@ -158,13 +172,21 @@ impl Play {
             },
             None => Request::Delete { id, condition },
         };
-        self.cluster.start(self.rng.random_range(0..2), request);
         self.oracle
             .writes
             .entry(id)
             .or_default()
             .push((effective, object.clone()));
         self.writes.push((effective, id, object));
+        self.cluster.start(self.rng.random_range(0..2), request)
+    }
+
+    fn is_at_a_tick(&self) -> bool {
+        self.rate.tick_at(self.cluster.now - STEP) < self.rate.tick_at(self.cluster.now)
+    }
+
+    fn run(&mut self, ms: u64) {
+        (0..2 * ms).for_each(|_| self.step());
     }
 
     fn step(&mut self) {
@@ -174,9 +196,11 @@ impl Play {
                 self.walk(index);
             }
         }
-        if now.0.is_multiple_of(10_000) {
+        if self.writing && self.is_at_a_tick() {
             self.write();
-            let clock = now - millis(20);
+        }
+        let clock = self.rate.time_of(self.rate.tick_at(now - millis(15)));
+        if clock > self.store.clock() {
             for walker in self
                 .walkers
                 .iter()
@@ -198,9 +222,11 @@ impl Play {
     }
 
     fn query(&mut self) -> Query {
-        let time = self.cluster.now - Duration::from_micros(self.rng.random_range(45_000..500_000));
-        let to = TickRate::default().tick_at(time);
+        let time = self.store.clock() - Duration::from_micros(self.rng.random_range(0..450_000));
+        let to = self.rate.tick_at(time);
+        // Nobody outruns the margin in 320 ms.
         let span = *[1, 1, 2, 7, 32].choose(&mut self.rng).unwrap();
+        let span = span.min(u64::from(self.rate.hz()) * 32 / 100);
         let moment = Moment {
             from: Tick(to.0 - span),
             to,
@@ -263,43 +289,125 @@ impl Play {
     }
 }
 
-fn check(seed: u64, origin: f64) {
-    let mut play = Play::new(seed, origin);
-    (0..1700).for_each(|_| play.step());
+/// Asks about moments well inside the history.
+fn check_rewinds(play: &mut Play, seed: u64) {
     let mut asked = Vec::new();
-    for _ in 0..2000 {
+    for _ in 0..1500 {
         let query = play.query();
-        let expected = play.oracle.answer(&query);
+        let expected = Ok(play.oracle.answer(&query));
         assert_eq!(
-            play.store.query(&query).unwrap(),
+            play.store.query(&query),
             expected,
             "seed {seed}, embedded: {query:?}"
         );
         asked.push((play.cluster.start(0, query.clone()), query, expected));
         play.step();
     }
-    (0..40).for_each(|_| play.step());
-    let hits = asked
-        .iter()
-        .filter(|(.., answer)| matches!(answer, Answer::Hit(Some(_))));
+    play.run(150);
+    let hits = (asked.iter()).filter(|(.., answer)| matches!(answer, Ok(Answer::Hit(Some(_)))));
     assert!(
-        hits.count() > 200,
-        "the queries should mostly find something"
+        hits.count() > 150,
+        "the queries should often find something"
     );
     for (call, query, expected) in asked {
         assert_eq!(
-            play.cluster.answers[&call],
-            Ok(expected),
+            play.cluster.answers[&call], expected,
             "seed {seed}: {query:?}"
         );
     }
+}
+
+/// Asks about the oldest moments, and about those whose frames are still open.
+fn check_edges(play: &mut Play, seed: u64) {
+    let (second, micro, mut asked) = (millis(1000), Duration::from_micros(1), Vec::new());
+    while asked.len() < 200 {
+        let (query, clock) = (play.query(), play.store.clock());
+        if matches!(query.question, Question::Track { .. }) {
+            continue;
+        }
+        for (inside, outside) in [
+            (clock - second, clock - second - micro),
+            (clock, clock + micro),
+        ] {
+            let [inside, outside] = [inside, outside].map(|time| query.clone().at(time));
+            assert_eq!(play.store.query(&inside), Ok(play.oracle.answer(&inside)));
+            assert!(matches!(
+                play.store.query(&outside),
+                Err(Error::OutsideHistory { .. })
+            ));
+        }
+        let age = [0, 980_000][asked.len() % 2] + play.rng.random_range(0..200_000);
+        let age = Duration::from_micros(age);
+        let query = query.at(play.cluster.now - age);
+        asked.push((play.cluster.start(0, query.clone()), query, age));
+        play.step();
+    }
+    play.run(200);
+    let surely_gone = second + default_frame_delay(play.rate) + play.rate.period();
+    for (call, query, age) in asked {
+        match &play.cluster.answers[&call] {
+            Err(Error::OutsideHistory { .. }) if age > second => {}
+            answer => {
+                assert!(age <= surely_gone);
+                assert_eq!(
+                    *answer,
+                    Ok(play.oracle.answer(&query)),
+                    "seed {seed}: {query:?}"
+                );
+            }
+        }
+    }
+}
+
+/// Asks about now as soon as a write is answered, before any frame shows it.
+fn check_now(play: &mut Play, seed: u64) {
+    play.writing = false;
+    play.run(550);
+    for _ in 0..4 {
+        while !play.is_at_a_tick() {
+            play.step();
+        }
+        let written = play.write();
+        while !play.cluster.answers.contains_key(&written) {
+            play.step();
+        }
+        let mut asked = Vec::new();
+        for _ in 0..50 {
+            let query = play.query().at(When::Now);
+            let framed = query.clone().at(play.store.clock());
+            assert_eq!(play.store.query(&query), Ok(play.oracle.answer(&framed)));
+            play.oracle.present = play
+                .rate
+                .tick_at(play.cluster.now - default_frame_delay(play.rate));
+            asked.push((
+                play.cluster.start(0, query.clone()),
+                play.oracle.answer(&query),
+                query,
+            ));
+            play.step();
+        }
+        play.run(10);
+        for (call, expected, query) in asked {
+            assert_eq!(
+                play.cluster.answers[&call],
+                Ok(expected),
+                "seed {seed}: {query:?}"
+            );
+        }
+    }
+}
+
+fn check(seed: u64, origin: f64, hz: u32) {
+    let mut play = Play::new(seed, origin, TickRate::new(hz).unwrap());
+    play.run(1000);
+    check_rewinds(&mut play, seed);
+    check_edges(&mut play, seed);
+    check_now(&mut play, seed);
 
     assert!(play.cluster.routers[0].counters().handovers > 50);
     for (tick, mut published) in play.cluster.published {
         published.sort_by_key(|(id, _)| *id);
-        let bodies = play
-            .oracle
-            .bodies(When::Time(TickRate::default().time_of(tick)));
+        let bodies = play.oracle.bodies(When::Time(play.rate.time_of(tick)));
         let players = bodies.iter().filter(|body| body.id.0 < PLAYERS);
         let expected: Vec<_> = players.map(|body| (body.id, body.pose)).collect();
         assert_eq!(published, expected, "seed {seed}: frame {tick:?}");
@@ -308,10 +416,14 @@ fn check(seed: u64, origin: f64) {
 
 #[test]
 fn every_answer_equals_the_oracles_around_the_origin() {
-    (0..3).for_each(|seed| check(seed, -180.0));
+    for (seed, hz) in [(0, 100), (1, 128), (2, 30)] {
+        check(seed, -180.0, hz);
+    }
 }
 
 #[test]
 fn every_answer_equals_the_oracles_in_the_far_corner_of_a_100_km_world() {
-    (3..6).for_each(|seed| check(seed, 99_640.0));
+    for (seed, hz) in [(3, 100), (4, 64), (5, 10)] {
+        check(seed, 99_640.0, hz);
+    }
 }

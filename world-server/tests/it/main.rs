@@ -3,5 +3,6 @@
 mod client;
 mod cluster;
 mod durable;
+mod examples;
 mod terms;
 mod unary;

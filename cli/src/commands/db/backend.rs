@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use myriad_net::tls::Role;
 use myriad_proto::{EntityId, Grid, Rig, TickRate, WorldTime};
 use myriad_world_db::grpc::{Client, ClientOptions};
-use myriad_world_db::{Condition, Store, StoreConfig};
+use myriad_world_db::{Query, Question, Shards, StoreConfig};
 use serde_json::json;
 use tokio::runtime::Runtime;
 
@@ -25,7 +25,7 @@ pub(super) struct Backend {
 }
 
 enum Database {
-    Embedded(Box<Store>),
+    Embedded(Box<Shards>),
     Cluster(Client, Runtime),
 }
 
@@ -55,7 +55,7 @@ impl Backend {
         let rate = TickRate::new(args.tick_hz)?;
         let mut config = StoreConfig::default();
         (config.rate, config.history) = (rate, Duration::from_millis(args.history_ms));
-        let database = Database::Embedded(Box::new(Store::new(config, WorldTime(0))?));
+        let database = Database::Embedded(Box::new(Shards::new(grid, config, WorldTime(0))?));
         Ok(Self {
             grid,
             rate,
@@ -89,7 +89,16 @@ impl Backend {
         line.finish()?;
         match &mut self.database {
             Database::Embedded(store) => {
-                let warp = store.get(id).map_or(0, |record| record.object.pose.warp);
+                let then = Query::from(Question::Entity(id)).at(time.min(store.clock()));
+                let before = store
+                    .query(&then)
+                    .ok()
+                    .and_then(|answer| answer.into_entity().ok()?);
+                let latest = store.get(id).map(|record| record.object.pose);
+                let warp = before
+                    .map(|entity| entity.pose)
+                    .or(latest)
+                    .map_or(0, |pose| pose.warp);
                 object.pose.warp = warp.wrapping_add(teleport.into());
                 store.put_at(time, id, object, condition)?
             }
@@ -116,14 +125,7 @@ impl Backend {
         line.finish()?;
         let record = match &mut self.database {
             Database::Embedded(store) => {
-                let time = stamp.unwrap_or(store.clock());
-                ensure!(
-                    time >= store.clock(),
-                    "a delete's `time_ms` must not be before the clock"
-                );
-                condition.check(store.get(id).map(|record| record.version))?;
-                store.advance(time);
-                store.delete(id, Condition::Always)?
+                store.delete_at(stamp.unwrap_or(store.clock()), id, condition)?
             }
             Database::Cluster(client, runtime) => {
                 ensure!(stamp.is_none(), UNSTAMPED);
@@ -133,11 +135,11 @@ impl Backend {
         Ok(Reply::object(record, &self.grid))
     }
 
-    fn query(&self, op: &str, mut line: Line) -> Result<Reply> {
+    fn query(&mut self, op: &str, mut line: Line) -> Result<Reply> {
         let query = line.query(op, self.now())?;
         line.finish()?;
         let reply = |answer, rig: &Rig| Reply::answer(&query.question, answer, &self.grid, rig);
-        match &self.database {
+        match &mut self.database {
             Database::Embedded(store) => reply(store.query(&query)?, &Rig::default()),
             Database::Cluster(client, runtime) => reply(
                 runtime.block_on(client.call(query.clone()))?,

@@ -25,6 +25,16 @@ enum ShapeKey {
     Box(Vec3),
 }
 
+/// Many languages write 7 as `7.0` or `7e0`. From 2^53 on, such a number may not be the one meant.
+fn make_whole(value: &mut Value) {
+    let exact = |number: &f64| number.fract() == 0.0 && (0.0..(1u64 << 53) as f64).contains(number);
+    if let Value::Array(items) = value {
+        items.iter_mut().for_each(make_whole);
+    } else if let Some(number) = value.as_f64().filter(exact) {
+        *value = (number as u64).into();
+    }
+}
+
 impl Line {
     /// Reads a JSON object or, where `words` are allowed, an op followed by `key=value` pairs.
     pub(super) fn parse(text: &[u8], words: bool) -> Result<Self> {
@@ -51,7 +61,8 @@ impl Line {
     }
 
     pub(super) fn optional<T: DeserializeOwned>(&mut self, key: &str) -> Result<Option<T>> {
-        let value = self.0.remove(key).unwrap_or_default();
+        let mut value = self.0.remove(key).unwrap_or_default();
+        make_whole(&mut value);
         serde_json::from_value(value).with_context(|| format!("`{key}`"))
     }
 

@@ -26,7 +26,7 @@ pub(crate) struct Args {
     /// Run an empty database in this process. Its clock is the newest `time_ms` put so far.
     #[arg(long)]
     embedded: bool,
-    /// Its cells, of 1 km each. They name where an entity is, and change no answer.
+    /// Its cells, of 1 km each. Each is a shard, and answers are merged across them.
     #[arg(long, value_name = "WxH", default_value = "1x1", requires = "embedded")]
     cells: Cells,
     /// Its ticks a second.

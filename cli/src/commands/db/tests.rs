@@ -63,6 +63,22 @@ get id=1 -> {"object":null}
 }
 
 #[test]
+fn puts_may_come_out_of_order_and_whole_numbers_may_have_a_point() {
+    let script = r#"
+put id=7.0 time_ms=300 position=[1500,0,0] shape={"sphere":1} layers=1e0 -> {"ok":true}
+put id=7 time_ms=400 position=[0,0,1500] shape={"sphere":1} teleport=true -> {"ok":true}
+put id=7 time_ms=100 position=[500,0,0] shape={"sphere":1} -> {"ok":true}
+put id=7 time_ms=320 position=[1520,0,0] shape={"sphere":1} -> {"ok":true}
+within time_ms=200 center=[1000,0,0] radius=0.01 -> {"ids":[7]}
+within time_ms=310 center=[1510,0,0] radius=0.01 -> {"ids":[7]}
+within time_ms=399 center=[1520,0,0] radius=0.01 -> {"ids":[7]}
+nearest center=[0,0,1500] count=1.0 max_distance=1 ignore=[8.0] -> {"ids":[7]}
+get id=7.5 -> {"error":"`id`: invalid type: floating point `7.5`, expected u64"}
+"#;
+    check(script, true);
+}
+
+#[test]
 fn a_bad_line_names_its_cause_and_the_next_is_served() {
     let long = format!("{{\"op\":\"{}\"}}", "x".repeat(MAX_LINE_BYTES));
     let cases: [(&[u8], &str); 8] = [
