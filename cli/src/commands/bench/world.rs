@@ -13,9 +13,12 @@ use crate::failure::Failure;
 pub(crate) struct Args {
     #[command(flatten)]
     flags: super::Flags,
+    /// Run only these parts.
+    #[arg(long, value_name = "PART", value_delimiter = ',')]
+    only: Vec<world::Part>,
 }
 
-pub(crate) fn run<G: Game>(Args { flags }: Args, game: &G) -> Result<(), Failure> {
+pub(crate) fn run<G: Game>(Args { flags, only }: Args, game: &G) -> Result<(), Failure> {
     let (trace, window) = (
         flags.trace()?,
         flags.seconds.unwrap_or(Duration::from_secs(2)),
@@ -27,6 +30,7 @@ pub(crate) fn run<G: Game>(Args { flags }: Args, game: &G) -> Result<(), Failure
             GameData { schema, rig },
             &trace,
             window,
+            &only,
             progress,
         )?)
     })

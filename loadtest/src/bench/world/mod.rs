@@ -6,6 +6,7 @@
 
 mod clients;
 mod redis;
+mod report;
 mod scaling;
 mod workload;
 
@@ -15,11 +16,11 @@ use std::time::{Duration, Instant};
 
 use myriad_net::{thread, world_time};
 use myriad_world_db::{Answer, GameData, Request};
-use serde::Serialize;
 
 use crate::Trace;
 use clients::Clients;
 use redis::Redis;
+pub use report::{Baseline, Cell, Moving, Report, Scale, Within};
 use workload::{Movement, Workload};
 
 const PLAYERS: u64 = 10_000;
@@ -29,6 +30,8 @@ const STREAMS: usize = 125;
 const PIPELINE: u64 = 1000;
 /// Longer than the history, so that rewinds find it full.
 const WARM_UP: Duration = Duration::from_millis(1200);
+/// The cell's rays, each millisecond.
+const RAYS_PER_MS: u64 = 10;
 const TICK: Duration = Duration::from_millis(10);
 
 /// Why the benchmark did not finish.
@@ -49,78 +52,63 @@ pub enum Error {
     Io(#[from] io::Error),
 }
 
-/// What was measured. Every `_per_second` but the cell's is for one server core.
-#[derive(Clone, Debug, Default, Serialize)]
-#[non_exhaustive]
-pub struct Report {
-    /// Server cores for one full cell: its players stored and encoded, its objects and its rays.
-    pub cell_cores: f64,
-    /// The states that the cell really took.
-    pub cell_updates_per_second: f64,
-    /// The rays that it really answered.
-    pub cell_raycasts_per_second: f64,
-    /// Those of its rays that it read after their moment had left the history.
-    pub cell_raycasts_too_late: u64,
-    /// Entities that it encoded, over all tiers, for a relay that takes every tile.
-    pub cell_encoded_per_second: f64,
-    /// The share of its poses whose next state came too late, and were extrapolated.
-    pub cell_poses_guessed_share: f64,
-    /// Its frames' memory, in megabytes for each second kept.
-    pub history_mb_per_second: f64,
+/// A measurement that can be run alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Part {
+    /// The baseline's radius queries and updates.
+    Redis,
     /// Radius queries.
-    pub within_per_second: f64,
-    /// Their mean number of results.
-    pub within_results: f64,
-    /// `GEOSEARCH` with the same points, centres and radius.
-    pub redis_geosearch_per_second: f64,
-    /// Its mean number of results.
-    pub redis_geosearch_results: f64,
-    /// Players' states, resampled, indexed and kept in the history.
-    pub updates_per_second: f64,
-    /// `GEOADD` with the same movement.
-    pub redis_geoadd_per_second: f64,
-    /// Objects created, each acknowledged.
-    pub object_puts_per_second: f64,
-    /// Rewound 100 m rays against hitboxes. The CPU time includes the players' moving.
-    pub raycasts_per_second: f64,
-    /// The share of them that hit.
-    pub raycast_hit_share: f64,
-    /// What a radius query costs among ten times the entities at the same density, as a multiple.
-    pub within_cost_at_ten_times: f64,
-    /// The same for a rewound ray.
-    pub raycast_cost_at_ten_times: f64,
+    Within,
+    /// Position updates and rewound rays.
+    Moving,
+    /// A full cell.
+    Cell,
+    /// Queries among ten times the entities.
+    Scale,
 }
 
-/// Runs each measurement for `window`, and tells `progress` its name as it begins.
+/// Runs the parts in `only`, or all if it is empty. Each measurement lasts for `window`, and
+/// `progress` is told its name as it begins.
 pub fn run(
     game: GameData,
     trace: &Trace,
     window: Duration,
+    only: &[Part],
     mut progress: impl FnMut(&str),
 ) -> Result<Report, Error> {
     let (game, mut report) = (Arc::new(game), Report::default());
     let movement = Movement::new(trace, PLAYERS, Duration::from_secs(6));
     let workload = || Workload::new(&movement, game.clone(), world_time());
-    progress("Redis");
-    Redis::start()?.measure(&mut workload(), window, &mut report)?;
+    let mut begins = |part: Part, name: &str| {
+        let wanted = only.is_empty() || only.contains(&part);
+        if wanted {
+            progress(name);
+        }
+        wanted
+    };
+    if begins(Part::Redis, "Redis") {
+        report.redis = Some(Redis::start()?.measure(&mut workload(), window)?);
+    }
+    // A tick wakes several tasks for each stream, and all should run before the next states are made.
     let runtime = tokio::runtime::Builder::new_current_thread()
+        .event_interval(8 * STREAMS as u32)
         .enable_all()
         .build()?;
     runtime.block_on(async {
-        progress("radius queries");
-        within(Clients::start(workload(), 1).await?, window, &mut report).await?;
-        progress("updates and raycasts");
-        moving(Clients::start(workload(), 1).await?, window, &mut report).await?;
-        progress("a full cell");
-        cell(
-            Clients::start(workload(), STREAMS).await?,
-            window,
-            &mut report,
-        )
-        .await
+        if begins(Part::Within, "radius queries") {
+            report.within = Some(within(Clients::start(workload(), 1).await?, window).await?);
+        }
+        if begins(Part::Moving, "updates and raycasts") {
+            report.moving = Some(moving(Clients::start(workload(), 1).await?, window).await?);
+        }
+        if begins(Part::Cell, "a full cell") {
+            report.cell = Some(cell(Clients::start(workload(), STREAMS).await?, window).await?);
+        }
+        Ok::<_, Error>(())
     })?;
-    progress("ten times the entities");
-    scaling::measure(trace, &game, window, &mut report)?;
+    if begins(Part::Scale, "ten times the entities") {
+        report.scale = Some(scaling::measure(trace, &game, window)?);
+    }
     Ok(report)
 }
 
@@ -146,11 +134,7 @@ impl Meter {
     }
 }
 
-async fn within(
-    mut clients: Clients<'_>,
-    window: Duration,
-    report: &mut Report,
-) -> Result<(), Error> {
+async fn within(mut clients: Clients<'_>, window: Duration) -> Result<Within, Error> {
     let (mut calls, mut results, mut refreshed) = (0, 0, Instant::now());
     clients.publish(0..PLAYERS, Workload::point)?;
     clients.idle_until(Instant::now() + 5 * TICK).await;
@@ -168,9 +152,10 @@ async fn within(
             results += answer.into_entities()?.len();
         }
     }
-    report.within_per_second = calls as f64 / meter.cpu_seconds()?;
-    report.within_results = results as f64 / calls as f64;
-    Ok(())
+    Ok(Within {
+        within_per_second: calls as f64 / meter.cpu_seconds()?,
+        within_results: results as f64 / calls as f64,
+    })
 }
 
 /// Moves every player at 100 Hz for `duration`, a pipeline's worth to a batch.
@@ -194,16 +179,12 @@ async fn play(
     Ok(())
 }
 
-async fn moving(
-    mut clients: Clients<'_>,
-    window: Duration,
-    report: &mut Report,
-) -> Result<(), Error> {
+async fn moving(mut clients: Clients<'_>, window: Duration) -> Result<Moving, Error> {
     play(&mut clients, WARM_UP, 0).await?;
     let (meter, before) = (Meter::start()?, clients.server.counters());
     play(&mut clients, window, 0).await?;
     let states = clients.server.counters().states - before.states;
-    report.updates_per_second = states as f64 / meter.cpu_seconds()?;
+    let updates_per_second = states as f64 / meter.cpu_seconds()?;
 
     let (meter, mut rays, mut hits, mut published) = (Meter::start()?, 0, 0, 0);
     while meter.began.elapsed() < window {
@@ -221,39 +202,46 @@ async fn moving(
             .filter(|answer| **answer != Answer::Hit(None))
             .count();
     }
-    report.raycasts_per_second = rays as f64 / meter.cpu_seconds()?;
-    report.raycast_hit_share = hits as f64 / rays as f64;
-    Ok(())
+    Ok(Moving {
+        updates_per_second,
+        raycasts_per_second: rays as f64 / meter.cpu_seconds()?,
+        raycast_hit_share: hits as f64 / rays as f64,
+    })
 }
 
-async fn cell(
-    mut clients: Clients<'_>,
-    window: Duration,
-    report: &mut Report,
-) -> Result<(), Error> {
+async fn cell(mut clients: Clients<'_>, window: Duration) -> Result<Cell, Error> {
     let meter = Meter::start()?;
     for first in (PLAYERS..PLAYERS + OBJECTS).step_by(PIPELINE as usize) {
         let put = |workload: &mut Workload, n| -> Request { workload.put(first + n) };
         clients.round(PIPELINE, put).await?;
     }
-    report.object_puts_per_second = OBJECTS as f64 / meter.cpu_seconds()?;
+    let object_puts_per_second = OBJECTS as f64 / meter.cpu_seconds()?;
     clients.subscribe_to_every_tile().await?;
-    play(&mut clients, 2 * WARM_UP, 0).await?;
+    play(&mut clients, WARM_UP, 0).await?;
+    play(&mut clients, WARM_UP, RAYS_PER_MS).await?;
 
     let totals = |clients: &Clients| (clients.server.counters(), clients.server.feed_counters());
-    let (meter, (before, fed_before)) = (Meter::start()?, totals(&clients));
-    play(&mut clients, window, 10).await?;
-    let ((after, fed), seconds) = (totals(&clients), meter.began.elapsed().as_secs_f64());
-    // By the window, not the time that it took: a host that falls behind must not look cheaper.
-    report.cell_cores = meter.cpu_seconds()? / window.as_secs_f64();
-    report.cell_raycasts_too_late = clients.too_late;
-    report.cell_updates_per_second = (after.states - before.states) as f64 / seconds;
-    report.cell_raycasts_per_second = (after.queries - before.queries) as f64 / seconds;
-    report.cell_encoded_per_second =
-        (fed.entity_updates - fed_before.entity_updates) as f64 / seconds;
-    let poses = (after.frames - before.frames).max(1) * PLAYERS;
-    report.cell_poses_guessed_share =
-        (after.poses_guessed - before.poses_guessed) as f64 / poses as f64;
-    report.history_mb_per_second = clients.server.load().history_bytes as f64 / 1e6;
-    Ok(())
+    let ((before, fed_before), late_before) = (totals(&clients), clients.too_late);
+    let (meter, own_cpu) = (Meter::start()?, thread::own_cpu_time()?);
+    play(&mut clients, window, RAYS_PER_MS).await?;
+    let (after, fed) = totals(&clients);
+    let (cpu, seconds) = (meter.cpu_seconds()?, meter.began.elapsed().as_secs_f64());
+    let (states, rays) = (after.states - before.states, after.queries - before.queries);
+    let frames = after.frames - before.frames;
+    // By the least of the work done, not by the clock: a host that falls behind must not look cheaper.
+    let work_ms = (states / PIPELINE).min(rays / RAYS_PER_MS);
+    let work_seconds = (work_ms as f64 / 1000.0).min(frames as f64 * TICK.as_secs_f64());
+    let guessed = after.poses_guessed - before.poses_guessed;
+    Ok(Cell {
+        cell_cores: cpu / work_seconds,
+        cell_updates_per_second: states as f64 / seconds,
+        cell_raycasts_per_second: rays as f64 / seconds,
+        cell_raycasts_too_late: clients.too_late - late_before,
+        cell_frames_per_second: frames as f64 / seconds,
+        cell_encoded_per_second: (fed.entity_updates - fed_before.entity_updates) as f64 / seconds,
+        cell_poses_guessed_share: guessed as f64 / (frames.max(1) * PLAYERS) as f64,
+        cell_generator_cores: (thread::own_cpu_time()? - own_cpu).as_secs_f64() / seconds,
+        history_mb_per_second: clients.server.load().history_bytes as f64 / 1e6,
+        object_puts_per_second,
+    })
 }

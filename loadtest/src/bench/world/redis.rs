@@ -10,7 +10,7 @@ use myriad_net::{thread, world_time};
 use myriad_proto::Position;
 
 use super::workload::{RADIUS_METRES, Workload};
-use super::{Error, PIPELINE, PLAYERS, Report};
+use super::{Baseline, Error, PIPELINE, PLAYERS};
 
 /// At the equator, on the sphere that Redis uses.
 const METRES_PER_DEGREE: f64 = 111_226.3;
@@ -60,25 +60,25 @@ impl Redis {
         mut self,
         workload: &mut Workload,
         window: Duration,
-        report: &mut Report,
-    ) -> io::Result<()> {
+    ) -> io::Result<Baseline> {
         for first in (0..PLAYERS).step_by(PIPELINE as usize) {
             self.round(|n| add(first + n, workload.point(first + n, world_time()).position))?;
         }
-        (
-            report.redis_geosearch_per_second,
-            report.redis_geosearch_results,
-        ) = self.rate(window, |_| {
+        let (redis_geosearch_per_second, redis_geosearch_results) = self.rate(window, |_| {
             let [lon, lat] = degrees(workload.anywhere());
             format!("GEOSEARCH world FROMLONLAT {lon:.7} {lat:.7} BYRADIUS {RADIUS_METRES} m")
         })?;
-        (report.redis_geoadd_per_second, _) = self.rate(window, |n| {
+        let (redis_geoadd_per_second, _) = self.rate(window, |n| {
             add(
                 n % PLAYERS,
                 workload.pose(n % PLAYERS, world_time()).position,
             )
         })?;
-        Ok(())
+        Ok(Baseline {
+            redis_geosearch_per_second,
+            redis_geosearch_results,
+            redis_geoadd_per_second,
+        })
     }
 
     /// Commands for each second of the server's CPU time, and their mean number of results.

@@ -10,7 +10,7 @@ use myriad_proto::{EntityId, WorldTime};
 use myriad_world_db::{Condition, GameData, Query, Store, StoreConfig};
 
 use super::workload::{Movement, Workload};
-use super::{Error, PIPELINE, PLAYERS, Report};
+use super::{Error, PIPELINE, PLAYERS, Scale};
 use crate::Trace;
 
 const START: WorldTime = WorldTime::from_millis(1000);
@@ -66,8 +66,7 @@ pub(super) fn measure(
     trace: &Trace,
     game: &Arc<GameData>,
     window: Duration,
-    report: &mut Report,
-) -> Result<(), Error> {
+) -> Result<Scale, Error> {
     let [few, many] = [1, 10].map(|times| Movement::new(trace, times * PLAYERS, END.since(START)));
     let mut worlds = [world(&few, game)?, world(&many, game)?];
     let (budget, mut within, mut rays) = (window / (4 * TURNS), [0.0; 2], [0.0; 2]);
@@ -77,7 +76,11 @@ pub(super) fn measure(
             rays[size] += seconds_each(store, budget, || workload.shot(END))?;
         }
     }
-    report.within_cost_at_ten_times = within[1] / within[0];
-    report.raycast_cost_at_ten_times = rays[1] / rays[0];
-    Ok(())
+    let micros = |seconds: f64| seconds * 1e6 / f64::from(TURNS);
+    Ok(Scale {
+        within_cost_at_ten_times: within[1] / within[0],
+        raycast_cost_at_ten_times: rays[1] / rays[0],
+        embedded_within_us: within.map(micros),
+        embedded_raycast_us: rays.map(micros),
+    })
 }
