@@ -78,6 +78,12 @@ impl Sweep {
         Self { radius, ..self }
     }
 
+    /// Its start, the way from there to its end, and its radius.
+    #[inline]
+    pub(crate) fn parts(self) -> (DVec3, DVec3, f64) {
+        (self.start, self.way, self.radius)
+    }
+
     /// Its shadow on the plane Y = 0.
     #[inline]
     pub(crate) fn flattened(self) -> Self {

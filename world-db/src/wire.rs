@@ -192,7 +192,34 @@ impl Up<'_> {
 }
 
 pub(crate) fn write(record: &impl Serialize, batch: &mut Vec<u8>) {
-    postcard::to_io(record, batch).expect("records are plain data, and memory takes any write");
+    let written = postcard::serialize_with_flavor(record, Append(batch));
+    written.expect("records are plain data, and memory takes any write");
+}
+
+/// Postcard writes a number at a time, and a call to `memcpy` for each costs more than the number.
+struct Append<'a>(&'a mut Vec<u8>);
+
+impl postcard::ser_flavors::Flavor for Append<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.0.push(byte);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
+        match bytes.len() {
+            ..=10 => bytes.iter().for_each(|&byte| self.0.push(byte)),
+            _ => self.0.extend_from_slice(bytes),
+        }
+        Ok(())
+    }
+
+    fn finalize(self) -> postcard::Result<()> {
+        Ok(())
+    }
 }
 
 pub(crate) fn read<'a, T: Deserialize<'a>>(batch: &mut &'a [u8]) -> Result<T, Malformed> {

@@ -104,6 +104,7 @@ impl Schema {
     }
 
     /// The packed size of all fields.
+    #[inline]
     pub fn bytes(&self) -> usize {
         self.bytes
     }

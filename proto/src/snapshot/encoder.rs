@@ -7,8 +7,10 @@ use arrayvec::ArrayVec;
 use smallvec::SmallVec;
 
 use super::chunk::{self, ChunkKind, MAX_CHUNK_BYTES, MAX_HEADER_BYTES};
-use super::entries::{Basis, Entry, FieldBytes, MAX_LANE_ENTITIES, Present, State};
-use super::precision::{Precision, Steps};
+use super::entries::{
+    Basis, Entry, FieldBytes, MAX_LANE_ENTITIES, Present, State, write_all_as_predicted,
+};
+use super::precision::Precision;
 use super::prediction::MAX_VELOCITY;
 use super::{TileId, Tiling};
 use crate::{EntityId, Pose, Tick};
@@ -25,6 +27,12 @@ const LANE_BYTES: usize = MAX_CHUNK_BYTES - MAX_HEADER_BYTES - MAX_LANE_ENTITIES
 /// A tile of up to this many entities keeps them in its encoder. A full cell's encoders outgrow the
 /// cache, and memory that is read in order is fetched ahead, while memory behind a pointer is not.
 const INLINE: usize = 4;
+
+/// Among up to this many subjects, looking at each is quicker than sorting and halving.
+const FEW: usize = 16;
+
+/// The subject of a member that has left.
+const LEFT: u32 = u32::MAX;
 
 /// An emptied lane says so this many times, so that a lost packet leaves no ghost.
 const FAREWELLS: u8 = 4;
@@ -61,10 +69,12 @@ pub struct Encoded {
 #[derive(Clone, Copy, Debug)]
 struct Member {
     id: EntityId,
-    /// Its index among this update's subjects, unless it has left.
-    subject: Option<u32>,
-    /// Its place and warp in the update before a keyframe, from which its velocity follows.
-    before: Option<(Steps, u8)>,
+    /// Its index among this update's subjects, or [`LEFT`].
+    subject: u32,
+    /// Its X, Y, Z and yaw in the update before a keyframe, from which its velocity follows.
+    before: [i32; 4],
+    /// Its warp in that update, if that was the last one.
+    warp_before: Option<u8>,
 }
 
 #[derive(Debug, Default)]
@@ -128,7 +138,7 @@ impl TileEncoder {
     }
 
     /// Encodes the tile at `tick`, as a keyframe if asked or if it is the first update. Ticks must
-    /// rise, and fall on the tile's [turn](Self::turn). Sorts `subjects`, whose ids must differ.
+    /// rise, and fall on the tile's [turn](Self::turn). Ids must differ, and may be reordered.
     pub fn encode(
         &mut self,
         tick: Tick,
@@ -136,7 +146,6 @@ impl TileEncoder {
         subjects: &mut [Subject],
         out: &mut Encoded,
     ) {
-        subjects.sort_unstable_by_key(|subject| subject.id);
         self.seat(subjects);
         let keyframe = keyframe || self.keyframes.is_none();
         let (last, next) = self.keyframes.unwrap_or((tick, tick));
@@ -189,6 +198,46 @@ impl TileEncoder {
         }
     }
 
+    /// What [`encode`](Self::encode) would give for an update that is no keyframe, when every subject
+    /// has been exactly as it is since the newest keyframe, without reading them. It declines, and
+    /// returns false, for moving tiers and while a lane is saying that it is empty.
+    pub fn confirm(&self, tick: Tick, out: &mut Encoded) -> bool {
+        let lanes = (0..)
+            .zip(&self.lanes)
+            .filter(|(_, lane)| lane.farewells > 0);
+        let at_rest = lanes.clone().all(|(_, lane)| !lane.keyframe.is_empty());
+        let Some(last) = self
+            .keyframe_tick()
+            .filter(|_| at_rest && !self.precision.predicts())
+        else {
+            return false;
+        };
+        out.age = (tick.0 - last.0) as u32 / self.interval_ticks as u32;
+        out.live.clear();
+        out.full.clear();
+        for (number, lane) in lanes {
+            let start = out.live.len();
+            let mut bits = chunk::open(&mut out.live, self.tile, ChunkKind::Delta, number, out.age);
+            write_all_as_predicted(&mut bits, lane.keyframe.len());
+            bits.finish();
+            chunk::close(&mut out.live, start);
+        }
+        true
+    }
+
+    /// Gives `fetch` the start and size of what the next update reads first outside this struct.
+    #[inline]
+    pub fn prefetch(&self, fetch: impl Fn(*const u8, usize)) {
+        if let Some(Lane {
+            keyframe, members, ..
+        }) = self.lanes.first()
+            && members.spilled()
+        {
+            fetch(members.as_ptr().cast(), size_of_val(&members[..]));
+            fetch(keyframe.as_ptr().cast(), size_of_val(&keyframe[..]));
+        }
+    }
+
     /// Appends the newest keyframe to `out`, in chunks that stand alone.
     pub fn write_keyframe(&self, out: &mut Vec<u8>) {
         let basis = Basis {
@@ -210,16 +259,32 @@ impl TileEncoder {
     }
 
     /// Finds each member among the subjects, and gives every other subject a lane.
-    fn seat(&mut self, subjects: &[Subject]) {
-        let mut seated = SmallVec::<[bool; 256]>::from_elem(false, subjects.len());
-        for lane in &mut self.lanes {
-            lane.find_members(subjects, &mut seated);
+    #[inline]
+    fn seat(&mut self, subjects: &mut [Subject]) {
+        let (mut few, mut many);
+        let seated = if subjects.len() <= FEW {
+            few = [false; FEW];
+            &mut few[..subjects.len()]
+        } else {
+            subjects.sort_unstable_by_key(|subject| subject.id);
+            many = vec![false; subjects.len()];
+            &mut many[..]
+        };
+        let lanes = self.lanes.iter_mut();
+        let found: usize = lanes.map(|lane| lane.find_members(subjects, seated)).sum();
+        if found < subjects.len() {
+            self.admit(subjects, seated);
         }
+    }
+
+    /// Gives a lane to each subject that is not `seated`, in the order of their ids.
+    fn admit(&mut self, subjects: &[Subject], seated: &[bool]) {
+        let newcomers = (0..subjects.len()).filter(|&index| !seated[index]);
+        let mut newcomers: SmallVec<[usize; FEW]> = newcomers.collect();
+        newcomers.sort_unstable_by_key(|&index| subjects[index].id);
         let mut open = 0;
-        for (index, subject) in subjects.iter().enumerate() {
-            if seated[index] {
-                continue;
-            }
+        for index in newcomers {
+            let subject = &subjects[index];
             assert!(subject.fields.len() <= MAX_ENTITY_BYTES);
             let is_full = |lane: &Lane| {
                 lane.members.len() == MAX_LANE_ENTITIES
@@ -234,32 +299,53 @@ impl TileEncoder {
             self.lanes[open].weight += subject.weight();
             self.lanes[open].members.push(Member {
                 id: subject.id,
-                subject: Some(index as u32),
-                before: None,
+                subject: index as u32,
+                before: [0; 4],
+                warp_before: None,
             });
         }
     }
 }
 
+/// More than [`FEW`] subjects must be sorted.
+#[inline(always)]
+fn find(subjects: &[Subject], id: EntityId) -> Option<usize> {
+    if subjects.len() > FEW {
+        return subjects
+            .binary_search_by_key(&id, |subject| subject.id)
+            .ok();
+    }
+    let mut found = usize::MAX;
+    for (at, subject) in subjects.iter().enumerate() {
+        found = std::hint::select_unpredictable(subject.id == id, at, found);
+    }
+    (found < subjects.len()).then_some(found)
+}
+
 type Lineup<'a> = ArrayVec<Option<Present<'a>>, MAX_LANE_ENTITIES>;
 
 impl Lane {
-    fn find_members(&mut self, subjects: &[Subject], seated: &mut [bool]) {
-        let (known, mut place, mut weight) = (self.keyframe.len(), 0, 0);
-        self.members.retain_mut(|member| {
-            let found = subjects.binary_search_by_key(&member.id, |subject| subject.id);
-            let found = found
-                .ok()
-                .filter(|&at| !seated[at] && weight + subjects[at].weight() <= LANE_BYTES);
-            if let Some(at) = found {
-                seated[at] = true;
+    /// Returns how many it found. Those that have come and gone since the keyframe are forgotten.
+    #[inline]
+    fn find_members(&mut self, subjects: &[Subject], seated: &mut [bool]) -> usize {
+        let (mut weight, mut found) = (0, 0);
+        for member in &mut self.members {
+            member.subject = LEFT;
+            if let Some(at) = find(subjects, member.id)
+                && !seated[at]
+                && weight + subjects[at].weight() <= LANE_BYTES
+            {
+                (member.subject, seated[at]) = (at as u32, true);
                 weight += subjects[at].weight();
+                found += 1;
             }
-            member.subject = found.map(|at| at as u32);
-            place += 1;
-            place <= known || found.is_some()
-        });
+        }
+        if found < self.members.len() && self.keyframe.len() < self.members.len() {
+            let (known, mut places) = (self.keyframe.len(), 0..);
+            (self.members).retain(|member| places.next() < Some(known) || member.subject != LEFT);
+        }
         self.weight = weight;
+        found
     }
 
     /// Quantises the members. Velocities are kept up only around a keyframe, which alone has them.
@@ -272,9 +358,9 @@ impl Lane {
         lineup: &mut Lineup<'a>,
     ) {
         for member in &mut self.members {
-            let before = member.before.take();
-            lineup.push(member.subject.map(|index| {
-                let Subject { id, pose, fields } = &subjects[index as usize];
+            let warp_before = member.warp_before.take();
+            lineup.push(subjects.get(member.subject as usize).map(|subject| {
+                let Subject { id, pose, fields } = subject;
                 let mut state = State {
                     id: *id,
                     at: precision.quantise(pose),
@@ -283,9 +369,11 @@ impl Lane {
                     warp: pose.warp,
                 };
                 if track_velocity && precision.predicts() {
-                    member.before = Some((state.at, state.warp));
-                    if let Some((from, _)) = before.filter(|before| before.1 == state.warp) {
-                        let moved = precision.difference(state.at, from);
+                    let [x, y, z, yaw, _] = state.at;
+                    let [x, y, z, yaw] = std::mem::replace(&mut member.before, [x, y, z, yaw]);
+                    member.warp_before = Some(state.warp);
+                    if warp_before == member.warp_before {
+                        let moved = precision.difference(state.at, [x, y, z, yaw, 0]);
                         state.velocity =
                             std::array::from_fn(|i| moved[i].clamp(-MAX_VELOCITY, MAX_VELOCITY));
                     }
@@ -296,7 +384,7 @@ impl Lane {
     }
 
     fn adopt(&mut self, present: &Lineup) {
-        self.members.retain(|member| member.subject.is_some());
+        self.members.retain(|member| member.subject != LEFT);
         self.keyframe.clear();
         let entries = present.iter().flatten().map(|&(state, fields)| Entry {
             state,

@@ -103,6 +103,17 @@ impl Verdict {
     }
 }
 
+/// The body of a lane whose `known` entities, of which it has some, are all as predicted.
+pub(super) fn write_all_as_predicted(bits: &mut BitWriter, known: usize) {
+    let (is_plain, names_codes, has_newcomer) = (false, false, false);
+    bits.flag(is_plain);
+    if known >= MIN_TO_NAME_CODES {
+        bits.flag(names_codes);
+    }
+    (0..known).for_each(|_| Verdict::AsPredicted.write(bits));
+    bits.flag(has_newcomer);
+}
+
 const NEWCOMER_VELOCITY_ORDERS: [u32; 4] = [3, 0, 3, 2];
 
 impl Basis<'_> {
@@ -224,7 +235,7 @@ impl Basis<'_> {
         is_plain
     }
 
-    #[inline]
+    #[inline(always)]
     fn judge(&self, base: &Entry, now: &Option<Present>, reach: [i32; 4]) -> (Verdict, Steps) {
         let Some((state, fields)) = now else {
             return (Verdict::Left, [0; 5]);
@@ -232,9 +243,9 @@ impl Basis<'_> {
         let predicted = self.predict(&base.state, reach);
         let residual = self.precision.difference(state.at, predicted);
         let same_velocity = !self.with_velocity || state.velocity == base.state.velocity;
-        let verdict = if (state.stance, state.warp, *fields) != base.details() {
+        let verdict = if differ((state.stance, state.warp, fields), base.details()) {
             Verdict::Changed
-        } else if residual == [0; 5] && same_velocity {
+        } else if residual.iter().fold(0, |bits, axis| bits | axis) == 0 && same_velocity {
             Verdict::AsPredicted
         } else {
             Verdict::Moved
@@ -327,6 +338,14 @@ impl Basis<'_> {
 
 /// Stance, warp and fields: the things that seldom change.
 type Details<'a> = (u8, u8, &'a [u8]);
+
+/// Fields are mostly a few bytes, which take less time to compare than a call to `memcmp` does.
+#[inline(always)]
+fn differ(a: Details, b: Details) -> bool {
+    let bytes = a.2.iter().zip(b.2);
+    bytes.fold((a.0 ^ b.0) | (a.1 ^ b.1), |bits, (a, b)| bits | (a ^ b)) != 0
+        || a.2.len() != b.2.len()
+}
 
 /// Fields go in groups of eight bytes. A changed group has a mask, then only its changed bytes.
 fn write_details(bits: &mut BitWriter, before: Details, (stance, warp, fields): Details) {

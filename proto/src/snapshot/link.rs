@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::TileId;
-pub use super::publisher::{Interest, Publisher};
+pub use super::publisher::{Audience, Interest, Publisher};
 use crate::{CellId, Epoch, Tick};
 
 /// The most changes in one [`Subscriptions`] message.

@@ -24,6 +24,10 @@ pub enum Interest {
     Lost(TileId),
 }
 
+/// Stands for the links that want one tile, until the tile is [lost](Interest::Lost).
+#[derive(Clone, Copy, Debug)]
+pub struct Audience(u32);
+
 #[derive(Debug, Default)]
 struct Link {
     id: LinkId,
@@ -40,7 +44,9 @@ pub struct Publisher {
     tiling: Tiling,
     links: slab::Slab<Link>,
     places: BTreeMap<LinkId, usize>,
-    subscribers: FxHashMap<TileId, SmallVec<[u32; 4]>>,
+    audiences: FxHashMap<TileId, Audience>,
+    /// By audience.
+    subscribers: slab::Slab<SmallVec<[u32; 4]>>,
     /// Subscriptions that have not been given the tile's keyframe.
     newcomers: FxHashMap<CellId, FxHashMap<TileId, SmallVec<[u32; 4]>>>,
     outbox: VecDeque<(LinkId, Bytes)>,
@@ -53,7 +59,8 @@ impl Publisher {
             tiling,
             links: slab::Slab::new(),
             places: BTreeMap::new(),
-            subscribers: FxHashMap::default(),
+            audiences: FxHashMap::default(),
+            subscribers: slab::Slab::new(),
             newcomers: FxHashMap::default(),
             outbox: VecDeque::new(),
         }
@@ -97,7 +104,7 @@ impl Publisher {
         let Some(place) = self.places.remove(&link) else {
             return Vec::new();
         };
-        let tiles: Vec<_> = self.subscribers.keys().copied().collect();
+        let tiles: Vec<_> = self.audiences.keys().copied().collect();
         let lost = tiles
             .into_iter()
             .filter_map(|tile| self.unsubscribe(place as u32, tile))
@@ -108,7 +115,9 @@ impl Publisher {
     }
 
     fn subscribe(&mut self, place: u32, tile: TileId) -> Option<Interest> {
-        let subscribers = self.subscribers.entry(tile).or_default();
+        let fresh = || Audience(self.subscribers.insert(SmallVec::new()) as u32);
+        let audience = *self.audiences.entry(tile).or_insert_with(fresh);
+        let subscribers = &mut self.subscribers[audience.0 as usize];
         if subscribers.contains(&place) {
             return None;
         }
@@ -122,7 +131,8 @@ impl Publisher {
     }
 
     fn unsubscribe(&mut self, place: u32, tile: TileId) -> Option<Interest> {
-        let subscribers = self.subscribers.get_mut(&tile)?;
+        let audience = self.audience(tile)?;
+        let subscribers = &mut self.subscribers[audience.0 as usize];
         subscribers.swap_remove(subscribers.iter().position(|&other| other == place)?);
         let (link, cell) = (&mut self.links[place as usize], self.tiling.cell_of(tile));
         link.subscriptions -= 1;
@@ -135,7 +145,8 @@ impl Publisher {
             return None;
         }
         newcomers.remove(&tile);
-        self.subscribers.remove(&tile);
+        self.audiences.remove(&tile);
+        self.subscribers.remove(audience.0 as usize);
         Some(Interest::Lost(tile))
     }
 
@@ -168,7 +179,26 @@ impl Publisher {
     /// Adds a record to the frame, for every link that wants its tile.
     #[inline]
     pub fn publish(&mut self, frame: FrameHeader, record: &Record) {
-        for &place in self.subscribers.get(&record.tile).into_iter().flatten() {
+        if let Some(audience) = self.audience(record.tile) {
+            self.publish_to(audience, frame, record);
+        }
+    }
+
+    /// Who wants a tile, if anyone does.
+    #[inline]
+    pub fn audience(&self, tile: TileId) -> Option<Audience> {
+        self.audiences.get(&tile).copied()
+    }
+
+    /// As [`Publisher::publish`], for a source that keeps each tile's audience to save finding it.
+    #[inline]
+    pub fn publish_to(&mut self, audience: Audience, frame: FrameHeader, record: &Record) {
+        for &place in self
+            .subscribers
+            .get(audience.0 as usize)
+            .into_iter()
+            .flatten()
+        {
             self.links[place as usize].append(frame, record, &mut self.outbox);
         }
     }

@@ -138,7 +138,10 @@ impl Links {
             let id = self.ready.pop_front()?;
             let link = self.open.get_mut(&id);
             if let Some(link) = link.filter(|link| !link.paused && !link.outbox.is_empty()) {
-                return Some((id, std::mem::take(&mut link.outbox)));
+                // The next batch is likely to be as long, and growing to that would copy it often.
+                let room = (link.outbox.len() * 9 / 8).min(BACKLOG_BYTES / 16);
+                let next = Vec::with_capacity(room);
+                return Some((id, std::mem::replace(&mut link.outbox, next)));
             }
         }
     }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use myriad_proto::{EntityId, TickRate};
 
-use super::frame::Frame;
+use super::frame::{Frame, Leaper};
 use super::player_index::PlayerIndex;
 use super::row::{Role, Row};
+use super::shadow::LANES;
 
 /// A player that is farther than this from where the shared index has it is a stray.
 const MAX_DRIFT_CM: i64 = 300;
@@ -61,14 +62,23 @@ impl Arranger {
     fn measure_steps(&mut self, rows: &[Row], rate: TickRate, frame: &mut Frame) {
         self.previous.resize(rows.len(), Row::default());
         let (leap, mut longest) = (LEAP_CM_PER_SECOND / rate.hz(), 0);
-        frame.leapers = Vec::new();
+        (frame.leapers, frame.jumpers) = (Vec::new(), Vec::new());
         for (slot, (row, before)) in rows.iter().zip(&self.previous).enumerate() {
             let ([x, z], [old_x, old_z]) = (row.level_cm(), before.level_cm());
             let step = x.abs_diff(old_x) + z.abs_diff(old_z);
             let warps = row.warp().wrapping_sub(before.warp());
+            let leaper = |step_mm| Leaper {
+                slot: slot as u32,
+                position: row.position(),
+                step_mm,
+            };
             if row.is(Role::Absent) {
-            } else if before.is(Role::Absent) || warps > 1 || (warps == 0 && step > leap) {
-                frame.leapers.push(slot as u32);
+                continue;
+            }
+            if before.is(Role::Absent) || warps > 1 {
+                frame.jumpers.push(leaper(u32::MAX));
+            } else if warps == 0 && step > leap {
+                frame.leapers.push(leaper(step * 10));
             } else if warps == 0 {
                 longest = longest.max(step);
             }
@@ -112,10 +122,10 @@ impl Arranger {
 
     fn gather(&self, rows: &[Row], frame: &mut Frame) {
         let (shared, strays) = (&self.shared.slots, &frame.strays.slots);
-        let places = shared.len() + strays.len();
+        let places = shared.len() + strays.len() + LANES;
         frame.rows.clear();
         // Room for as many strays as there can be, so that a ring of frames stops allocating.
-        let room = shared.len() + shared.len() / PLACES_PER_MISFIT;
+        let room = shared.len() + shared.len() / PLACES_PER_MISFIT + LANES;
         if !(places..=2 * room).contains(&frame.rows.capacity()) {
             frame.rows = Vec::with_capacity(room);
         }
@@ -123,6 +133,7 @@ impl Arranger {
             let gathered = slots.iter().map(|&slot| rows[slot as usize]);
             frame.rows.extend(gathered);
         }
+        frame.rows.resize(places, Row::default());
         for &slot in strays {
             if let Some(row) = frame.rows.get_mut(self.shared.place_of(slot as usize)) {
                 *row = Row::default();

@@ -10,6 +10,7 @@ use myriad_proto::{EntityId, Position, Tick, WorldTime};
 
 use super::player_index::{PlayerIndex, Runs};
 use super::row::{Role, Row};
+use super::shadow::{LANES, Shadow};
 use crate::sweep::Sweep;
 
 const ROWS_PER_CACHE_LINE: usize = 64 / size_of::<Row>();
@@ -20,6 +21,7 @@ pub(super) struct Frame {
     pub(super) tick: Tick,
     pub(super) time: WorldTime,
     /// By place: those of the shared index, where strays are absent, and then those of the strays.
+    /// A few absent rows follow, so that [`LANES`] can be read from any place.
     pub(super) rows: Vec<Row>,
     /// By slot.
     pub(super) fields: Vec<u8>,
@@ -31,9 +33,20 @@ pub(super) struct Frame {
     pub(super) stray_slots: Vec<u32>,
     /// The farthest that a player moved since the frame before, with no teleport, `leapers` aside.
     pub(super) longest_step_mm: u32,
-    /// The slots of players that a blend across this frame may take farther than that, listed
-    /// apart so that one rocket does not widen every search.
-    pub(super) leapers: Vec<u32>,
+    /// Players that moved farther, listed apart so that one rocket does not widen every search.
+    pub(super) leapers: Vec<Leaper>,
+    /// Players that appeared, or whose warp may come back to what it was. A blend of this frame and
+    /// the one before leaves them be, but a wider one can take them anywhere.
+    pub(super) jumpers: Vec<Leaper>,
+}
+
+/// A player that a blend may take farther than it takes the rest.
+#[derive(Clone, Copy)]
+pub(super) struct Leaper {
+    pub(super) slot: u32,
+    pub(super) position: Position,
+    /// How far it has come since the frame before, along X and then along Z.
+    pub(super) step_mm: u32,
 }
 
 impl Frame {
@@ -74,7 +87,7 @@ impl Frame {
     }
 
     /// The row of the player that `other` has at `place`, unless it is absent here.
-    #[inline]
+    #[inline(always)]
     pub(super) fn counterpart(&self, other: &Self, place: usize) -> Option<Row> {
         if Arc::ptr_eq(&self.shared, &other.shared)
             && place < self.shared.slots.len()
@@ -96,13 +109,20 @@ impl Frame {
         let first = self.shared.slots.len() as u32;
         runs.extend(strays.iter().map(|run| first + run.start..first + run.end));
         self.fetch(&runs);
-        for run in runs {
-            let run = run.start as usize..run.end as usize;
-            for (row, place) in self.rows[run.clone()].iter().zip(run) {
-                let Position { x, z, .. } = row.position();
-                if sweep.touches(Position::new(x, 0, z), 0.0) && row.is(Role::Home) {
-                    visit(place);
+        let shadow = Shadow::of(sweep);
+        for run in &runs {
+            let (mut first, end) = (run.start as usize, run.end as usize);
+            while first < end {
+                let rows = self.rows[first..].first_chunk().expect("rows are padded");
+                let mut covered = shadow.covers(rows) & ((1 << (end - first).min(LANES)) - 1);
+                while covered != 0 {
+                    let lane = covered.trailing_zeros() as usize;
+                    covered &= covered - 1;
+                    if rows[lane].is(Role::Home) {
+                        visit(first + lane);
+                    }
                 }
+                first += LANES;
             }
         }
     }
@@ -126,6 +146,7 @@ impl Frame {
         self.rows.capacity() * size_of::<Row>()
             + self.fields.capacity()
             + self.strays.heap_bytes()
-            + (self.stray_slots.capacity() + self.leapers.capacity()) * size_of::<u32>()
+            + self.stray_slots.capacity() * size_of::<u32>()
+            + (self.leapers.capacity() + self.jumpers.capacity()) * size_of::<Leaper>()
     }
 }

@@ -31,11 +31,12 @@ pub(super) struct Draft {
 }
 
 impl Draft {
+    /// Every slot starts with its `newest` fields, so only a change of them needs a write.
     #[inline]
-    fn make_room(&mut self, slots: usize, field_bytes: usize) {
+    fn make_room(&mut self, slots: usize, newest: &[u8]) {
         if self.rows.len() < slots {
             self.rows.resize(slots, Row::default());
-            self.fields.resize(slots * field_bytes, 0);
+            self.fields.extend_from_slice(&newest[self.fields.len()..]);
         }
     }
 }
@@ -77,6 +78,7 @@ impl History {
         let mut draft = self.spare.pop().unwrap_or_default();
         (draft.tick, draft.time) = (tick, self.rate.time_of(tick));
         draft.rows.clear();
+        draft.fields.clear();
         self.open.push_back(draft);
     }
 
@@ -127,27 +129,33 @@ impl History {
             self.fields.resize(slots * width, 0);
         }
         let place = slot * width..(slot + 1) * width;
-        let old_fields = &mut self.fields[place.clone()];
-        let changed =
-            std::iter::zip(&*old_fields, fields).fold(0, |bits, (a, b)| bits | a ^ b) != 0;
-        for draft in self.open.iter_mut().rev() {
+        let differing = |bits, (old, new): (&u8, &u8)| bits | (old ^ new);
+        let changed = self.fields[place.clone()]
+            .iter()
+            .zip(fields)
+            .fold(0, differing)
+            != 0;
+        for index in (0..self.open.len()).rev() {
+            let draft = &mut self.open[index];
             let fraction = match draft.time {
-                at if at > time => continue,
-                at if at == time => Fraction::ONE,
+                at if at >= time => Fraction::ONE,
                 at if at > before => Fraction::between(before, time, at),
                 _ => break,
             };
-            draft.make_room(slots, width);
-            draft.rows[slot] = Row::new(old.blend(pose, fraction), Role::Margin);
-            let out = &mut draft.fields[place.clone()];
+            draft.make_room(slots, &self.fields);
+            if draft.time <= time {
+                draft.rows[slot] = Row::new(old.blend(pose, fraction), Role::Margin);
+            }
             if changed {
-                self.game.schema.blend(old_fields, fields, fraction, out);
-            } else {
-                out.copy_from_slice(fields);
+                let (old, out) = (
+                    &self.fields[place.clone()],
+                    &mut draft.fields[place.clone()],
+                );
+                self.game.schema.blend(old, fields, fraction, out);
             }
         }
         if changed {
-            old_fields.copy_from_slice(fields);
+            self.fields[place].copy_from_slice(fields);
         }
         true
     }
@@ -189,9 +197,10 @@ impl History {
         guessed
     }
 
-    fn fill_gaps(&self, draft: &mut Draft) -> u64 {
-        let width = self.game.schema.bytes();
-        draft.make_room(self.roster.ids.len(), width);
+    fn fill_gaps(&mut self, draft: &mut Draft) -> u64 {
+        let slots = self.roster.ids.len();
+        self.fields.resize(slots * self.game.schema.bytes(), 0);
+        draft.make_room(slots, &self.fields);
         let heard_since = draft.time - self.silence;
         let mut guessed = 0;
         for (slot, (row, &role)) in draft.rows.iter_mut().zip(&self.roster.roles).enumerate() {
@@ -199,8 +208,6 @@ impl History {
                 row.set_role(role);
             } else if let Some(pose) = self.roster.motions[slot].guess(heard_since, draft.time) {
                 *row = Row::new(pose, role);
-                let place = slot * width..(slot + 1) * width;
-                draft.fields[place.clone()].copy_from_slice(&self.fields[place]);
                 guessed += u64::from(role == Role::Home);
             }
         }

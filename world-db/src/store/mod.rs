@@ -15,6 +15,7 @@ mod roster;
 mod row;
 mod search;
 mod shards;
+mod shadow;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -7,8 +7,7 @@ use myriad_proto::{CellId, EntityId, Epoch, Pose, Position, Tick};
 
 use super::Store;
 use super::frame::Frame;
-use super::player_index::PlayerIndex;
-use super::row::{Role, Row};
+use super::row::Role;
 use crate::sweep::Area;
 use crate::{Effect, Record};
 
@@ -70,31 +69,45 @@ impl<'a> ClosedFrame<'a> {
     }
 
     /// How players' fields are packed. It is empty until a player server has linked.
+    #[inline]
     pub fn schema(&self) -> &'a Schema {
         &self.store.history.game.schema
-    }
-
-    /// One more than the highest slot in use.
-    pub fn slots(&self) -> usize {
-        self.store.history.roster.ids.len()
     }
 
     /// The players whose home this cell is. Those that stand near each other mostly come together.
     #[inline]
     pub fn players(&self) -> impl Iterator<Item = PlayerView<'a>> + use<'a> {
-        let (width, frame) = (self.schema().bytes(), self.frame);
-        let (shared, strays) = frame.rows.split_at(frame.shared.slots.len());
-        let places = |rows: &'a [Row], index: &'a PlayerIndex| {
-            rows.iter().zip(index.slots.iter().zip(&index.ids))
-        };
-        (places(shared, &frame.shared).chain(places(strays, &frame.strays)))
-            .filter(|(row, _)| row.is(Role::Home))
-            .map(move |(row, (&slot, &id))| PlayerView {
-                slot,
-                id,
-                pose: row.pose(),
-                fields: &frame.fields[slot as usize * width..][..width],
-            })
+        let closed = *self;
+        self.positions()
+            .map(move |(place, _)| closed.player_at(place))
+    }
+
+    /// More than the highest place.
+    pub fn places(&self) -> usize {
+        self.frame.rows.len()
+    }
+
+    /// The place of each of [`ClosedFrame::players`] in this frame, and its position.
+    #[inline]
+    pub fn positions(&self) -> impl Iterator<Item = (usize, Position)> + use<'a> {
+        let rows = self.frame.rows.iter().enumerate();
+        rows.filter(|(_, row)| row.is(Role::Home))
+            .map(|(place, row)| (place, row.position()))
+    }
+
+    /// The player at a place.
+    ///
+    /// # Panics
+    /// It may, if the place is not from this frame's [`ClosedFrame::positions`].
+    #[inline]
+    pub fn player_at(&self, place: usize) -> PlayerView<'a> {
+        let (width, slot) = (self.schema().bytes(), self.frame.slot_at(place));
+        PlayerView {
+            slot,
+            id: self.frame.id_at(place),
+            pose: self.frame.rows[place].pose(),
+            fields: &self.frame.fields[slot as usize * width..][..width],
+        }
     }
 
     /// The objects that came, changed or went since the frame before, by id.

@@ -1,9 +1,12 @@
 //! Players as they were between two frames.
 
+use std::borrow::Cow;
+use std::hint::black_box;
+
 use myriad_proto::{EntityId, Fraction, Moment, Pose, Position, Tick};
 use smallvec::SmallVec;
 
-use super::frame::Frame;
+use super::frame::{Frame, Leaper};
 use super::history::History;
 use super::row::Role;
 use crate::sweep::Sweep;
@@ -22,8 +25,10 @@ pub(super) struct Rewind<'a> {
     fraction: Fraction,
     /// How far the blend can take a player that does not leap from where `reached` has it.
     slack_mm: u32,
-    /// By slot.
-    leapers: SmallVec<[u32; 8]>,
+    /// Each once, with as much as it can have moved from one frame to the other.
+    leapers: Cow<'a, [Leaper]>,
+    /// How far the blend is from `reached`.
+    beyond: Fraction,
 }
 
 impl<'a> Rewind<'a> {
@@ -41,21 +46,38 @@ impl<'a> Rewind<'a> {
             other,
             fraction: moment.fraction,
             slack_mm: 0,
-            leapers: SmallVec::new(),
+            leapers: Cow::Borrowed(&[]),
+            beyond,
         };
-        if to.tick.0 - from.tick.0 >= WARP_CYCLE {
-            rewind.slack_mm = EVERYWHERE_MM;
-        } else if beyond != Fraction::ZERO {
-            let (ticks, mut steps) = ((from.tick.0 + 1..=to.tick.0).map(Tick), 0);
-            for frame in ticks.filter_map(|tick| history.frame(tick)) {
-                steps += i64::from(frame.longest_step_mm);
-                rewind.leapers.extend_from_slice(&frame.leapers);
+        match to.tick.0 - from.tick.0 {
+            _ if beyond == Fraction::ZERO => {}
+            0 => {}
+            1 => {
+                rewind.slack_mm = beyond.of(to.longest_step_mm.into()) as u32 + 2;
+                rewind.leapers = Cow::Borrowed(&to.leapers);
             }
-            rewind.leapers.sort_unstable();
-            rewind.leapers.dedup();
-            rewind.slack_mm = beyond.of(steps) as u32 + 2;
+            WARP_CYCLE.. => rewind.slack_mm = EVERYWHERE_MM,
+            _ => rewind.add_up_steps(from.tick, to.tick),
         }
         Some(rewind)
+    }
+
+    fn add_up_steps(&mut self, from: Tick, to: Tick) {
+        let (mut steps, mut leapers) = (0, Vec::new());
+        for frame in (from.0 + 1..=to.0).filter_map(|tick| self.history.frame(Tick(tick))) {
+            steps += frame.longest_step_mm;
+            leapers.extend(frame.leapers.iter().chain(&frame.jumpers));
+        }
+        leapers.sort_unstable_by_key(|leaper: &Leaper| leaper.slot);
+        let total = |leaps: &[Leaper]| Leaper {
+            step_mm: (leaps.iter()).fold(steps, |sum, leap| sum.saturating_add(leap.step_mm)),
+            ..leaps[0]
+        };
+        self.leapers = leapers
+            .chunk_by(|a, b| a.slot == b.slot)
+            .map(total)
+            .collect();
+        self.slack_mm = self.beyond.of(steps.into()) as u32 + 2;
     }
 
     /// The reached frame's and the other's, in the order of time.
@@ -71,6 +93,9 @@ impl<'a> Rewind<'a> {
     #[inline(always)]
     fn pose_at(&self, place: usize) -> Pose {
         let reached = self.reached.rows[place];
+        if std::ptr::eq(self.reached, self.other) {
+            return reached.pose().blend(reached.pose(), Fraction::ZERO);
+        }
         let Some(other) = self.other.counterpart(self.reached, place) else {
             return reached.pose();
         };
@@ -105,15 +130,35 @@ impl<'a> Rewind<'a> {
         let slack = self.slack_mm as f32 / 1000.0;
         (self.reached).search(sweep.grown(slack), |place| places.push(place as u32));
         let indexed = places.len();
-        let leapers = self.leapers.iter().filter_map(|&slot| self.place_of(slot));
-        places.extend(leapers.map(|place| place as u32));
-        for (number, place) in places.iter().map(|&place| place as usize).enumerate() {
-            let (id, pose) = (self.reached.id_at(place), self.pose_at(place));
-            let strayed = level_distance_mm(pose.position, self.reached.rows[place].position());
-            if (strayed > self.slack_mm) == (number >= indexed) {
-                visit(id, pose);
+        let stretch = 1.0 + f64::from(self.beyond.to_f32());
+        for leaper in self.leapers.iter() {
+            let reach_mm = f64::from(leaper.step_mm) * stretch;
+            let level = Position {
+                y: 0,
+                ..leaper.position
+            };
+            if sweep.flattened().touches(level, reach_mm) {
+                places.extend(self.place_of(leaper.slot).map(|place| place as u32));
             }
         }
+        self.fetch(&places);
+        for (number, place) in places.iter().map(|&place| place as usize).enumerate() {
+            let pose = self.pose_at(place);
+            let strayed = level_distance_mm(pose.position, self.reached.rows[place].position());
+            if (strayed > self.slack_mm) == (number >= indexed) {
+                visit(self.reached.id_at(place), pose);
+            }
+        }
+    }
+
+    /// Lets the cache misses for all candidates overlap. The two frames mostly share their places.
+    #[inline]
+    fn fetch(&self, places: &[u32]) {
+        let read = |&place: &u32| {
+            let row = self.other.rows.get(place as usize);
+            self.reached.id_at(place as usize).0 as i32 ^ row.map_or(0, |row| row.level_cm()[0])
+        };
+        black_box(places.iter().map(read).fold(0, i32::wrapping_add));
     }
 }
 

@@ -1,5 +1,6 @@
 //! One player in one frame, in sixteen bytes.
 
+use myriad_proto::limits::MAX_COORDINATE_MM;
 use myriad_proto::{Aim, Pose, Position};
 
 /// What a store is to a player, in one frame.
@@ -27,7 +28,10 @@ impl Row {
     /// The position must be within the world's limits.
     #[inline]
     pub(super) fn new(pose: Pose, role: Role) -> Self {
-        let axis = |mm: i32, spare: u8| (mm + 5).div_euclid(10) << 4 | i32::from(spare);
+        // Lifted above zero, where division rounds down by itself.
+        let lifted = |mm: i32| (mm + MAX_COORDINATE_MM + 5).cast_unsigned();
+        let centimetres = |mm: i32| (lifted(mm) / 10).cast_signed() - MAX_COORDINATE_MM / 10;
+        let axis = |mm: i32, spare: u8| centimetres(mm) << 4 | i32::from(spare);
         let (Position { x, y, z }, aim) = (pose.position, pose.rounded().aim);
         Self {
             axes: [
@@ -84,7 +88,6 @@ impl Row {
 
 #[cfg(test)]
 mod tests {
-    use myriad_proto::limits::MAX_COORDINATE_MM;
     use rand::{Rng, SeedableRng};
 
     use super::*;

@@ -4,9 +4,9 @@ mod players;
 mod scene;
 
 use bytes::Bytes;
-use myriad_proto::snapshot::link::{FrameHeader, Interest, Publisher, Record};
+use myriad_proto::snapshot::link::{Audience, FrameHeader, Interest, Publisher, Record};
 pub use myriad_proto::snapshot::link::{LinkError, LinkId};
-use myriad_proto::snapshot::{Encoded, Subject, Tier, TileEncoder, TileId, Tiling};
+use myriad_proto::snapshot::{Encoded, Tier, TileEncoder, TileId, Tiling};
 use myriad_proto::{CellId, Epoch, Tick};
 use myriad_world_db::ClosedFrame;
 use rustc_hash::FxHashMap;
@@ -45,7 +45,7 @@ struct Output<'a> {
 impl Output<'_> {
     /// Publishes what is in `encoded`, unless viewers could learn nothing from it.
     #[inline]
-    fn publish(&mut self, tile: TileId, entities: usize) {
+    fn publish(&mut self, tile: TileId, audience: Option<Audience>, entities: usize) {
         let Encoded { age, live, full } = &*self.encoded;
         if *age > 0 && live.is_empty() {
             return;
@@ -57,7 +57,9 @@ impl Output<'_> {
             full_ticks_ago: 0,
             full,
         };
-        self.publisher.publish(self.frame, &record);
+        if let Some(audience) = audience {
+            self.publisher.publish_to(audience, self.frame, &record);
+        }
         self.counters.tile_updates += 1;
         self.counters.entity_updates += entities as u64;
     }
@@ -126,7 +128,9 @@ impl Feed {
                 last: Default::default(),
             });
             match (change, cell.players.get_mut(tile.tier as usize)) {
-                (Interest::Gained(_), Some(players)) => players.open(tiling, tile),
+                (Interest::Gained(_), Some(players)) => {
+                    players.open(tiling, tile, self.publisher.audience(tile))
+                }
                 (Interest::Lost(_), Some(players)) => players.close(tile),
                 (Interest::Gained(_), None) => cell.scene.open(tiling, tile),
                 (Interest::Lost(_), None) => cell.scene.close(tile),
@@ -164,21 +168,8 @@ impl Feed {
             publisher: &mut self.publisher,
             counters: &mut self.counters,
         };
-        let mut players = Vec::new();
-        for tiles in cell
-            .players
-            .iter_mut()
-            .filter(|tiles| tiles.has_turn(closed.tick))
-        {
-            if players.is_empty() {
-                players.reserve(closed.slots());
-                players.extend(closed.players().map(|player| Subject {
-                    id: player.id,
-                    pose: player.pose,
-                    fields: player.fields,
-                }));
-            }
-            tiles.publish(&self.tiling, &players, &mut output);
+        for tiles in &mut cell.players {
+            tiles.publish(&self.tiling, closed, &mut output);
         }
         cell.scene.publish(&self.tiling, closed, &mut output);
         self.publisher.finish(frame);

@@ -1,14 +1,27 @@
 //! One tier's wanted tiles in one cell, and the sorting of a frame's players into them.
 
-use myriad_proto::Tick;
+use myriad_net::{prefetch, prefetch_bytes};
+use myriad_proto::snapshot::link::Audience;
 use myriad_proto::snapshot::{Subject, Tier, TileEncoder, TileId, Tiling};
+use myriad_world_db::ClosedFrame;
 
 use super::Output;
 
 /// Ends a tile's chain of players.
 const NOBODY: u32 = u32::MAX;
 
-/// Where a tile's encoder is. The default is no tile's.
+/// An encoder has left the cache since its last turn, so it is fetched this many tiles ahead, and
+/// what it points to half as many.
+const LOOKAHEAD: usize = 6;
+
+#[derive(Debug)]
+struct Tile {
+    id: TileId,
+    audience: Option<Audience>,
+    encoder: TileEncoder,
+}
+
+/// Where a tile's encoder is. The default is no tile's, and its players go on chain zero.
 #[derive(Clone, Copy, Debug, Default)]
 struct Seat {
     turn: u32,
@@ -23,8 +36,8 @@ pub(super) struct PlayerTiles {
     /// By row and column within the cell. A row is empty until one of its tiles is wanted.
     seats: Vec<Vec<Seat>>,
     /// The tiles that are updated on the same ticks lie together.
-    turns: Vec<Vec<(TileId, TileEncoder)>>,
-    /// For the frame at hand: each tile's first player, by its number, and each player's next.
+    turns: Vec<Vec<Tile>>,
+    /// For the frame at hand: each tile's first player, by its number, and each place's next.
     first: Vec<u32>,
     next: Vec<u32>,
 }
@@ -50,10 +63,14 @@ impl PlayerTiles {
         &mut row[tile.x as usize % self.tiles_per_side]
     }
 
-    pub(super) fn open(&mut self, tiling: &Tiling, tile: TileId) {
+    pub(super) fn open(&mut self, tiling: &Tiling, tile: TileId, audience: Option<Audience>) {
         let encoder = TileEncoder::new(tiling, tile);
         let turn = encoder.turn();
-        self.turns[turn].push((tile, encoder));
+        self.turns[turn].push(Tile {
+            id: tile,
+            audience,
+            encoder,
+        });
         *self.seat_of(tile) = Seat {
             turn: turn as u32,
             number: self.turns[turn].len() as u32,
@@ -68,65 +85,78 @@ impl PlayerTiles {
             seat.number as usize - 1,
         );
         tiles.swap_remove(place);
-        if let Some(&(moved, _)) = tiles.get(place) {
+        if let Some(moved) = tiles.get(place).map(|tile| tile.id) {
             *self.seat_of(moved) = seat;
         }
     }
 
     pub(super) fn restart(&mut self, tiling: &Tiling) {
-        for (tile, encoder) in self.turns.iter_mut().flatten() {
-            *encoder = TileEncoder::new(tiling, *tile);
+        for tile in self.turns.iter_mut().flatten() {
+            tile.encoder = TileEncoder::new(tiling, tile.id);
         }
     }
 
     pub(super) fn encoder(&self, tile: TileId) -> Option<&TileEncoder> {
         let row = &self.seats[tile.z as usize % self.tiles_per_side];
         let seat = row.get(tile.x as usize % self.tiles_per_side)?;
-        Some(&self.turns[seat.turn as usize][seat.number.checked_sub(1)? as usize].1)
-    }
-
-    fn turn_at(&self, tick: Tick) -> usize {
-        (tick.0 % self.turns.len() as u64) as usize
-    }
-
-    pub(super) fn has_turn(&self, tick: Tick) -> bool {
-        !self.turns[self.turn_at(tick)].is_empty()
+        Some(&self.turns[seat.turn as usize][seat.number.checked_sub(1)? as usize].encoder)
     }
 
     /// Encodes the tiles whose turn it is.
-    pub(super) fn publish(&mut self, tiling: &Tiling, players: &[Subject], output: &mut Output) {
-        let (tick, turn) = (output.frame.tick, self.turn_at(output.frame.tick));
-        let tiles = &mut self.turns[turn];
-        self.first.clear();
-        self.first.resize(1 + tiles.len(), NOBODY);
-        self.next.resize(players.len(), NOBODY);
-        let locator = tiling.locator(self.tier, output.frame.cell);
-        let corner = locator.tile_of(tiling.grid().corner_of(output.frame.cell));
-        for (index, (player, next)) in players.iter().zip(&mut self.next).enumerate().rev() {
-            let tile = locator.tile_of(player.pose.position);
-            let row = &self.seats[(tile.z - corner.z) as usize];
-            let seat = row
-                .get((tile.x - corner.x) as usize)
-                .copied()
-                .unwrap_or_default();
-            // Everyone else goes on chain zero, which is cheaper than a branch that cannot be foreseen.
-            let number = seat.number * u32::from(seat.turn == turn as u32);
-            *next = std::mem::replace(&mut self.first[number as usize], index as u32);
+    pub(super) fn publish(&mut self, tiling: &Tiling, closed: &ClosedFrame, output: &mut Output) {
+        let turn = (closed.tick.0 % self.turns.len() as u64) as usize;
+        if self.turns[turn].is_empty() {
+            return;
         }
+        self.chain_players(tiling, closed, turn);
+        let (tiles, first) = (&mut self.turns[turn], &self.first[1..]);
         let mut subjects = Vec::new();
-        for ((tile, encoder), &first) in tiles.iter_mut().zip(&self.first[1..]) {
-            if first == NOBODY && encoder.is_idle() {
+        for number in 0..tiles.len() {
+            let occupied = |number| first.get(number).is_some_and(|&first| first != NOBODY);
+            if occupied(number + LOOKAHEAD) {
+                prefetch(&tiles[number + LOOKAHEAD]);
+            }
+            if occupied(number + LOOKAHEAD / 2) {
+                tiles[number + LOOKAHEAD / 2]
+                    .encoder
+                    .prefetch(prefetch_bytes);
+            }
+            let (tile, mut place) = (&mut tiles[number], first[number]);
+            if place == NOBODY && tile.encoder.is_idle() {
                 continue;
             }
             subjects.clear();
-            let mut index = first;
-            while index != NOBODY {
-                subjects.push(players[index as usize]);
-                index = self.next[index as usize];
+            while place != NOBODY {
+                let player = closed.player_at(place as usize);
+                subjects.push(Subject {
+                    id: player.id,
+                    pose: player.pose,
+                    fields: player.fields,
+                });
+                place = self.next[place as usize];
             }
-            let keyframe = encoder.wants_keyframe(tick);
-            encoder.encode(tick, keyframe, &mut subjects, output.encoded);
-            output.publish(*tile, subjects.len());
+            let keyframe = tile.encoder.wants_keyframe(closed.tick);
+            tile.encoder
+                .encode(closed.tick, keyframe, &mut subjects, output.encoded);
+            output.publish(tile.id, tile.audience, subjects.len());
+        }
+    }
+
+    fn chain_players(&mut self, tiling: &Tiling, closed: &ClosedFrame, turn: usize) {
+        self.first.clear();
+        self.first.resize(1 + self.turns[turn].len(), NOBODY);
+        self.next.resize(closed.places(), NOBODY);
+        let (first, next, seats) = (&mut self.first[..], &mut self.next[..], &self.seats[..]);
+        let locator = tiling.locator(self.tier, closed.cell);
+        let corner = locator.tile_of(tiling.grid().corner_of(closed.cell));
+        for (place, position) in closed.positions() {
+            let tile = locator.tile_of(position);
+            let row = &seats[(tile.z - corner.z) as usize];
+            if let Some(seat) = row.get((tile.x - corner.x) as usize)
+                && seat.turn == turn as u32
+            {
+                next[place] = std::mem::replace(&mut first[seat.number as usize], place as u32);
+            }
         }
     }
 }

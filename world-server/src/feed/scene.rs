@@ -135,14 +135,17 @@ impl SceneTile {
             || age >= MAX_KEYFRAME_TICKS;
         let changes = std::mem::take(&mut self.changed) || keyframe;
         let entities = if changes || tick >= self.confirm {
-            let subjects = self.objects.iter().map(|(&id, (pose, fields))| Subject {
-                id,
-                pose: *pose,
-                fields,
-            });
-            let mut subjects: Vec<_> = subjects.collect();
-            self.encoder
-                .encode(tick, keyframe, &mut subjects, output.encoded);
+            let resting = !changes && !self.changed_since_keyframe;
+            if !(resting && self.encoder.confirm(tick, output.encoded)) {
+                let subjects = self.objects.iter().map(|(&id, (pose, fields))| Subject {
+                    id,
+                    pose: *pose,
+                    fields,
+                });
+                let mut subjects: Vec<_> = subjects.collect();
+                self.encoder
+                    .encode(tick, keyframe, &mut subjects, output.encoded);
+            }
             self.changed_since_keyframe &= !keyframe;
             let hz = u64::from(tiling.rate().hz());
             // Tiles take turns through the second.
@@ -153,7 +156,7 @@ impl SceneTile {
                 hz - turn
             };
             self.confirm = Tick(tick.0 + wait);
-            subjects.len()
+            self.objects.len()
         } else if self.effects.is_empty() {
             return;
         } else {
@@ -163,6 +166,6 @@ impl SceneTile {
         };
         write_effects(tile, &self.effects, &mut output.encoded.live);
         self.effects.clear();
-        output.publish(tile, entities);
+        output.publish(tile, output.publisher.audience(tile), entities);
     }
 }

@@ -3,6 +3,7 @@
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use myriad_net::quic::{self, LinkEvent};
@@ -17,15 +18,27 @@ use myriad_world_server::{Handle, Layout, Options};
 use tokio::sync::Notify;
 
 use super::workload::Workload;
-use super::{Error, PLAYERS};
+use super::{Error, PIPELINE, PLAYERS, STREAMS};
 
 const SERVER: ServerId = ServerId(0);
-/// Everything is on loopback, and lasts for seconds.
 /// A loaded host may stall the server, which shows in the figures and need not end the run.
 const TIMEOUT: Duration = Duration::from_secs(20);
 
+/// Players are dealt to the streams this many at a time, so that each gets some in every pipeline.
+const DEAL: u64 = PIPELINE / STREAMS as u64;
+
+/// What one player server's worker has of the database.
+struct Stream {
+    router: Router,
+    links: Links,
+    /// Set when its links have something to do.
+    woken: Arc<AtomicBool>,
+    /// When its router next has.
+    deadline: Option<WorldTime>,
+}
+
 pub(super) struct Clients<'a> {
-    streams: Vec<(Router, Links)>,
+    streams: Vec<Stream>,
     relay: quic::Links,
     pub(super) server: Handle,
     workload: Workload<'a>,
@@ -58,13 +71,23 @@ impl<'a> Clients<'a> {
             let mut router = Router::new(config)?;
             layout.inform(&mut router);
             let (runtime, news) = (tokio::runtime::Handle::current(), news.clone());
+            let woken = Arc::new(AtomicBool::new(true));
+            let flag = woken.clone();
             let links = Links::new(
                 runtime,
                 &Credentials::development(Role::PlayerServer),
                 layout.addresses.clone(),
-                move || news.notify_one(),
+                move || {
+                    flag.store(true, Ordering::Relaxed);
+                    news.notify_one();
+                },
             );
-            Ok((router, links))
+            Ok(Stream {
+                router,
+                links,
+                woken,
+                deadline: None,
+            })
         };
         let mut clients = Self {
             streams: (0..streams).map(stream).collect::<Result<_, Error>>()?,
@@ -84,20 +107,35 @@ impl<'a> Clients<'a> {
         Ok(clients)
     }
 
-    /// Players are dealt to the streams in turn.
-    pub(super) fn publish(
+    /// Publishes everyone at its starting point.
+    pub(super) fn stand(&mut self) -> Result<(), Error> {
+        let points: Vec<_> = (0..PLAYERS).map(|id| self.workload.point(id)).collect();
+        self.publish(world_time(), 0..PLAYERS, |player| points[player as usize])
+    }
+
+    /// Publishes where `players` are now.
+    pub(super) fn advance(&mut self, players: Range<u64>) -> Result<(), Error> {
+        let now = world_time();
+        self.publish(now, players, self.workload.poses(now))
+    }
+
+    fn publish(
         &mut self,
+        now: WorldTime,
         players: Range<u64>,
-        pose: impl Fn(&Workload<'a>, u64, WorldTime) -> Pose,
+        pose: impl Fn(u64) -> Pose,
     ) -> Result<(), Error> {
-        let (now, streams) = (world_time(), self.streams.len());
-        for player in players {
-            let (router, _) = &mut self.streams[player as usize % streams];
-            let (presence, pose) = (
-                &mut self.presences[player as usize],
-                pose(&self.workload, player, now),
-            );
-            router.publish(now, presence, now, pose, self.workload.fields(player, now))?;
+        let streams = self.streams.len();
+        for first in players.step_by(DEAL as usize) {
+            let stream = &mut self.streams[(first / DEAL) as usize % streams];
+            for player in first..first + DEAL {
+                let presence = &mut self.presences[player as usize];
+                let fields = self.workload.fields(player, now);
+                stream
+                    .router
+                    .publish(now, presence, now, pose(player), fields)?;
+            }
+            stream.deadline = stream.router.next_deadline();
         }
         Ok(())
     }
@@ -112,7 +150,9 @@ impl<'a> Clients<'a> {
             self.calls += 1;
             let stream = self.calls % self.streams.len();
             let request = request(&mut self.workload, number);
-            self.streams[stream].0.call(world_time(), request)?;
+            let stream = &mut self.streams[stream];
+            stream.router.call(world_time(), request)?;
+            stream.woken.store(true, Ordering::Relaxed);
         }
         Ok(())
     }
@@ -156,11 +196,15 @@ impl<'a> Clients<'a> {
 
     fn turn(&mut self) {
         let now = world_time();
-        for (router, links) in &mut self.streams {
-            links.receive(now, router);
-            links.transmit(now, router);
-            let ended = std::iter::from_fn(|| router.poll_answer());
-            self.answers.extend(ended.map(|(_, result)| result));
+        for stream in &mut self.streams {
+            let due = stream.deadline.is_some_and(|deadline| deadline <= now);
+            if stream.woken.swap(false, Ordering::Relaxed) || due {
+                stream.links.receive(now, &mut stream.router);
+                stream.links.transmit(now, &mut stream.router);
+                let ended = std::iter::from_fn(|| stream.router.poll_answer());
+                self.answers.extend(ended.map(|(_, result)| result));
+                stream.deadline = stream.router.next_deadline();
+            }
         }
         while self.relay.poll().is_some() {}
     }

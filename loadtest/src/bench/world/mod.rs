@@ -136,12 +136,12 @@ impl Meter {
 
 async fn within(mut clients: Clients<'_>, window: Duration) -> Result<Within, Error> {
     let (mut calls, mut results, mut refreshed) = (0, 0, Instant::now());
-    clients.publish(0..PLAYERS, Workload::point)?;
+    clients.stand()?;
     clients.idle_until(Instant::now() + 5 * TICK).await;
     let meter = Meter::start()?;
     while meter.began.elapsed() < window {
         if refreshed.elapsed() > Duration::from_secs(1) {
-            clients.publish(0..PLAYERS, Workload::point)?;
+            clients.stand()?;
             refreshed = Instant::now();
         }
         let answers = clients
@@ -167,7 +167,7 @@ async fn play(
     let began = Instant::now();
     for ms in 0..duration.as_millis().max(1) as u64 {
         let first = ms * PIPELINE % PLAYERS;
-        clients.publish(first..first + PIPELINE, Workload::pose)?;
+        clients.advance(first..first + PIPELINE)?;
         clients.call(rays_per_ms, |workload, _| {
             workload.shot(world_time()).into()
         })?;
@@ -191,7 +191,7 @@ async fn moving(mut clients: Clients<'_>, window: Duration) -> Result<Moving, Er
         let due = meter.began.elapsed().as_millis() as u64 + 1;
         for first in (published.max(due.saturating_sub(10))..due).map(|ms| ms * PIPELINE % PLAYERS)
         {
-            clients.publish(first..first + PIPELINE, Workload::pose)?;
+            clients.advance(first..first + PIPELINE)?;
         }
         published = due;
         let shot = |workload: &mut Workload, _| workload.shot(world_time()).into();

@@ -62,7 +62,7 @@ impl Redis {
         window: Duration,
     ) -> io::Result<Baseline> {
         for first in (0..PLAYERS).step_by(PIPELINE as usize) {
-            self.round(|n| add(first + n, workload.point(first + n, world_time()).position))?;
+            self.round(|n| add(first + n, workload.point(first + n).position))?;
         }
         let (redis_geosearch_per_second, redis_geosearch_results) = self.rate(window, |_| {
             let [lon, lat] = degrees(workload.anywhere());

@@ -48,17 +48,19 @@ impl Movement {
         Self { grid, rows }
     }
 
-    fn pose(&self, player: u64, elapsed: Duration) -> Pose {
+    /// Everyone's pose at one time.
+    #[inline]
+    fn at(&self, elapsed: Duration) -> impl Fn(u64) -> Pose + use<'_> {
         let (micros, last) = (elapsed.as_micros() as u64, self.rows.len() as u64 - 1);
-        let at =
-            |step: u64| self.rows[(step % (2 * last)).abs_diff(last) as usize][player as usize];
+        let row = |step: u64| &self.rows[(step % (2 * last)).abs_diff(last) as usize][..];
         let fraction = Fraction::between(
             WorldTime(0),
             WorldTime(ROW_MICROS),
             WorldTime(micros % ROW_MICROS),
         );
         let step = micros / ROW_MICROS + last;
-        at(step).blend(at(step + 1), fraction)
+        let (from, to) = (row(step), row(step + 1));
+        move |player| from[player as usize].blend(to[player as usize], fraction)
     }
 }
 
@@ -86,7 +88,12 @@ impl<'a> Workload<'a> {
     }
 
     pub(super) fn pose(&self, player: u64, time: WorldTime) -> Pose {
-        self.movement.pose(player, time.since(self.start))
+        self.poses(time)(player)
+    }
+
+    #[inline]
+    pub(super) fn poses(&self, time: WorldTime) -> impl Fn(u64) -> Pose + use<'a> {
+        self.movement.at(time.since(self.start))
     }
 
     /// Each player's first byte changes every few seconds.
@@ -98,7 +105,7 @@ impl<'a> Workload<'a> {
     }
 
     /// Where a player starts, on the ground, since Redis knows no height.
-    pub(super) fn point(&self, player: u64, _: WorldTime) -> Pose {
+    pub(super) fn point(&self, player: u64) -> Pose {
         let mut pose = self.pose(player, self.start).rounded();
         pose.position.y = 0;
         pose
