@@ -74,7 +74,18 @@ impl Table {
     }
 }
 
-/// How many numbers have each width.
+/// [`LENGTHS`] turned on its side, so that all codes are costed at once.
+static LENGTHS_BY_WIDTH: [[u16; LENGTHS.len()]; WIDTHS] = {
+    let (mut lengths, mut turn) = ([[0; LENGTHS.len()]; WIDTHS], 0);
+    while turn < WIDTHS * LENGTHS.len() {
+        let (code, width) = (turn / WIDTHS, turn % WIDTHS);
+        lengths[width][code] = LENGTHS[code][width] as u16;
+        turn += 1;
+    }
+    lengths
+};
+
+/// How many numbers have each width, of the few dozen in a lane.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Tally([u16; WIDTHS]);
 
@@ -92,8 +103,15 @@ impl Tally {
     }
 
     pub(super) fn cheapest(&self) -> Code {
-        let codes = (0..LENGTHS.len() as u8).map(Code);
-        codes.min_by_key(|&code| self.cost(code)).unwrap_or(Code(0))
+        let mut costs = [0; LENGTHS.len()];
+        for (lengths, count) in LENGTHS_BY_WIDTH.iter().zip(self.0) {
+            for (cost, length) in costs.iter_mut().zip(lengths) {
+                *cost += length * count;
+            }
+        }
+        let ranked = |code: usize| costs[code] << Code::BITS | code as u16;
+        let first = (0..LENGTHS.len()).map(ranked).fold(u16::MAX, u16::min);
+        Code(first as u8 % LENGTHS.len() as u8)
     }
 }
 

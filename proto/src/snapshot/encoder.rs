@@ -420,3 +420,43 @@ fn write_chunk(
     bits.finish();
     chunk::close(out, start);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::snapshot::{Tier, ViewSettings};
+    use crate::{Grid, Position, TickRate};
+
+    #[test]
+    fn confirming_resting_objects_gives_the_bytes_of_encoding_them() {
+        let grid = Grid::new([0.0; 2], 1000.0, 1, 1).unwrap();
+        let tiling = Tiling::new(grid, TickRate::default(), ViewSettings::default()).unwrap();
+        let (tier, x, z) = (Tier::Scene, 0, 0);
+        let mut encoder = TileEncoder::new(&tiling, TileId { tier, x, z });
+        let (mut encoded, mut confirmed) = (Encoded::default(), Encoded::default());
+        let (mut ticks, mut confirmations) = (0.., 0);
+        for count in [1, 5, 6, 200, 40, 0, 3] {
+            let subject = |id: i32| Subject {
+                id: EntityId(id as u64),
+                pose: Pose {
+                    position: Position::new(id * 97, 300, id * 31),
+                    ..Pose::default()
+                },
+                fields: &[7; 20],
+            };
+            let mut subjects: Vec<_> = (200 - count..200).map(subject).collect();
+            for (update, tick) in (0..9).zip(ticks.by_ref().map(Tick)) {
+                let confirms = update > 0 && encoder.confirm(tick, &mut confirmed);
+                encoder.encode(tick, update == 0, &mut subjects, &mut encoded);
+                if confirms {
+                    assert_eq!(
+                        (confirmed.age, &confirmed.live),
+                        (encoded.age, &encoded.live)
+                    );
+                    confirmations += 1;
+                }
+            }
+        }
+        assert!(confirmations >= 40, "{confirmations}");
+    }
+}

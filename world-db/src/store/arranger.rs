@@ -58,7 +58,8 @@ impl Arranger {
     }
 
     /// Poses whose warps differ are not blended, so a teleport is no leap, so long as the warp
-    /// cannot come back to what it was. One that only counts up takes 256 frames to do that.
+    /// cannot come back to what it was. One that only counts up takes 256 frames to do that,
+    /// which is far more than a moment may span.
     fn measure_steps(&mut self, rows: &[Row], rate: TickRate, frame: &mut Frame) {
         self.previous.resize(rows.len(), Row::default());
         let (leap, mut longest) = (LEAP_CM_PER_SECOND / rate.hz(), 0);

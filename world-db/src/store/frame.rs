@@ -3,10 +3,11 @@
 //! Players move little from tick to tick, so a run of frames shares one index. Those that have
 //! since arrived, teleported or run far are strays, which each frame indexes for itself.
 
-use std::hint::black_box;
+use std::ops::Range;
 use std::sync::Arc;
 
 use myriad_proto::{EntityId, Position, Tick, WorldTime};
+use prefetch_index::prefetch_index;
 
 use super::player_index::{PlayerIndex, Runs};
 use super::row::{Role, Row};
@@ -14,6 +15,8 @@ use super::shadow::{LANES, Shadow};
 use crate::sweep::Sweep;
 
 const ROWS_PER_CACHE_LINE: usize = 64 / size_of::<Row>();
+/// Past this many lines of a run, the processor has begun to fetch ahead by itself.
+const LINES_FETCHED: usize = 8;
 
 /// Nothing in it changes.
 #[derive(Default)]
@@ -105,10 +108,11 @@ impl Frame {
         let (mut runs, mut strays) = (Runs::new(), Runs::new());
         let drift = self.drift_mm as f32 / 1000.0;
         self.shared.search(sweep.grown(drift), &mut runs);
-        self.strays.search(sweep, &mut strays);
-        let first = self.shared.slots.len() as u32;
-        runs.extend(strays.iter().map(|run| first + run.start..first + run.end));
         self.fetch(&runs);
+        self.strays.search(sweep, &mut strays);
+        let (first, shared_runs) = (self.shared.slots.len() as u32, runs.len());
+        runs.extend(strays.iter().map(|run| first + run.start..first + run.end));
+        self.fetch(&runs[shared_runs..]);
         let shadow = Shadow::of(sweep);
         for run in &runs {
             let (mut first, end) = (run.start as usize, run.end as usize);
@@ -127,18 +131,23 @@ impl Frame {
         }
     }
 
-    /// An old frame has left the cache. Reading the start of every run with no branch on what is
-    /// read lets the misses overlap, where the search itself would meet them one by one.
+    /// An old frame has left the cache, and a search would meet its misses one by one.
     #[inline]
-    fn fetch(&self, runs: &Runs) {
-        let mut sum = 0;
-        for run in runs {
-            for ahead in [0, ROWS_PER_CACHE_LINE, 2 * ROWS_PER_CACHE_LINE] {
-                let place = (run.start as usize + ahead).min(run.end as usize);
-                sum ^= self.rows.get(place).map_or(0, |row| row.level_cm()[0]);
+    fn fetch(&self, runs: &[Range<u32>]) {
+        for run in runs.iter().filter(|run| !run.is_empty()) {
+            let (start, end) = (run.start as usize, run.end as usize);
+            let lines = (start..end).step_by(ROWS_PER_CACHE_LINE);
+            for place in lines.take(LINES_FETCHED) {
+                prefetch_index(&self.rows, place);
             }
+            prefetch_index(&self.rows, end + LANES - 2);
         }
-        black_box(sum);
+    }
+
+    #[inline]
+    pub(super) fn fetch_id(&self, place: usize) {
+        let (index, place) = self.index_at(place);
+        prefetch_index(&index.ids, place);
     }
 
     /// Without the shared index.

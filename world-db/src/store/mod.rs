@@ -14,8 +14,8 @@ mod rewind;
 mod roster;
 mod row;
 mod search;
-mod shards;
 mod shadow;
+mod shards;
 
 use std::sync::Arc;
 use std::time::Duration;

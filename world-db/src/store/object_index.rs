@@ -1,8 +1,7 @@
 //! Finds objects by place: loose grids, one for each class of size, with one entry an object.
 
-use std::hint::black_box;
-
 use myriad_proto::{EntityId, Layers, Position};
+use prefetch_index::prefetch_index;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -31,6 +30,8 @@ pub(super) struct Entry {
 
 const LASTS: u32 = 1 << 31;
 const ENTRIES_PER_CACHE_LINE: usize = 64 / size_of::<Entry>();
+/// The most buckets that are fetched ahead, and the most cache lines of each.
+const FETCHED: usize = 32;
 
 impl Entry {
     #[inline]
@@ -137,33 +138,10 @@ impl ObjectIndex {
         }
     }
 
-    /// Visits, once each, the entries in `layers` whose bounds `sweep` touches.
+    /// Finds the buckets that `sweep` may touch, and starts fetching them.
     #[inline]
-    pub(super) fn search(
-        &self,
-        sweep: Sweep,
-        layers: Layers,
-        budget: &Budget,
-        mut visit: impl FnMut(&Entry),
-    ) {
-        let buckets = self.buckets(sweep, layers);
-        if !budget.spend(buckets.iter().map(|entries| entries.len()).sum()) {
-            return;
-        }
-        fetch(&buckets);
-        for entry in buckets.into_iter().flatten() {
-            let bounds = &entry.bounds;
-            if sweep.touches(bounds.center, bounds.reach_mm.into())
-                && bounds.layers.intersects(layers)
-            {
-                visit(entry);
-            }
-        }
-    }
-
-    #[inline]
-    fn buckets(&self, sweep: Sweep, layers: Layers) -> SmallVec<[&[Entry]; 32]> {
-        let mut buckets = SmallVec::new();
+    pub(super) fn near(&self, sweep: Sweep, layers: Layers) -> Near<'_> {
+        let mut buckets = SmallVec::<[&[Entry]; FETCHED]>::new();
         for (level, shift) in self.levels.iter().zip(SHIFTS) {
             if !layers.intersects(Layers(level.layers)) {
                 continue;
@@ -181,19 +159,46 @@ impl ObjectIndex {
                 }
             }
         }
-        buckets
+        for entries in buckets.iter().take(FETCHED) {
+            for index in (0..entries.len())
+                .step_by(ENTRIES_PER_CACHE_LINE)
+                .take(FETCHED)
+            {
+                prefetch_index(entries, index);
+            }
+            prefetch_index(entries, entries.len() - 1);
+        }
+        Near {
+            sweep,
+            layers,
+            buckets,
+        }
     }
 }
 
-/// Reads the start of every bucket with no branch on what is read, so that cache misses overlap.
-#[inline]
-fn fetch(buckets: &[&[Entry]]) {
-    let mut sum = 0;
-    for entries in buckets {
-        let last = entries.len() - 1;
-        for index in [0, last.min(ENTRIES_PER_CACHE_LINE), last] {
-            sum ^= entries[index].key;
+/// A search that has begun. Other work can be done while its buckets come from memory.
+pub(super) struct Near<'a> {
+    sweep: Sweep,
+    layers: Layers,
+    buckets: SmallVec<[&'a [Entry]; FETCHED]>,
+}
+
+impl Near<'_> {
+    /// Visits, once each, the entries in its layers whose bounds its sweep touches.
+    #[inline]
+    pub(super) fn search(&self, budget: &Budget, mut visit: impl FnMut(&Entry)) {
+        if !budget.spend(self.buckets.iter().map(|entries| entries.len()).sum()) {
+            return;
+        }
+        for entries in &self.buckets {
+            for entry in *entries {
+                let bounds = &entry.bounds;
+                if self.sweep.touches(bounds.center, bounds.reach_mm.into())
+                    && bounds.layers.intersects(self.layers)
+                {
+                    visit(entry);
+                }
+            }
         }
     }
-    black_box(sum);
 }

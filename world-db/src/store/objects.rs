@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use super::ObjectChange;
 use super::budget::Budget;
-use super::object_index::{Bounds, ObjectIndex};
+use super::object_index::{Bounds, Near, ObjectIndex};
 use crate::limits::MAX_OBJECTS;
 use crate::sweep::{Area, Sweep, millimetres};
 use crate::{Error, Record};
@@ -259,7 +259,7 @@ impl Objects {
         budget: &Budget,
         mut visit: impl FnMut(&'a Stay, Pose),
     ) {
-        self.index.search(sweep, layers, budget, |entry| {
+        self.near(sweep, layers).search(budget, |entry| {
             let stay = &self.stays[entry.key()];
             if stay.holds(age) {
                 visit(stay, stay.pose(age));
@@ -267,17 +267,21 @@ impl Objects {
         });
     }
 
+    #[inline]
+    pub(super) fn near(&self, sweep: Sweep, layers: Layers) -> Near<'_> {
+        self.index.near(sweep, layers)
+    }
+
     /// As [`Objects::search`], for positions alone, which the index mostly knows by itself.
     #[inline]
     pub(super) fn locate(
         &self,
-        sweep: Sweep,
-        layers: Layers,
+        near: &Near,
         age: Age,
         budget: &Budget,
         mut visit: impl FnMut(EntityId, Position),
     ) {
-        self.index.search(sweep, layers, budget, |entry| {
+        near.search(budget, |entry| {
             let position = match age {
                 Age::Latest(_) if entry.lasts() => Some(entry.bounds.center),
                 Age::At(time) if entry.lasts() => {
@@ -307,8 +311,8 @@ impl Objects {
     ) {
         let (origin, direction) = (millimetres(ray.origin), ray.direction.as_dvec3());
         let mut ahead = SmallVec::<[(f32, u32); 16]>::new();
-        self.index
-            .search(Sweep::ray(ray).grown(radius), layers, budget, |entry| {
+        self.near(Sweep::ray(ray).grown(radius), layers)
+            .search(budget, |entry| {
                 let along = (millimetres(entry.bounds.center) - origin).dot(direction) as f32;
                 let reach = (entry.bounds.reach_mm / 1000.0 + radius) * ROUNDING;
                 ahead.push((

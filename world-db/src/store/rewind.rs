@@ -1,20 +1,15 @@
 //! Players as they were between two frames.
 
 use std::borrow::Cow;
-use std::hint::black_box;
 
 use myriad_proto::{EntityId, Fraction, Moment, Pose, Position, Tick};
+use prefetch_index::prefetch_index;
 use smallvec::SmallVec;
 
 use super::frame::{Frame, Leaper};
 use super::history::History;
 use super::row::Role;
 use crate::sweep::Sweep;
-
-/// In this many frames a warp that counts up can come round, and a teleport be blended across.
-const WARP_CYCLE: u64 = 256;
-/// More than any two positions are apart.
-const EVERYWHERE_MM: u32 = u32::MAX;
 
 /// A blend of two frames. A player is in it if this store is its home in the frame that the blend
 /// has reached: the first, or from [`Fraction::ONE`] on the second. So exactly one cell answers.
@@ -56,7 +51,6 @@ impl<'a> Rewind<'a> {
                 rewind.slack_mm = beyond.of(to.longest_step_mm.into()) as u32 + 2;
                 rewind.leapers = Cow::Borrowed(&to.leapers);
             }
-            WARP_CYCLE.. => rewind.slack_mm = EVERYWHERE_MM,
             _ => rewind.add_up_steps(from.tick, to.tick),
         }
         Some(rewind)
@@ -128,7 +122,12 @@ impl<'a> Rewind<'a> {
     pub(super) fn search(&self, sweep: Sweep, mut visit: impl FnMut(EntityId, Pose)) {
         let mut places = SmallVec::<[u32; 64]>::new();
         let slack = self.slack_mm as f32 / 1000.0;
-        (self.reached).search(sweep.grown(slack), |place| places.push(place as u32));
+        (self.reached).search(sweep.grown(slack), |place| {
+            // The two frames mostly share their places.
+            prefetch_index(&self.other.rows, place);
+            self.reached.fetch_id(place);
+            places.push(place as u32);
+        });
         let indexed = places.len();
         let stretch = 1.0 + f64::from(self.beyond.to_f32());
         for leaper in self.leapers.iter() {
@@ -141,7 +140,6 @@ impl<'a> Rewind<'a> {
                 places.extend(self.place_of(leaper.slot).map(|place| place as u32));
             }
         }
-        self.fetch(&places);
         for (number, place) in places.iter().map(|&place| place as usize).enumerate() {
             let pose = self.pose_at(place);
             let strayed = level_distance_mm(pose.position, self.reached.rows[place].position());
@@ -149,16 +147,6 @@ impl<'a> Rewind<'a> {
                 visit(self.reached.id_at(place), pose);
             }
         }
-    }
-
-    /// Lets the cache misses for all candidates overlap. The two frames mostly share their places.
-    #[inline]
-    fn fetch(&self, places: &[u32]) {
-        let read = |&place: &u32| {
-            let row = self.other.rows.get(place as usize);
-            self.reached.id_at(place as usize).0 as i32 ^ row.map_or(0, |row| row.level_cm()[0])
-        };
-        black_box(places.iter().map(read).fold(0, i32::wrapping_add));
     }
 }
 

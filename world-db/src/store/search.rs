@@ -189,15 +189,16 @@ impl Scene<'_> {
         center: Position,
         wanted: impl Fn(DVec3) -> bool,
     ) -> Vec<Nearby> {
+        let near = self.objects.near(sweep, self.filter.object_layers());
         let mut found = Vec::with_capacity(32);
         self.visit_players(sweep, |Candidate { id, pose, .. }| {
             if wanted(millimetres(pose.position)) {
                 found.push(nearby(id, EntityKind::Player, pose.position, center));
             }
         });
-        let (layers, ignored) = (self.filter.object_layers(), &self.filter.ignore);
+        let ignored = &self.filter.ignore;
         self.objects
-            .locate(sweep, layers, self.age, &self.budget, |id, position| {
+            .locate(&near, self.age, &self.budget, |id, position| {
                 if wanted(millimetres(position)) && !ignored.contains(&id) {
                     found.push(nearby(id, EntityKind::Object, position, center));
                 }

@@ -5,6 +5,10 @@ use std::thread::JoinHandle;
 
 use tokio::sync::oneshot;
 
+/// How many tasks run before sockets and timers are looked at again. Every stream's batch comes
+/// just before a frame closes, and all that have come should be read first.
+const TASKS_BETWEEN_POLLS: u32 = 1024;
+
 /// Dropping it ends the runtime's tasks, and waits for the thread.
 pub(super) struct Thread(Option<(oneshot::Sender<()>, JoinHandle<()>)>);
 
@@ -18,6 +22,7 @@ impl Thread {
         let (started, outcome) = std::sync::mpsc::channel();
         let run = move || {
             let mut builder = tokio::runtime::Builder::new_current_thread();
+            builder.event_interval(TASKS_BETWEEN_POLLS);
             match builder.enable_all().build() {
                 Ok(runtime) => runtime.block_on(async {
                     let _ = started.send(Ok(start().await));

@@ -21,7 +21,7 @@ struct Tile {
     encoder: TileEncoder,
 }
 
-/// Where a tile's encoder is. The default is no tile's, and its players go on chain zero.
+/// Where a tile's encoder is. The default is no tile's.
 #[derive(Clone, Copy, Debug, Default)]
 struct Seat {
     turn: u32,
@@ -152,11 +152,13 @@ impl PlayerTiles {
         for (place, position) in closed.positions() {
             let tile = locator.tile_of(position);
             let row = &seats[(tile.z - corner.z) as usize];
-            if let Some(seat) = row.get((tile.x - corner.x) as usize)
-                && seat.turn == turn as u32
-            {
-                next[place] = std::mem::replace(&mut first[seat.number as usize], place as u32);
-            }
+            let seat = row
+                .get((tile.x - corner.x) as usize)
+                .copied()
+                .unwrap_or_default();
+            // Everyone else goes on chain zero, which is cheaper than a branch that cannot be foreseen.
+            let number = seat.number * u32::from(seat.turn == turn as u32);
+            next[place] = std::mem::replace(&mut first[number as usize], place as u32);
         }
     }
 }

@@ -217,7 +217,8 @@ async fn cell(mut clients: Clients<'_>, window: Duration) -> Result<Cell, Error>
     }
     let object_puts_per_second = OBJECTS as f64 / meter.cpu_seconds()?;
     clients.subscribe_to_every_tile().await?;
-    play(&mut clients, WARM_UP, 0).await?;
+    // The server remembers a write for a few seconds, and only then is the object at rest.
+    play(&mut clients, 5 * WARM_UP / 2, 0).await?;
     play(&mut clients, WARM_UP, RAYS_PER_MS).await?;
 
     let totals = |clients: &Clients| (clients.server.counters(), clients.server.feed_counters());
