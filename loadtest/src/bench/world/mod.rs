@@ -89,27 +89,45 @@ pub fn run(
     if begins(Part::Redis, "Redis") {
         report.redis = Some(Redis::start()?.measure(&mut workload(), window)?);
     }
-    // A tick wakes several tasks for each stream, and all should run before the next states are made.
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .event_interval(8 * STREAMS as u32)
-        .enable_all()
-        .build()?;
-    runtime.block_on(async {
-        if begins(Part::Within, "radius queries") {
-            report.within = Some(within(Clients::start(workload(), 1).await?, window).await?);
-        }
-        if begins(Part::Moving, "updates and raycasts") {
-            report.moving = Some(moving(Clients::start(workload(), 1).await?, window).await?);
-        }
-        if begins(Part::Cell, "a full cell") {
-            report.cell = Some(cell(Clients::start(workload(), STREAMS).await?, window).await?);
-        }
-        Ok::<_, Error>(())
-    })?;
+    if begins(Part::Within, "radius queries") {
+        let work = async { within(Clients::start(workload(), 1).await?, window).await };
+        report.within = Some(runtime()?.block_on(work)?);
+    }
+    if begins(Part::Moving, "updates and raycasts") {
+        let work = async { moving(Clients::start(workload(), 1).await?, window).await };
+        report.moving = Some(runtime()?.block_on(work)?);
+    }
+    if begins(Part::Cell, "a full cell") {
+        let work =
+            || runtime()?.block_on(async { cell(start_apart(workload()).await?, window).await });
+        // A thread of its own, so that the caller's is not left pinned.
+        let outcome = std::thread::scope(|scope| scope.spawn(work).join());
+        report.cell = Some(outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+    }
     if begins(Part::Scale, "ten times the entities") {
         report.scale = Some(scaling::measure(trace, &game, window)?);
     }
     Ok(report)
+}
+
+/// A tick wakes several tasks for each stream, and all should run before the next states are made.
+fn runtime() -> io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread()
+        .event_interval(8 * STREAMS as u32)
+        .enable_all()
+        .build()
+}
+
+/// Starts a cell's server on one CPU, and moves this thread to another. Linux tends to put threads
+/// that wake each other on the same CPU, where neither could keep up.
+async fn start_apart(workload: Workload<'_>) -> Result<Clients<'_>, Error> {
+    let [own, .., servers] = thread::allowed_cpus()?[..] else {
+        return Clients::start(workload, STREAMS).await;
+    };
+    thread::pin_to(servers)?;
+    let clients = Clients::start(workload, STREAMS).await?;
+    thread::pin_to(own)?;
+    Ok(clients)
 }
 
 /// Measures the CPU time of every thread but this one.
