@@ -36,7 +36,8 @@ fn a_durable_object_put_through_a_pipe_outlives_its_killed_server() {
         let server: Value = serde_json::from_str(&line).unwrap();
         let absent = json!({"op": "get", "id": 1});
         eventually(|| {
-            (pipe(&server, &[absent.clone()]) == [json!({"object": null})]).then_some(())
+            (pipe(&server, std::slice::from_ref(&absent)) == [json!({"object": null})])
+                .then_some(())
         });
         (process, server)
     };

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use myriad_net::tls::Role;
 use myriad_proto::{EntityId, Grid, Rig, TickRate, WorldTime};
 use myriad_world_db::grpc::{Client, ClientOptions};
-use myriad_world_db::{Query, Question, Shards, StoreConfig};
+use myriad_world_db::{Answer, Query, Question, Shards, StoreConfig};
 use serde_json::json;
 use tokio::runtime::Runtime;
 
@@ -27,6 +27,17 @@ pub(super) struct Backend {
 enum Database {
     Embedded(Box<Shards>),
     Cluster(Client, Runtime),
+}
+
+/// How many teleports an object had made by `time`, counted from when it appeared.
+fn warp_at(store: &mut Shards, id: EntityId, time: WorldTime) -> u8 {
+    let then = Query::from(Question::Entity(id)).at(time.min(store.clock()));
+    let pose = match store.query(&then).and_then(Answer::into_entity) {
+        Ok(entity) => entity.map(|entity| entity.pose),
+        // Before the history, only a put that is the object's newest is taken.
+        Err(_) => store.get(id).map(|record| record.object.pose),
+    };
+    pose.map_or(0, |pose| pose.warp)
 }
 
 impl Backend {
@@ -89,16 +100,7 @@ impl Backend {
         line.finish()?;
         match &mut self.database {
             Database::Embedded(store) => {
-                let then = Query::from(Question::Entity(id)).at(time.min(store.clock()));
-                let before = store
-                    .query(&then)
-                    .ok()
-                    .and_then(|answer| answer.into_entity().ok()?);
-                let latest = store.get(id).map(|record| record.object.pose);
-                let warp = before
-                    .map(|entity| entity.pose)
-                    .or(latest)
-                    .map_or(0, |pose| pose.warp);
+                let warp = warp_at(store, id, time);
                 object.pose.warp = warp.wrapping_add(teleport.into());
                 store.put_at(time, id, object, condition)?
             }
