@@ -9,8 +9,9 @@ use deadpool_postgres::{Manager, Pool};
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore};
-use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::tls::MakeTlsConnect;
+use tokio_postgres::{Config, Socket};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::session::causes;
@@ -26,7 +27,7 @@ const LOCK_TIMEOUT: Duration = Duration::from_millis(300);
 const SERVER_SETTINGS: &str = "-c synchronous_commit=on -c enable_seqscan=off -c jit=off \
      -c default_transaction_isolation=read\\ committed";
 
-pub(super) fn settings(url: &str, options: &Options) -> Result<(Config, MakeRustlsConnect), Error> {
+pub(super) fn settings(url: &str, options: &Options) -> Result<(Config, FreshTls), Error> {
     let mut config: Config = url.parse().map_err(|error| {
         Error::Setup(format!(
             "{}; write it as postgres://user:password@host:5432/database, with TLS files in \
@@ -55,7 +56,8 @@ pub(super) fn settings(url: &str, options: &Options) -> Result<(Config, MakeRust
     };
     config.ssl_mode(mode);
     config.keepalives_idle(Duration::from_secs(10));
-    Ok((config, MakeRustlsConnect::new(tls(options)?)))
+    tls(options)?;
+    Ok((config, FreshTls(options.clone())))
 }
 
 fn is_local(config: &Config) -> bool {
@@ -67,6 +69,22 @@ fn is_local(config: &Config) -> bool {
         |host: &Host| matches!(host, Host::Tcp(name) if name != "localhost" && !is_loopback(name));
     config.get_hostaddrs().iter().all(IpAddr::is_loopback)
         && !config.get_hosts().iter().any(is_remote)
+}
+
+/// Reads the files for each connection, so that renewed certificates need no restart.
+#[derive(Clone)]
+pub(super) struct FreshTls(Options);
+
+impl MakeTlsConnect<Socket> for FreshTls {
+    type Stream = <MakeRustlsConnect as MakeTlsConnect<Socket>>::Stream;
+    type TlsConnect = <MakeRustlsConnect as MakeTlsConnect<Socket>>::TlsConnect;
+    type Error = Error;
+
+    fn make_tls_connect(&mut self, host: &str) -> Result<Self::TlsConnect, Error> {
+        let mut maker = MakeRustlsConnect::new(tls(&self.0)?);
+        let made = MakeTlsConnect::<Socket>::make_tls_connect(&mut maker, host);
+        made.map_err(|error| Error::Setup(error.to_string()))
+    }
 }
 
 fn tls(options: &Options) -> Result<ClientConfig, Error> {
@@ -114,7 +132,7 @@ fn unusable(key: &str, path: &Path, error: impl std::fmt::Display) -> Error {
     Error::Setup(format!("cannot use {path} as the PEM `{key}`: {error}"))
 }
 
-pub(super) fn for_servers(config: &Config, tls: MakeRustlsConnect, options: &Options) -> Pool {
+pub(super) fn for_servers(config: &Config, tls: FreshTls, options: &Options) -> Pool {
     let (timeout, lock) = (options.timeout, LOCK_TIMEOUT.min(options.timeout / 4));
     let (timeout_ms, lock_ms) = (timeout.as_millis().max(1), lock.as_millis().max(1));
     let settings =
@@ -127,7 +145,7 @@ pub(super) fn for_servers(config: &Config, tls: MakeRustlsConnect, options: &Opt
     pool(config, tls, &settings, options.connections)
 }
 
-pub(super) fn for_operators(config: &Config, tls: MakeRustlsConnect) -> Pool {
+pub(super) fn for_operators(config: &Config, tls: FreshTls) -> Pool {
     let step_ms = STEP_TIMEOUT.as_millis();
     let settings = format!(
         "-c synchronous_commit=on -c default_transaction_isolation=read\\ committed \
@@ -139,7 +157,7 @@ pub(super) fn for_operators(config: &Config, tls: MakeRustlsConnect) -> Pool {
     pool(config, tls, &settings, 4)
 }
 
-fn pool(mut config: Config, tls: MakeRustlsConnect, settings: &str, size: usize) -> Pool {
+fn pool(mut config: Config, tls: FreshTls, settings: &str, size: usize) -> Pool {
     // The URL's own options come last, and so have the last word.
     config.options(format!("{settings} {}", config.get_options().unwrap_or("")));
     let pool = Pool::builder(Manager::new(config, tls)).max_size(size);

@@ -171,7 +171,7 @@ fn issue(folder: &std::path::Path, name: &str) {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
-async fn tls_proves_both_ends() {
+async fn tls_proves_both_ends_with_the_newest_files() {
     let server = Server::new();
     let file = |name: &str| server.folder().join(name);
     issue(server.folder(), "ours");
@@ -190,17 +190,16 @@ async fn tls_proves_both_ends() {
         "-h 127.0.0.1 -p {port} --ssl=on --ssl_ca_file=../ours-ca.pem \
          --ssl_cert_file=../ours.pem --ssl_key_file=../ours.key"
     ));
-    let connect = async |host: &str, authority: &str, identity: Option<&str>| {
+    let open = |host: &str, authority: &str, identity: Option<&str>| {
         let url = format!("host={host} hostaddr=127.0.0.1 port={port} user=myriad dbname=postgres");
         let mut options = Options::postgres(url);
         options.ca_file = Some(file(&format!("{authority}-ca.pem")));
         options.certificate_file = identity.map(|name| file(&format!("{name}.pem")));
         options.key_file = identity.map(|name| file(&format!("{name}.key")));
-        let checked = Storage::open(options).unwrap().check().await;
-        checked.map_or_else(|error| error.to_string(), |()| "accepted".to_owned())
+        Storage::open(options).unwrap()
     };
     for (host, authority, identity, expected) in [
-        ("127.0.0.1", "ours", Some("ours"), "accepted"),
+        ("127.0.0.1", "ours", Some("ours"), "Ok(())"),
         ("127.0.0.1", "theirs", Some("ours"), "UnknownIssuer"),
         ("localhost", "ours", Some("ours"), "not valid for name"),
         (
@@ -209,11 +208,17 @@ async fn tls_proves_both_ends() {
             None,
             "requires a valid client certificate",
         ),
-        ("127.0.0.1", "ours", Some("theirs"), "unavailable"),
+        ("127.0.0.1", "ours", Some("theirs"), "Unavailable"),
     ] {
-        let outcome = connect(host, authority, identity).await;
+        let outcome = format!("{:?}", open(host, authority, identity).check().await);
         assert!(outcome.contains(expected), "{outcome}");
     }
+
+    let renewed = open("127.0.0.1", "ours", Some("theirs"));
+    for end in ["pem", "key"] {
+        std::fs::copy(file(&format!("ours.{end}")), file(&format!("theirs.{end}"))).unwrap();
+    }
+    assert_eq!(renewed.check().await, Ok(()));
 }
 
 #[test]
