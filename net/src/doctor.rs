@@ -21,6 +21,7 @@ const CAP_NET_ADMIN: u32 = 12;
 const CAP_NET_RAW: u32 = 13;
 const CAP_IPC_LOCK: u32 = 14;
 const CAP_SYS_ADMIN: u32 = 21;
+const CAP_PERFMON: u32 = 38;
 const CAP_BPF: u32 = 39;
 
 /// How much a finding matters.
@@ -224,6 +225,8 @@ fn privileges(capabilities: u64) -> Check {
     let has = |capability| has(capabilities, capability);
     let needs = [
         ("CAP_BPF", has(CAP_BPF) || has(CAP_SYS_ADMIN)),
+        // Without it the verifier applies stricter rules, and refuses the program.
+        ("CAP_PERFMON", has(CAP_PERFMON) || has(CAP_SYS_ADMIN)),
         ("CAP_NET_ADMIN", has(CAP_NET_ADMIN)),
         ("CAP_NET_RAW", has(CAP_NET_RAW)),
     ];
@@ -237,7 +240,7 @@ fn privileges(capabilities: u64) -> Check {
         false => Check::new("privileges", format!("missing {}", missing.join(", "))).unless(
             false,
             Grade::BlocksXdp,
-            "run as root, or: setcap cap_bpf,cap_net_admin,cap_net_raw,cap_ipc_lock+ep PROGRAM",
+            "run as root, or: setcap cap_bpf,cap_perfmon,cap_net_admin,cap_net_raw,cap_ipc_lock+ep PROGRAM",
         ),
     }
 }
@@ -315,6 +318,7 @@ mod tests {
                 "ethtool -L eth0 combined 16",
             ),
             (privileges(0x3000), blocks, "setcap"),
+            (privileges(0x80_0000_3000), blocks, "cap_perfmon"),
             (locked_memory(0, 8 << 20, 4), blocks, "ulimit -l 32768"),
             (buffers(0, Some(212_992)), advice, "rmem_max=4194304"),
             (clock(None), advice, "chrony"),
@@ -333,7 +337,7 @@ mod tests {
             driver("eth0", "ice", Some(XdpFeatures::ZeroCopy)),
             mtu("eth0", 1500),
             queues("eth0", 14, 16),
-            privileges(0x80_0000_3000),
+            privileges(0xc0_0000_3000),
             locked_memory(0x4000, 0, 4),
             buffers(0, Some(16 << 20)),
             clock(Some(Duration::from_micros(40))),

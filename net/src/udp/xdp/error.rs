@@ -83,8 +83,8 @@ impl Step {
 
     fn remedy(self, code: i32) -> &'static str {
         match (self, code) {
-            (_, libc::EPERM) => {
-                "run as root, or grant CAP_BPF, CAP_NET_ADMIN, CAP_NET_RAW and CAP_IPC_LOCK"
+            (_, libc::EPERM) | (Self::Load, libc::EACCES) => {
+                "run as root, or grant CAP_BPF, CAP_PERFMON, CAP_NET_ADMIN, CAP_NET_RAW and CAP_IPC_LOCK"
             }
             (Self::Socket, libc::ENOBUFS | libc::ENOMEM) => {
                 "grant CAP_IPC_LOCK, or raise `ulimit -l` to 8 MiB for each queue"
