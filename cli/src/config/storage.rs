@@ -23,6 +23,9 @@ pub(crate) struct Storage {
     key_file: Option<PathBuf>,
     connections: usize,
     timeout_ms: u32,
+    /// Whether the file named no database.
+    #[serde(skip)]
+    is_default: bool,
 }
 
 impl Default for Storage {
@@ -37,6 +40,7 @@ impl Default for Storage {
             key_file: None,
             connections: usual.connections,
             timeout_ms: super::as_millis(usual.timeout),
+            is_default: false,
         }
     }
 }
@@ -96,6 +100,7 @@ impl Storage {
     /// Resolves the paths, reads the URL's file, and checks the table without touching the database.
     pub(super) fn read_files(&mut self, folder: &Path) -> Result<(), Fault> {
         let key = self.chosen_key()?;
+        self.is_default = self.sqlite.is_none() && self.file().is_some();
         self.sqlite = self.file().map(|file| folder.join(file));
         for (name, path) in [
             ("ca_file", &mut self.ca_file),
@@ -146,15 +151,49 @@ impl Config {
             .collect();
         // One host may have several addresses.
         let is_here = |host: &IpAddr| UdpSocket::bind((*host, 0)).is_ok();
-        match Vec::from_iter(&hosts)[..] {
-            [first, .., last] if self.storage.file().is_some() && !hosts.iter().all(is_here) => {
-                let problem = format!(
-                    "a SQLite file serves one host, but player and world servers are at {first} \
-                     and {last}; set `postgres` or `postgres_file` in [storage]"
-                );
-                Err(Fault::at("storage.sqlite", problem))
+        let problem = match Vec::from_iter(&hosts)[..] {
+            _ if self.storage.file().is_none() => return Ok(()),
+            [first, .., last] if !hosts.iter().all(is_here) => {
+                format!("player and world servers are at {first} and {last}")
             }
-            _ => Ok(()),
+            // This file need not list the other hosts.
+            [_, ..] if self.etcd.is_some() && self.storage.is_default => {
+                "[etcd] lets other hosts join (name a `sqlite` file if none will)".to_owned()
+            }
+            _ => return Ok(()),
+        };
+        let problem = format!(
+            "a SQLite file serves one host, but {problem}; set `postgres` or `postgres_file` in [storage]"
+        );
+        Err(Fault::at("storage.sqlite", problem))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sqlite_is_refused_where_servers_may_be_on_several_hosts() {
+        let one = "[cluster]\nkeys = 'keys'\n[[world_server]]\nlisten = '192.0.2.1:1'\n";
+        let second = "[[world_server]]\nid = 1\nlisten = '192.0.2.2:1'\n";
+        let etcd = "[etcd]\nendpoints = ['https://192.0.2.9:2379']\n";
+        let sqlite = "[storage]\nsqlite = 'one.db'";
+        let postgres = "[storage]\npostgres = 'host=localhost'";
+        let outcome = |more: &[&str]| {
+            let parsed = Config::parse(&(one.to_owned() + &more.concat()), Path::new(""));
+            format!("{:?}", parsed.map(drop))
+        };
+        for accepted in [
+            &[][..],
+            &[second, postgres],
+            &[etcd, postgres],
+            &[etcd, sqlite],
+        ] {
+            assert_eq!(outcome(accepted), "Ok(())");
+        }
+        for refused in [&[second][..], &[second, sqlite], &[etcd]] {
+            assert!(outcome(refused).contains("set `postgres` or `postgres_file`"));
         }
     }
 }

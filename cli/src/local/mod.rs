@@ -27,7 +27,8 @@ const READY_TIMEOUT: Duration = Duration::from_secs(10);
 #[derive(clap::Args)]
 #[command(next_help_heading = "World")]
 pub(crate) struct WorldFlags {
-    /// Take [world], [level], [netcode] and [view] from this configuration. Flags override it.
+    /// Take [world], [level], [netcode] and [view] from this configuration, and for `dev` [storage].
+    /// Flags override it.
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     #[command(flatten)]

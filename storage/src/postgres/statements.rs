@@ -11,10 +11,11 @@ use crate::batch::ObjectBatch;
 use crate::call::Call;
 use crate::{CellFence, Claimed, Error, PlayerClaim, PlayerSave, StoredObject};
 
+/// The limit holds the planner to one look-up for each claim.
 const READ_CLAIMS: &str = "
     SELECT p.epoch, p.was_held, CASE WHEN p.epoch = c.epoch THEN p.record END
-    FROM unnest($2::bigint[], $3::bigint[]) WITH ORDINALITY AS c (id, epoch, place)
-    JOIN myriad_players AS p USING (id)
+    FROM unnest($2::bigint[], $3::bigint[]) WITH ORDINALITY AS c (id, epoch, place),
+        LATERAL (SELECT * FROM myriad_players WHERE id = c.id LIMIT 1) AS p
     WHERE $1 = (SELECT generation FROM myriad_meta) ORDER BY place";
 
 const READ_CELL: &str = "
