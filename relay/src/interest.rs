@@ -114,7 +114,7 @@ impl Plane {
         let cone = self.reach(settings.aim_cone_metres);
         let range = if turning { range.min(cone) } else { range };
         let spread = (settings.aim_cone_degrees / 2.0).to_radians().tan();
-        let beam = settings.aim_beam_metres / 2.0 / self.side_metres;
+        let beam = f32::from(!turning) * settings.aim_beam_metres / 2.0 / self.side_metres;
         let (major, minor) = match forward.x.abs() >= forward.y.abs() {
             true => (0, 1),
             false => (1, 0),

@@ -9,8 +9,17 @@ pub const MAX_CHUNK_BYTES: usize = 1140;
 /// The most that a chunk's length, address and header take.
 pub(super) const MAX_HEADER_BYTES: usize = 20;
 
-/// Lengths below this take one byte.
-const SHORT_LENGTH: usize = 128;
+/// A chunk's first byte below this is its length.
+const BRIEF: u8 = 128;
+
+/// From [`BRIEF`] to here, it is that much above the length of a brief chunk: a delta of a near
+/// tile's first lane. Most chunks are such, and so small that the bits to say so would count.
+const LONG_BRIEF: u8 = 192;
+
+/// From [`LONG_BRIEF`] for a brief chunk, and from here for another, it holds the low bits of a
+/// length whose rest is in the second byte.
+const LONG: u8 = 224;
+const LOW_BITS: u32 = 5;
 
 /// What a chunk holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,23 +62,24 @@ impl<'a> Chunk<'a> {
         let (length_bytes, _) = length_of(whole)?;
         let (&address, rest) = whole[length_bytes..].split_first_chunk()?;
         let mut body = BitReader::new(rest);
-        if rest.is_empty() {
-            return Some(Self {
-                address,
-                tier: Tier::Near,
-                kind: ChunkKind::Dropped,
-                lane: 0,
-                age: 0,
-                body,
-            });
-        }
-        let tier = Tier::ALL[body.take(2) as usize];
-        let kind = match (body.flag(), tier == Tier::Scene && body.flag()) {
-            (_, true) => ChunkKind::Effects,
-            (true, _) => ChunkKind::Keyframe,
-            _ => ChunkKind::Delta,
+        let (tier, kind, lane, age) = if (BRIEF..LONG).contains(&whole[0]) {
+            (
+                Tier::Near,
+                ChunkKind::Delta,
+                0,
+                body.golomb(2).saturating_add(1),
+            )
+        } else if rest.is_empty() {
+            (Tier::Near, ChunkKind::Dropped, 0, 0)
+        } else {
+            let tier = Tier::ALL[body.take(2) as usize];
+            let kind = match (body.flag(), tier == Tier::Scene && body.flag()) {
+                (_, true) => ChunkKind::Effects,
+                (true, _) => ChunkKind::Keyframe,
+                _ => ChunkKind::Delta,
+            };
+            (tier, kind, body.golomb(0), body.golomb(2))
         };
-        let (lane, age) = (body.golomb(0), body.golomb(2));
         body.is_sound().then_some(Self {
             address,
             tier,
@@ -84,14 +94,12 @@ impl<'a> Chunk<'a> {
 /// The size of a chunk's length, and of what follows it.
 #[inline]
 fn length_of(bytes: &[u8]) -> Option<(usize, usize)> {
-    let first = usize::from(*bytes.first()?);
-    if first < SHORT_LENGTH {
-        return Some((1, first));
+    let first = *bytes.first()?;
+    if first < LONG_BRIEF {
+        return Some((1, (first % BRIEF).into()));
     }
-    Some((
-        2,
-        first - SHORT_LENGTH + SHORT_LENGTH * usize::from(*bytes.get(1)?),
-    ))
+    let low = usize::from(first) % (1 << LOW_BITS);
+    Some((2, usize::from(*bytes.get(1)?) << LOW_BITS | low))
 }
 
 /// Takes one whole chunk off the front of `bytes`.
@@ -117,8 +125,13 @@ pub(super) fn open(
     lane: u32,
     age: u32,
 ) -> BitWriter<'_> {
-    out.extend_from_slice(&[0, tile.x as u8, tile.z as u8]);
+    let is_brief = tile.tier == Tier::Near && kind == ChunkKind::Delta && lane == 0 && age > 0;
+    out.extend_from_slice(&[BRIEF * u8::from(is_brief), tile.x as u8, tile.z as u8]);
     let mut bits = BitWriter::new(out);
+    if is_brief {
+        bits.golomb(age - 1, 2);
+        return bits;
+    }
     bits.put(tile.tier as u64, 2);
     bits.flag(kind == ChunkKind::Keyframe);
     if tile.tier == Tier::Scene {
@@ -134,9 +147,14 @@ pub(super) fn open(
 pub(super) fn close(out: &mut Vec<u8>, start: usize) {
     let length = out.len() - start - 1;
     debug_assert!(length + 2 <= MAX_CHUNK_BYTES);
-    out[start] = (length % SHORT_LENGTH) as u8;
-    if length >= SHORT_LENGTH {
-        out[start] += SHORT_LENGTH as u8;
-        out.insert(start + 1, (length / SHORT_LENGTH) as u8);
+    let (shorts, long) = match out[start] {
+        BRIEF => (LONG_BRIEF - BRIEF, LONG_BRIEF),
+        _ => (BRIEF, LONG),
+    };
+    if length < shorts.into() {
+        out[start] += length as u8;
+    } else {
+        out[start] = long + (length % (1 << LOW_BITS)) as u8;
+        out.insert(start + 1, (length >> LOW_BITS) as u8);
     }
 }

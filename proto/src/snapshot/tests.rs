@@ -56,11 +56,10 @@ fn a_keyframe_and_a_delta_are_the_bits_in_the_specification() {
     assert_eq!((&out.live, &out.full), (&keyframe, &keyframe));
     subject.pose.position.x += 30;
     encoder.encode(Tick(101), false, &mut [subject], &mut out);
-    assert_eq!(
-        out.live,
-        chunk_of("00 0 1 110   1   110 0 1   0   0   10   0")
-    );
-    assert_eq!(out.live, [0x05, 0x01, 0x02, 0xb8, 0x93, 0x00]);
+    let mut delta = chunk_of("100   1   110 0 1   0   0   10   0");
+    delta[0] += 128;
+    assert_eq!(out.live, delta);
+    assert_eq!(out.live, [0x84, 0x01, 0x02, 0x39, 0x09]);
 }
 
 #[test]
