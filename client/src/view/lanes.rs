@@ -225,6 +225,9 @@ impl Lane {
         };
         let is_newest = tick > self.newest;
         present.clear();
+        if matches!(chunk.tier, Tier::Mid | Tier::Far) {
+            players.warm(&self.members, chunk.tier);
+        }
         for update in self.decoder.decode(tick, chunk)? {
             present.push(update.id);
             match chunk.tier {

@@ -251,6 +251,16 @@ impl Players {
         });
     }
 
+    /// Brings these players' tracks into the cache. Loads that wait for nothing overlap, whereas
+    /// updating them one by one would wait for each in turn.
+    #[inline]
+    pub(super) fn warm(&self, ids: &[EntityId], tier: Tier) {
+        let places = ids.iter().filter_map(|id| self.places.get(id));
+        let players = places.filter_map(|&place| self.players.get(place as usize));
+        let touch = |player: &Player| player.updated.0 ^ player.tracks[tier as usize].touch();
+        std::hint::black_box(players.map(touch).fold(0, u64::wrapping_add));
+    }
+
     #[inline]
     pub(super) fn update(
         &mut self,

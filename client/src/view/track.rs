@@ -72,6 +72,19 @@ impl Track {
         self.samples.back()
     }
 
+    /// Reads what an insertion will, and returns a number of no meaning.
+    #[inline]
+    pub(super) fn touch(&self) -> u64 {
+        let ends = [
+            self.samples.front(),
+            self.samples.get(1),
+            self.samples.back(),
+        ];
+        ends.into_iter()
+            .flatten()
+            .fold(self.expires.0, |sum, sample| sum ^ sample.tick.0)
+    }
+
     /// How far behind the near tier it is drawn, so that the next update is there in time.
     pub(super) const fn lag(&self) -> u32 {
         self.interval.saturating_sub(1)
