@@ -2,7 +2,8 @@
 
 use myriad_proto::snapshot::{Tier, Tiling};
 
-use crate::streams::{Handle, Streams};
+use crate::pages::Handle;
+use crate::streams::Streams;
 
 /// A stride that sends keyframes alone.
 pub(crate) const KEYFRAMES: u8 = 128;
@@ -73,7 +74,10 @@ pub(crate) fn allocate(
     let size = |watch: &Watch| streams.size(watch.stream) as f32;
     let mut left = bytes_per_second * PLANNED - TICK_OVERHEAD_BYTES * hz;
     let cost_of = |tier: Tier| {
-        watches[tier as usize].iter().map(size).sum::<f32>() * sends_per_second(tier, 1)
+        let sizes = watches[tier as usize]
+            .iter()
+            .map(|watch| u64::from(streams.size(watch.stream)));
+        sizes.sum::<u64>() as f32 * sends_per_second(tier, 1)
     };
     let everything_fits = Tier::ALL.map(cost_of).iter().sum::<f32>() <= left;
     for watch in watches.iter_mut().flatten() {

@@ -9,6 +9,9 @@ use crate::Outlet;
 
 const BODY_END: usize = HEADER_BYTES + MAX_BODY_BYTES;
 
+/// Up to this many bytes are copied as this many, which takes no call and no branch on their length.
+pub(crate) const SHORT_BYTES: usize = 32;
+
 const _: () = assert!(Downlink::MAX_BYTES + MAX_MARK_BYTES + MAX_CHUNK_BYTES <= MAX_BODY_BYTES);
 
 /// What a [`Packer`] sent.
@@ -23,7 +26,8 @@ pub(crate) struct Packer<'a, A, O> {
     outlet: &'a mut O,
     to: &'a A,
     channel: &'a mut Channel,
-    header: Downlink,
+    /// The start of each body, and its size.
+    header: ([u8; Downlink::MAX_BYTES], usize),
     /// The end of what is written in the open packet. Zero if none is open.
     end: usize,
     /// How far that may go. Zero if none is open.
@@ -42,11 +46,13 @@ impl<'a, A, O: Outlet<A>> Packer<'a, A, O> {
         channel: &'a mut Channel,
         header: Downlink,
     ) -> Self {
+        let mut written = [0; Downlink::MAX_BYTES];
+        let bytes = header.write(&mut written);
         Self {
             outlet,
             to,
             channel,
-            header,
+            header: (written, bytes),
             end: 0,
             stop: 0,
             room: usize::MAX,
@@ -80,10 +86,32 @@ impl<'a, A, O: Outlet<A>> Packer<'a, A, O> {
     /// Adds chunks that lie end to end.
     #[inline]
     pub(crate) fn put(&mut self, ticks_ago: u32, bytes: &[u8]) {
-        if ticks_ago == self.ticks_ago && self.end + bytes.len() <= self.stop {
+        if !bytes.is_empty() && self.end + MAX_MARK_BYTES + bytes.len() <= self.stop {
+            self.mark(ticks_ago);
             self.copy(bytes);
         } else {
             self.put_one_by_one(ticks_ago, bytes);
+        }
+    }
+
+    /// Adds the chunks in the first `length` of `bytes`.
+    #[inline]
+    pub(crate) fn put_start(&mut self, ticks_ago: u32, (bytes, length): (&[u8], usize)) {
+        let is_short = length <= SHORT_BYTES && self.end + SHORT_BYTES <= self.stop;
+        match bytes.first_chunk::<SHORT_BYTES>() {
+            Some(short) if is_short && ticks_ago == self.ticks_ago => {
+                self.outlet.buffer()[self.end..][..SHORT_BYTES].copy_from_slice(short);
+                self.end += length;
+            }
+            _ => self.put(ticks_ago, &bytes[..length]),
+        }
+    }
+
+    #[inline]
+    fn mark(&mut self, ticks_ago: u32) {
+        if ticks_ago != self.ticks_ago {
+            self.end += write_mark(ticks_ago, &mut self.outlet.buffer()[self.end..]);
+            self.ticks_ago = ticks_ago;
         }
     }
 
@@ -102,10 +130,7 @@ impl<'a, A, O: Outlet<A>> Packer<'a, A, O> {
                 }
                 self.open();
             }
-            if ticks_ago != self.ticks_ago {
-                self.end += write_mark(ticks_ago, &mut self.outlet.buffer()[self.end..]);
-                self.ticks_ago = ticks_ago;
-            }
+            self.mark(ticks_ago);
             self.copy(chunk);
         }
     }
@@ -120,7 +145,8 @@ impl<'a, A, O: Outlet<A>> Packer<'a, A, O> {
     pub(crate) fn open(&mut self) {
         if self.end == 0 {
             let body = &mut self.outlet.buffer()[HEADER_BYTES..];
-            self.end = HEADER_BYTES + self.header.write(body);
+            body[..Downlink::MAX_BYTES].copy_from_slice(&self.header.0);
+            self.end = HEADER_BYTES + self.header.1;
             self.stop = self.end_after(self.sent.packets);
         }
     }

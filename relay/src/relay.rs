@@ -144,19 +144,19 @@ impl<A: Address> Relay<A> {
             sources, streams, ..
         } = &mut self.catalogue;
         let (frame, mut records) = FrameHeader::read(message)?;
-        if !sources.accept(now, link, frame) {
+        let Some(author) = sources.accept(now, link, frame) else {
             self.counters.stale_frames += 1;
             return Ok(());
-        }
+        };
         self.children.begin(frame, |tile, out| {
-            let stream = streams.get(streams.find(tile)?);
-            out.extend_from_slice(&stream.full);
-            stream.keyframe_tick
+            let keyframe = streams.keyframe(streams.find(tile)?);
+            out.extend_from_slice(&keyframe.full);
+            keyframe.tick
         });
         let mut outcome = Ok(());
         while outcome.is_ok() && !records.is_empty() {
             outcome = Record::read(&mut records).map(|record| {
-                if let Some(record) = streams.take_in((link, frame), record)
+                if let Some(record) = streams.take_in((author, frame), record)
                     && !self.children.is_empty()
                 {
                     self.children.publish(frame, &record);
@@ -208,8 +208,20 @@ impl<A: Address> Relay<A> {
     /// Serves every viewer if a round has ended, and runs the timers.
     pub fn advance(&mut self, now: WorldTime, outlet: &mut impl Outlet<A>) {
         if let Some(tick) = self.catalogue.sources.end_round(now) {
+            self.catalogue.streams.begin_round();
             let streams = &self.catalogue.streams;
-            for (_, viewer) in &mut self.viewers {
+            // A viewer has left the cache since its last round. The one after next is fetched, and
+            // then the lists that it points to.
+            for index in 0..self.viewers.capacity() {
+                self.viewers
+                    .get(index + 2)
+                    .inspect(|later| myriad_net::prefetch(*later));
+                self.viewers
+                    .get(index + 1)
+                    .inspect(|next| next.prefetch_watches());
+                let Some(viewer) = self.viewers.get_mut(index) else {
+                    continue;
+                };
                 viewer.serve(now, &Round { streams, tick }, outlet, &mut self.counters);
             }
             self.catalogue.streams.end_round();

@@ -10,8 +10,14 @@ use myriad_proto::{CellId, Epoch, Position, Tick, WorldTime};
 /// A cell that has been silent this long is not waited for.
 const SILENCE: Duration = Duration::from_millis(250);
 
+/// One unbroken run of a cell's frames, over one link and of one epoch. The default is none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Author(u32);
+
 #[derive(Clone, Copy, Debug, Default)]
 struct Cell {
+    /// `None` until a frame has come over this link.
+    author: Option<Author>,
     link: Option<LinkId>,
     epoch: Epoch,
     /// When its last frame came, while it counts as live.
@@ -27,6 +33,7 @@ pub(crate) struct Sources {
     live: Vec<CellId>,
     requests: BTreeMap<LinkId, Vec<(TileId, bool)>>,
     newest: Tick,
+    authors: u32,
     /// A round gathers one frame from every live cell, so that they share packets.
     round: u64,
     arrived: usize,
@@ -41,6 +48,7 @@ impl Sources {
             live: Vec::new(),
             requests: BTreeMap::new(),
             newest: Tick(0),
+            authors: 0,
             round: 1,
             arrived: 0,
             due: None,
@@ -62,6 +70,7 @@ impl Sources {
             if is_listed != (cell.link == Some(link)) {
                 let left = std::mem::replace(&mut cell.link, is_listed.then_some(link));
                 moved.insert(id, left);
+                cell.author = None;
             }
         }
         if moved.is_empty() {
@@ -103,14 +112,19 @@ impl Sources {
         Some((link, Subscriptions { tiling, changes }.to_bytes()))
     }
 
-    /// Whether the frame comes from its cell's present owner. If so, it joins the round.
-    pub(crate) fn accept(&mut self, now: WorldTime, link: LinkId, frame: FrameHeader) -> bool {
+    /// The frame's author, if that is its cell's present owner. It then joins the round.
+    pub(crate) fn accept(
+        &mut self,
+        now: WorldTime,
+        link: LinkId,
+        frame: FrameHeader,
+    ) -> Option<Author> {
         let cell = self.cells.get_mut(frame.cell.0 as usize);
-        let Some(cell) = cell.filter(|cell| cell.link == Some(link) && cell.epoch <= frame.epoch)
-        else {
-            return false;
-        };
-        cell.epoch = frame.epoch;
+        let cell = cell.filter(|cell| cell.link == Some(link) && cell.epoch <= frame.epoch)?;
+        if cell.author.is_none() || cell.epoch < frame.epoch {
+            self.authors = self.authors % u32::MAX + 1;
+            (cell.author, cell.epoch) = (Some(Author(self.authors)), frame.epoch);
+        }
         if cell.heard.replace(now).is_none() {
             self.live.push(frame.cell);
         }
@@ -123,7 +137,7 @@ impl Sources {
         }
         self.due
             .get_or_insert(now + self.tiling.rate().period() / 3);
-        true
+        cell.author
     }
 
     /// Whether frames are coming from the cell that holds `position`.

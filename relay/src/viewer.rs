@@ -95,7 +95,7 @@ impl Catalogue {
             if self.earlier[watch.stream as usize].take().is_some() {
                 self.streams.release(watch.stream);
                 if watch.following && self.streams.size(watch.stream) > 0 {
-                    let tile = self.streams.get(watch.stream).tile;
+                    let tile = self.streams.tile(watch.stream);
                     if tile.tier == Tier::Near && dropped.len() < MAX_DROPPED_BYTES {
                         dropped.extend(Chunk::dropped(tile));
                     }
@@ -255,6 +255,13 @@ impl<A: Address> Viewer<A> {
                 1 + u8::from(twice),
                 &mut self.dropped,
             );
+        }
+    }
+
+    #[inline]
+    pub(crate) fn prefetch_watches(&self) {
+        for watches in &self.watches {
+            myriad_net::prefetch(watches.as_slice());
         }
     }
 

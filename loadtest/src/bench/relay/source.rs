@@ -8,8 +8,10 @@ use std::time::Instant;
 
 use myriad_net::quic::{self, LinkEvent, Links};
 use myriad_net::tls::{Credentials, Role};
-use myriad_proto::WorldTime;
+use myriad_proto::snapshot::TileId;
 use myriad_proto::snapshot::link::{FrameHeader, Publisher, Record};
+use myriad_proto::{Tick, WorldTime};
+use rustc_hash::FxHashMap;
 
 use super::{LOOPBACK, PLAYERS, Plan};
 use crate::puppets::{Puppets, spread};
@@ -49,6 +51,7 @@ pub(super) fn start(plan: Plan<'_>) -> io::Result<(SocketAddr, impl FnOnce() + S
     let play = move || {
         const SOUND: &str = "both ends are this program";
         let (mut publisher, began, mut ticks) = (Publisher::new(plan.tiling), Instant::now(), 0);
+        let mut keyframes = FxHashMap::<TileId, (Tick, &[u8])>::default();
         let is_wanted = |_: &&Vec<u8>| !plan.done.load(Ordering::Relaxed);
         for message in messages.iter().cycle().take_while(is_wanted) {
             while let Some(event) = links.poll() {
@@ -62,9 +65,17 @@ pub(super) fn start(plan: Plan<'_>) -> io::Result<(SocketAddr, impl FnOnce() + S
             }
             let (mut frame, mut records) = FrameHeader::read(message).expect(SOUND);
             frame.tick.0 = u64::from(TICKS + ticks);
-            publisher.begin(frame, |_, _| None);
+            publisher.begin(frame, |tile, out| {
+                let (tick, full) = keyframes.get(&tile)?;
+                out.extend_from_slice(full);
+                Some(*tick)
+            });
             while !records.is_empty() {
-                publisher.publish(frame, &Record::read(&mut records).expect(SOUND));
+                let record = Record::read(&mut records).expect(SOUND);
+                publisher.publish(frame, &record);
+                if record.age == 0 {
+                    keyframes.insert(record.tile, (frame.tick, record.full));
+                }
             }
             publisher.finish(frame);
             while let Some((link, message)) = publisher.poll_message() {
