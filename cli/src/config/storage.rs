@@ -149,8 +149,16 @@ impl Config {
             .map(|server| reached_at(server.listeners()[0].2, server.advertise()).ip())
             .filter(|host| !host.is_loopback())
             .collect();
-        // One host may have several addresses.
-        let is_here = |host: &IpAddr| UdpSocket::bind((*host, 0)).is_ok();
+        // One host may have several addresses. Some kernels bind any, but none routes from it.
+        let is_here = |host: &IpAddr| {
+            let socket = UdpSocket::bind((*host, 0));
+            socket.is_ok_and(|socket| {
+                socket
+                    .local_addr()
+                    .and_then(|own| socket.connect(own))
+                    .is_ok()
+            })
+        };
         let problem = match Vec::from_iter(&hosts)[..] {
             _ if self.storage.file().is_none() => return Ok(()),
             [first, .., last] if !hosts.iter().all(is_here) => {
