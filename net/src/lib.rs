@@ -31,6 +31,7 @@ mod interface;
 mod netlink;
 mod prefetch;
 pub mod quic;
+pub mod refusal;
 mod reminder;
 #[cfg(target_os = "linux")]
 mod sys;

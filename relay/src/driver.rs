@@ -168,7 +168,7 @@ pub async fn start(options: Options) -> Result<Handle, StartError> {
     if let Some(address) = options.children {
         let endpoint = quic::cluster_server(address, &options.credentials)?;
         children_address = Some(endpoint.local_addr()?);
-        links.listen(endpoint);
+        links.listen(endpoint, &options.credentials);
     }
     let mut upstream = Upstream::new(options.credentials.clone());
     upstream.replace(options.sources, &mut links);

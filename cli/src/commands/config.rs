@@ -34,6 +34,7 @@ pub(crate) fn run(Command::Check { file }: Command) -> Result<(), Failure> {
     }
     crate::fleet::check_support(&config).map_err(Failure::input)?;
     config.warn();
+    config.cluster.warn_of_bad_keys();
     let ownership = config.ownership(&grid).map_err(Failure::input)?;
     config.pin_grid(&grid);
     let is_static = config.etcd.is_none();

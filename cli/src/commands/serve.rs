@@ -27,6 +27,7 @@ pub(crate) fn run<G: Game>(role: Role, args: Args, game: G) -> Result<(), Failur
     let config = Config::load(&args.config).map_err(Failure::input)?;
     let entry = choose(&config, role, &args).map_err(Failure::input)?;
     config.warn();
+    crate::local::raise_descriptor_limit();
     if role != Role::Player {
         exit_on_panic();
     }

@@ -21,6 +21,18 @@ impl Cluster {
         if self.keys.is_some() { "https" } else { "http" }
     }
 
+    /// Only a warning, since a file is often checked on another host than those that use it.
+    pub(crate) fn warn_of_bad_keys(&self) {
+        if let Some(keys) = self.keys.as_ref().filter(|keys| !keys.is_dir()) {
+            tracing::warn!("cluster.keys: this host has no folder {}", keys.display());
+        }
+        let is_here = |role: &Role| self.folder_of(*role).is_some_and(|folder| folder.exists());
+        let roles = Role::SERVERS.iter().copied().filter(is_here);
+        for error in roles.filter_map(|role| self.credentials(role).err()) {
+            tracing::warn!("cluster.keys: {error:#}");
+        }
+    }
+
     /// Reads `role`'s folder. With no keys configured, everything is on loopback and needs none.
     pub(crate) fn credentials(&self, role: Role) -> anyhow::Result<Credentials> {
         match self.folder_of(role) {

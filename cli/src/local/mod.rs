@@ -146,7 +146,7 @@ pub(crate) fn join_url(config: &Config) -> String {
     )
 }
 
-/// Each bot has a socket, and the usual limit of 1,024 descriptors is only a soft one.
+/// Each bot and each link has a socket, and the usual limit of 1,024 descriptors is only a soft one.
 pub(crate) fn raise_descriptor_limit() {
     use rustix::process::{Resource, getrlimit, setrlimit};
     let mut limit = getrlimit(Resource::Nofile);

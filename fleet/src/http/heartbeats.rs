@@ -103,8 +103,11 @@ async fn forward(
             .await;
         match &sent {
             Ok(_) if failing => tracing::info!("the join server at {address} hears us again"),
-            Err(error @ HttpError::Refused { .. }) if reminder.is_due() => {
-                tracing::error!(reason = %error, "a join server refuses this player server");
+            Err(error @ HttpError::Refused { .. }) => {
+                myriad_net::refusal::note(error.to_string());
+                if reminder.is_due() {
+                    tracing::error!(reason = %error, "a join server refuses this player server");
+                }
             }
             Err(error) if !failing => {
                 tracing::warn!(error = error.explain(), "heartbeats are failing")

@@ -69,7 +69,7 @@ fn listening() -> (Links, SocketAddr) {
         quic::cluster_server(loopback(), &Credentials::development(Role::WorldServer)).unwrap(),
     );
     let address = endpoint.local_addr().unwrap();
-    links.listen(endpoint);
+    links.listen(endpoint, &Credentials::development(Role::WorldServer));
     (links, address)
 }
 

@@ -1,7 +1,6 @@
 //! Reliable, ordered links between servers, for a worker thread that is not async.
 
 use std::collections::BTreeMap;
-use std::future::pending;
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -17,6 +16,7 @@ use tokio::task::JoinSet;
 use super::greeting::{self, Greeted, GreetingError};
 use super::{MessageError, MessageReader, connect_cluster};
 use crate::Reminder;
+use crate::tls::Credentials;
 
 /// The longest message.
 pub const MAX_LINK_MESSAGE_BYTES: usize = 64 << 20;
@@ -100,14 +100,17 @@ impl Links {
         self
     }
 
-    /// Accepts links on a cluster endpoint. Call this inside a tokio runtime.
-    pub fn listen(&mut self, endpoint: Endpoint) {
+    /// Accepts links on a cluster endpoint, and keeps each while the endpoint's `credentials` trust
+    /// its relay. Call this inside a tokio runtime.
+    pub fn listen(&mut self, endpoint: Endpoint, credentials: &Credentials) {
+        let credentials = credentials.clone();
         let (shared, terms) = (self.shared.clone(), self.terms.clone());
         self.tasks.spawn(async move {
             let (mut links, refusals) = (JoinSet::new(), Arc::<Mutex<Reminder>>::default());
             while let Some(incoming) = endpoint.accept().await {
                 while links.try_join_next().is_some() {}
                 let (shared, terms, refusals) = (shared.clone(), terms.clone(), refusals.clone());
+                let credentials = credentials.clone();
                 links.spawn(async move {
                     let peer = incoming.remote_address();
                     let greeting = greeting::answer(incoming, &terms);
@@ -116,7 +119,10 @@ impl Links {
                         .ok()?
                     {
                         Ok(greeted) => {
-                            return shared.carry(greeted, None, pending()).await;
+                            let chain = greeted.connection.peer_identity()?.downcast().ok()?;
+                            return shared
+                                .carry(greeted, None, credentials.distrusts(*chain))
+                                .await;
                         }
                         Err(reason) if reason.is_refusal() && refusals.lock().ok()?.is_due() => {
                             tracing::warn!(%peer, %reason, "refusing a relay");
@@ -148,6 +154,7 @@ impl Links {
                         if reminder.is_due() {
                             tracing::error!(%server, %reason, "a source and this relay cannot link");
                         }
+crate::refusal::note(format!("the source at {server}: {reason}"));
                         tokio::time::sleep(REFUSED_DELAY).await;
                     }
                     Err(error) if reminder.is_due() => {

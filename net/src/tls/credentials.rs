@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use myriad_proto::packet::Secret;
 use rustls::client::Resumption;
+use rustls::pki_types::{CertificateDer, UnixTime};
 use rustls::{ClientConfig, ServerConfig};
 use tokio::sync::watch;
 
@@ -67,7 +68,7 @@ impl Credentials {
     }
 
     /// Uses `files` from now on, and returns whether they are new. If they fail the checks of
-    /// [`Credentials::new`], nothing changes. Connections that are open stay open.
+    /// [`Credentials::new`], nothing changes. Listeners keep the connections that they still trust.
     pub fn replace(&self, files: &KeyFiles) -> Result<bool, KeysError> {
         let is_new = self.keys().files != *files;
         if is_new {
@@ -84,6 +85,26 @@ impl Credentials {
         KeyWatch {
             keys,
             _sender: self.keys.clone(),
+        }
+    }
+
+    /// Completes when new keys no longer vouch for a caller that showed this chain.
+    pub(crate) fn distrusts(
+        &self,
+        chain: Vec<CertificateDer<'static>>,
+    ) -> impl Future<Output = ()> + Send + use<> {
+        let mut watch = self.watch();
+        async move {
+            let Some((own, intermediates)) = chain.split_first() else {
+                return;
+            };
+            while watch.keys.changed().await.is_ok() {
+                let clients = watch.keys.borrow_and_update().clients.clone();
+                if let Err(reason) = clients.verify_client_cert(own, intermediates, UnixTime::now())
+                {
+                    return tracing::info!(%reason, "closing a connection that is no longer trusted");
+                }
+            }
         }
     }
 

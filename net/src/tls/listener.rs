@@ -2,27 +2,29 @@
 
 use std::io;
 use std::net::SocketAddr;
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
 use std::time::Duration;
 
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
 
-use super::{Credentials, Peer, Role};
+use super::{Credentials, Role, Stream};
 use crate::Reminder;
 
 /// Past this many handshakes under way, a new connection is closed at once.
 const MAX_HANDSHAKES: usize = 4096;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// The most open connections from callers without a certificate, who so cannot crowd out servers.
+const MAX_ANONYMOUS: usize = 8192;
+
 /// The pause after the kernel fails to accept, as it does while descriptors are short.
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 
-/// Who may finish a handshake. What each may then do is for [`Peer::require`].
+/// Who may finish a handshake. What each may then do is for [`Peer::require`](super::Peer::require).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Callers {
     /// Anyone, with a certificate from the cluster's authority or with none.
@@ -37,7 +39,9 @@ pub enum Callers {
 pub struct Listener {
     socket: TcpListener,
     tls: Option<TlsAcceptor>,
-    handshakes: JoinSet<(SocketAddr, io::Result<Stream>)>,
+    handshakes: JoinSet<(SocketAddr, io::Result<TlsStream<TcpStream>>)>,
+    credentials: Credentials,
+    anonymous: Arc<Semaphore>,
     reminder: Reminder,
 }
 
@@ -60,6 +64,8 @@ impl Listener {
             socket: TcpListener::bind(address).await?,
             tls,
             handshakes: JoinSet::new(),
+            credentials: credentials.clone(),
+            anonymous: Arc::new(Semaphore::new(MAX_ANONYMOUS)),
             reminder: Reminder::default(),
         })
     }
@@ -74,14 +80,19 @@ impl Listener {
         loop {
             tokio::select! {
                 Some(Ok((from, outcome))) = self.handshakes.join_next() => match outcome {
-                    Ok(stream) => return stream,
+                    Ok(tls) => {
+                        let place = || self.anonymous.clone().try_acquire_owned().ok();
+                        if let Some(stream) = Stream::secure(tls, &self.credentials, place) {
+                            return stream;
+                        }
+                    }
                     Err(error) => self.report(from, &error),
                 },
                 accepted = self.socket.accept() => match accepted {
                     Ok((tcp, from)) => {
                         let _ = tcp.set_nodelay(true);
                         match self.tls.clone() {
-                            None => return Stream { io: Box::pin(tcp), peer: Peer::Local },
+                            None => return Stream::plain(tcp),
                             Some(_) if self.handshakes.len() >= MAX_HANDSHAKES => {}
                             Some(tls) => {
                                 self.handshakes.spawn(async move { (from, shake(tls, tcp).await) });
@@ -108,78 +119,6 @@ impl Listener {
     }
 }
 
-async fn shake(tls: TlsAcceptor, tcp: TcpStream) -> io::Result<Stream> {
-    let stream = tokio::time::timeout(HANDSHAKE_TIMEOUT, tls.accept(tcp)).await??;
-    let chain = stream.get_ref().1.peer_certificates();
-    Ok(Stream {
-        peer: Peer::holding(chain.and_then(<[_]>::first)),
-        io: Box::pin(stream),
-    })
-}
-
-trait Io: AsyncRead + AsyncWrite + Send {}
-
-impl<T: AsyncRead + AsyncWrite + Send> Io for T {}
-
-/// A connection that a [`Listener`] accepted.
-pub struct Stream {
-    io: Pin<Box<dyn Io>>,
-    peer: Peer,
-}
-
-impl Stream {
-    /// Who is calling.
-    pub const fn peer(&self) -> Peer {
-        self.peer
-    }
-}
-
-/// Puts the [`Peer`] among the extensions of every request.
-#[cfg(feature = "grpc")]
-impl tonic::transport::server::Connected for Stream {
-    type ConnectInfo = Peer;
-
-    fn connect_info(&self) -> Peer {
-        self.peer
-    }
-}
-
-impl AsyncRead for Stream {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        self.io.as_mut().poll_read(context, buffer)
-    }
-}
-
-impl AsyncWrite for Stream {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        self.io.as_mut().poll_write(context, bytes)
-    }
-
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        slices: &[io::IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        self.io.as_mut().poll_write_vectored(context, slices)
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        self.io.is_write_vectored()
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.io.as_mut().poll_flush(context)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.io.as_mut().poll_shutdown(context)
-    }
+async fn shake(tls: TlsAcceptor, tcp: TcpStream) -> io::Result<TlsStream<TcpStream>> {
+    tokio::time::timeout(HANDSHAKE_TIMEOUT, tls.accept(tcp)).await?
 }

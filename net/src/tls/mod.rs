@@ -18,6 +18,7 @@ mod keyring;
 mod keys;
 mod listener;
 mod role;
+mod stream;
 mod verifier;
 
 use std::sync::{Arc, LazyLock};
@@ -30,8 +31,9 @@ pub use credentials::{Credentials, Exposed, KeyWatch};
 pub use files::{KeyFiles, KeysError};
 pub use keyring::{KeyKind, Keyring, RotationStep};
 pub use keys::Keys;
-pub use listener::{Callers, Listener, Stream};
+pub use listener::{Callers, Listener};
 pub use role::{Denied, Peer, Role};
+pub use stream::Stream;
 pub(crate) use verifier::signature_checks;
 
 pub(crate) static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| {

@@ -1,7 +1,12 @@
 //! A role's files, as they are made and as they may be found.
 
+use std::time::Duration;
+
 use myriad_net::tls::RotationStep::{Add, Retire, Switch};
-use myriad_net::tls::{Credentials, KeyFiles, KeyKind, Keyring, KeysError, Role};
+use myriad_net::tls::{
+    Callers, Credentials, KeyFiles, KeyKind, Keyring, KeysError, Listener, Peer, Role,
+};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 fn read(
     role: Role,
@@ -132,5 +137,38 @@ fn steps_are_taken_in_order_and_may_be_repeated() {
             keys.credentials(Role::Relay).keys().ticket_keys().len(),
             accepted
         );
+    }
+}
+
+#[tokio::test]
+async fn a_connection_outlasts_new_keys_until_its_authority_is_retired() {
+    let mut keys = Keyring::generate();
+    let (server, tool) = (
+        keys.credentials(Role::WorldServer),
+        keys.credentials(Role::Tool),
+    );
+    let listener = Listener::bind(
+        ([127, 0, 0, 1], 0).into(),
+        &server,
+        Callers::Certified,
+        b"h2",
+    );
+    let mut listener = listener.await.unwrap();
+    let tcp = tokio::net::TcpStream::connect(listener.local_addr().unwrap()).await;
+    let tls = std::sync::Arc::new(tool.client_config(&[Role::WorldServer]));
+    let connect =
+        tokio_rustls::TlsConnector::from(tls).connect("any".try_into().unwrap(), tcp.unwrap());
+    let (near, mut far) = tokio::join!(connect, listener.accept());
+    let mut near = near.unwrap();
+    assert_eq!(far.peer(), Peer::Certified(Role::Tool));
+    for (step, is_heard) in [(Add, true), (Switch, true), (Retire, false)] {
+        keys.rotate(KeyKind::Authority, step).unwrap();
+        server
+            .replace(&keys.issue(Role::WorldServer, &[], 1).unwrap())
+            .unwrap();
+        near.write_u8(7).await.unwrap();
+        near.flush().await.unwrap();
+        let heard = tokio::time::timeout(Duration::from_secs(20), far.read_u8()).await;
+        assert_eq!(heard.unwrap().ok(), is_heard.then_some(7), "{step:?}");
     }
 }

@@ -86,7 +86,7 @@ async fn a_link_opens_only_between_ranges_of_versions_that_overlap() {
     let server = quic::cluster_server(loopback(), &relay).unwrap();
     let address = server.local_addr().unwrap();
     let (mut source, mut older) = (links(2, 4), links(1, 2));
-    source.listen(server);
+    source.listen(server, &relay);
     let client = quic::cluster_client(address, &relay).unwrap();
 
     // A later release, whose greeting has more in it.

@@ -251,8 +251,9 @@ impl Postbox {
                 backoff = FIRST_BACKOFF;
             }
             if is_refusal(&*error) {
+                let reason = explain(&*error);
+                myriad_net::refusal::note(format!("world-server {server}: {reason}"));
                 if reminder.is_due() {
-                    let reason = explain(&*error);
                     tracing::error!(%server, %address, reason, "a world server refuses this link");
                 }
                 tokio::time::sleep(REFUSED_DELAY).await;

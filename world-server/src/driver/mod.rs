@@ -233,7 +233,7 @@ async fn serve(mut options: Options) -> Result<Running, StartError> {
     let terms =
         Terms::default().with_world(&options.layout.grid, options.layout.rate, &options.view);
     let mut relays = quic::Links::new(move || waker.notify_one()).with_terms(terms.clone());
-    relays.listen(endpoint);
+    relays.listen(endpoint, &options.credentials);
     let shared = Shared::new(server, owners, relays, terms.clone());
 
     let failed = |error| StartError::Listen(options.listen, error);

@@ -130,6 +130,8 @@ fn render(
     recorder: &PrometheusHandle,
 ) -> Result<impl IntoResponse + use<>, Refusal> {
     peer.require(&[Role::Monitor, Role::Operator])?;
+    let is_refused = myriad_net::refusal::current().is_some();
+    metrics::gauge!("myriad_refused").set(u8::from(is_refused));
     // The `metrics` crate has only whole-number counters.
     let text = format!(
         "{}# TYPE process_cpu_seconds_total counter\nprocess_cpu_seconds_total {}\n",

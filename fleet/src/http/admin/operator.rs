@@ -70,6 +70,8 @@ pub struct Report {
     pub ready: bool,
     /// Whether it is handing its work over.
     pub draining: bool,
+    /// Why a peer refuses it, if one does.
+    pub refused: Option<String>,
     /// Its clock, as the request came.
     pub asked: WorldTime,
     /// Its clock, as it answered.
@@ -158,6 +160,7 @@ async fn status(
         certificate_expires: (expires.and_then(|time| time.duration_since(UNIX_EPOCH).ok()))
             .map(|time| time.as_secs()),
         load,
+        refused: myriad_net::refusal::current(),
         protocol: CLUSTER_PROTOCOL,
         asked,
         now: world_time(),

@@ -45,7 +45,7 @@ pub(super) fn start(plan: Plan<'_>) -> io::Result<(SocketAddr, impl FnOnce() + S
         let credentials = Credentials::development(Role::WorldServer);
         let endpoint = quic::cluster_server(LOOPBACK, &credentials).map_err(io::Error::other)?;
         let address = endpoint.local_addr();
-        links.listen(endpoint);
+        links.listen(endpoint, &credentials);
         address
     })?;
     let play = move || {
