@@ -8,6 +8,7 @@ mod doctor;
 mod keys;
 pub(crate) mod level;
 mod loadtest;
+mod operate;
 mod serve;
 mod sim;
 mod storage;
@@ -32,6 +33,8 @@ pub(crate) enum Command {
     WorldServer(serve::Args),
     /// Run a relay, which sends snapshots to clients.
     Relay(serve::Args),
+    #[command(flatten)]
+    Operate(operate::Command),
     /// Measure one part beside its baseline.
     #[command(subcommand)]
     Bench(bench::Command),
@@ -65,6 +68,7 @@ impl Command {
             Self::WorldServer(args) => serve::run(Role::World, args, game),
             Self::Relay(args) => serve::run(Role::Relay, args, game),
             Self::Config(command) => config::run(command),
+            Self::Operate(command) => operate::run(command),
             Self::Keys(command) => keys::run(command),
             Self::Bench(command) => command.run::<G, B>(game),
             Self::Storage(command) => storage::run(command),
