@@ -84,7 +84,8 @@ async fn heartbeats_count_only_from_player_servers_that_agree_with_the_rest() {
     let server = join_server::start(options).await.unwrap();
     let beat = async |credentials: Credentials, id, terms: &str| {
         let terms = Terms::read(terms.as_bytes()).unwrap();
-        let heartbeats = Heartbeats::new(&credentials, &terms, &[server.address()]);
+        let mut heartbeats = Heartbeats::new(&credentials, &terms);
+        heartbeats.set_join_servers([server.address()]);
         let mut heartbeat = heartbeat();
         heartbeat.server = ServerId(id);
         heartbeats.send(&heartbeat);

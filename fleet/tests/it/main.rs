@@ -42,11 +42,8 @@ async fn join_server_with_a_player_server(
     let server = join_server::start(join_server::Options::new(of(Role::JoinServer)))
         .await
         .unwrap();
-    let heartbeats = Heartbeats::new(
-        &of(Role::PlayerServer),
-        &Default::default(),
-        &[server.address()],
-    );
+    let mut heartbeats = Heartbeats::new(&of(Role::PlayerServer), &Default::default());
+    heartbeats.set_join_servers([server.address()]);
     for _ in 0..500 {
         if server.player_servers().len() == 1 {
             return (server, heartbeats);
