@@ -64,7 +64,7 @@ fn a_client_that_dies_and_rejoins_at_once_from_the_same_port_gets_its_avatar_bac
 
 #[test]
 fn a_silent_client_times_out_and_its_avatar_waits_for_the_grace_period_only() {
-    for (silence_ms, x) in [(25_000, HOME.x + 7000), (35_000, HOME.x)] {
+    for (silence_ms, has_waited) in [(25_000, true), (35_000, false)] {
         let mut field = field(&load(2, 1));
         field.once(
             0,
@@ -87,8 +87,11 @@ fn a_silent_client_times_out_and_its_avatar_waits_for_the_grace_period_only() {
             field.total(|counters| counters.disconnects[DisconnectReason::TimedOut as usize]),
             1
         );
-        assert_eq!(field.view(1).get(player_of(0)).is_some(), x != HOME.x);
+        assert_eq!(field.view(1).get(player_of(0)).is_some(), has_waited);
+        // Either way it goes on where it was: as the same avatar, or from its last save.
         field.wait(1500);
+        let x = HOME.x + 7000;
+        assert_eq!(field.total(|counters| counters.reconnects), u64::from(has_waited));
         assert_eq!((field.avatar(0).position.x, field.seen(1, 0).x), (x, x));
     }
 }
