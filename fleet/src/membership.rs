@@ -99,13 +99,18 @@ pub struct Membership {
     pub members: Vec<Member>,
     /// The cells that have an owner among them.
     pub owners: BTreeMap<CellId, Owner>,
+    /// For each cell that was taken from a running server, that server.
+    pub predecessors: BTreeMap<CellId, ServerId>,
 }
 
 impl Membership {
     /// From its parts.
     pub fn new(members: Vec<Member>, owners: impl IntoIterator<Item = (CellId, Owner)>) -> Self {
-        let owners = owners.into_iter().collect();
-        Self { members, owners }
+        Self {
+            members,
+            owners: owners.into_iter().collect(),
+            predecessors: BTreeMap::new(),
+        }
     }
 
     /// Where the join servers listen.

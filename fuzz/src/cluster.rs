@@ -73,7 +73,13 @@ fn settings() -> Settings {
 }
 
 pub(crate) fn gate() -> Gate {
-    Gate::new(&settings(), &SETUP, Verifier::new(&SECRET), BootId(0), PLAYER_SERVER.port())
+    Gate::new(
+        &settings(),
+        &SETUP,
+        Verifier::new(&SECRET),
+        BootId(0),
+        PLAYER_SERVER.port(),
+    )
 }
 
 pub(crate) fn claims(client: usize, epoch: u8) -> Claims {

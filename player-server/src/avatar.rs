@@ -21,6 +21,9 @@ use crate::worker::{Exit, Services};
 /// The `dt` of the steps that the server makes itself.
 pub(crate) const IDLE_STEP: Duration = Duration::from_millis(20);
 
+/// A player who arrives later than this gave up its move, and comes back as from any save.
+const LONGEST_MOVE: Duration = Duration::from_secs(30);
+
 pub(crate) struct Avatar<G: Game> {
     pub(crate) state: G::State,
     /// As last published.
@@ -71,22 +74,30 @@ impl<G: Game> Avatar<G> {
             unknown_fields: UnknownFields::new(),
         };
         let record = record.map(|bytes| Record::read(bytes, state).expect("the gate has read it"));
-        if !record.as_ref().is_some_and(|record| record.notes.is_moving) {
+        let moved_at = record.as_ref().and_then(|record| record.notes.moved_at);
+        let is_moving = moved_at.is_some_and(|then| now.since(then) <= LONGEST_MOVE);
+        if !is_moving {
             services.start(&avatar.caller, InputNumber::default(), Work::Join);
         }
         match record {
-            Some(record) => avatar.resume(now, record, services),
+            Some(record) => avatar.resume(now, record, is_moving, services),
             None => avatar.notice_life(now, services),
         }
         avatar.pose = setup.game().pose(&avatar.state);
         avatar
     }
 
-    fn resume(&mut self, now: WorldTime, record: Record<G>, services: &mut Services<G>) {
+    fn resume(
+        &mut self,
+        now: WorldTime,
+        record: Record<G>,
+        is_moving: bool,
+        services: &mut Services<G>,
+    ) {
         let (random, setup) = (services.random(), &services.setup);
         let changed_level = Some(setup.level()).filter(|level| level.digest() != record.level);
         self.state = record.state;
-        if !record.notes.is_moving || changed_level.is_some() {
+        if !is_moving || changed_level.is_some() {
             self.state = setup.game().restore(record.state, changed_level, random);
         }
         (self.unknown_fields, self.last_input) = (record.unknown, record.last_input);
@@ -98,11 +109,16 @@ impl<G: Game> Avatar<G> {
         services.start(&self.caller, InputNumber::default(), hook);
     }
 
-    pub(crate) fn write_record(&self, is_moving: bool, setup: &Setup<G>, out: &mut Vec<u8>) {
+    pub(crate) fn write_record(
+        &self,
+        moved_at: Option<WorldTime>,
+        setup: &Setup<G>,
+        out: &mut Vec<u8>,
+    ) {
         let notes = Notes {
             first_epoch: self.first_epoch,
             harmless_from: self.caller.harmless_from.get(),
-            is_moving,
+            moved_at,
         };
         let state = (&self.state, &self.unknown_fields);
         record::write(setup, state, &self.last_input, &self.ledger, notes, out);

@@ -33,8 +33,8 @@ pub(crate) struct Notes {
     /// The ledger is whole from this epoch on.
     pub(crate) first_epoch: Epoch,
     pub(crate) harmless_from: Option<WorldTime>,
-    /// It has not left the world, but is on its way to another server.
-    pub(crate) is_moving: bool,
+    /// When it set out for another server, if it did that instead of leaving the world.
+    pub(crate) moved_at: Option<WorldTime>,
 }
 
 /// Why stored bytes cannot be this game's player. They are left as they are.
@@ -211,7 +211,7 @@ mod tests {
     /// Gold 0x0102 and 9 gems, on level 7, with an input of 3 and one event in its ledger.
     const FORMAT_1: &[u8] =
         b"\x01\x05hoard\x07\x02\x01\x02\x02\x01\x04\x01\x09\x01\x01\x02\x03\x00\
-        \x01\x0b\x0c\x0d\x0e\x0f\x01\xaa\x05\x01\x06\x01";
+        \x01\x0b\x0c\x0d\x0e\x0f\x01\xaa\x05\x01\x06\x01\x08";
 
     fn read<S: Fields>(bytes: &[u8], fresh: S) -> Result<Record<Version<S>>, RecordError> {
         Record::read(bytes, fresh)
@@ -228,7 +228,7 @@ mod tests {
         let notes = Notes {
             first_epoch: Epoch(5),
             harmless_from: Some(WorldTime(6)),
-            is_moving: true,
+            moved_at: Some(WorldTime(8)),
         };
         assert_eq!(old.notes, notes);
 

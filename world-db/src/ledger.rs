@@ -12,6 +12,9 @@ use crate::{Delivery, Outcome};
 /// `Unknown` and calls again.
 const AFTERLIFE: Duration = Duration::from_secs(5);
 
+/// The most bytes of replies that it holds, so that a player always fits in storage.
+const MAX_REPLY_BYTES: usize = 64 << 10;
+
 /// One player's recent events and their outcomes. It is part of the player, and moves with it.
 ///
 /// No event applies after its deadline and none is forgotten before, so none applies twice.
@@ -41,10 +44,9 @@ impl EventLedger {
             entry.deadline = entry.deadline.max(deadline);
             return Outcome::Applied(entry.reply.clone());
         }
-        let full = self.entries.len() >= MAX_LEDGER_EVENTS;
-        let forgotten = if full { now } else { now - AFTERLIFE };
+        let forgotten = if self.is_full() { now } else { now - AFTERLIFE };
         self.entries.retain(|entry| entry.deadline >= forgotten);
-        if now > deadline || self.entries.len() >= MAX_LEDGER_EVENTS {
+        if now > deadline || self.is_full() {
             return Outcome::Deferred;
         }
         let reply = apply();
@@ -54,6 +56,11 @@ impl EventLedger {
             reply: reply.clone(),
         });
         Outcome::Applied(reply)
+    }
+
+    fn is_full(&self) -> bool {
+        let reply_bytes: usize = self.entries.iter().map(|entry| entry.reply.len()).sum();
+        self.entries.len() >= MAX_LEDGER_EVENTS || reply_bytes >= MAX_REPLY_BYTES
     }
 }
 
@@ -85,6 +92,17 @@ mod tests {
             deadline: WorldTime(deadline),
             receipt: Receipt::default(),
         }
+    }
+
+    #[test]
+    fn long_replies_fill_it_sooner() {
+        let mut ledger = EventLedger::default();
+        let outcomes =
+            (0..300).map(|n| ledger.apply(WorldTime(0), &delivery(n, 9), || vec![0; 256]));
+        assert_eq!(
+            outcomes.filter(|one| *one != Outcome::Deferred).count(),
+            256
+        );
     }
 
     #[test]

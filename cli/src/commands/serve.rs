@@ -44,7 +44,12 @@ pub(crate) fn run<G: Game>(role: Role, args: Args, game: G) -> Result<(), Failur
         );
         let (order, orders) = tokio::sync::mpsc::channel(1);
         tokio::spawn(async move {
-            let signals = async { while order.send(stop.signalled().await).await.is_ok() {} };
+            let signals = async {
+                loop {
+                    stop.signalled().await;
+                    let _ = order.send(()).await;
+                }
+            };
             tokio::select! {
                 () = signals => {}
                 () = end_of_input(), if args.stop_with_stdin => {}

@@ -41,6 +41,11 @@ impl Config {
                 "[cluster] has no `keys`, so any program on this host can act as a server"
             );
         }
+        if self.cluster.keys.is_some() && self.etcd.as_ref().is_some_and(|etcd| !etcd.uses_tls()) {
+            tracing::warn!(
+                "[etcd] has plain HTTP endpoints, so whoever reaches them can move cells"
+            );
+        }
         for PlayerServer {
             id, io, interface, ..
         } in &self.player_server

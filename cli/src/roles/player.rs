@@ -51,6 +51,7 @@ pub(super) fn start<G: Game>(
         io: handle.io().label().to_owned(),
         capacity: entry.capacity,
         stopping: false,
+        has_storage: true,
         players: Vec::new(),
     };
     Ok(Box::new(Player {
@@ -109,6 +110,7 @@ impl Service for Player {
 
     fn make_round(&mut self) -> Option<Workload> {
         (self.heartbeat.sent, self.heartbeat.players) = (world_time(), self.handle.players());
+        self.heartbeat.has_storage = self.handle.has_storage();
         self.heartbeats.send(&self.heartbeat);
         None
     }

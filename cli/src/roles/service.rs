@@ -72,6 +72,7 @@ pub(super) fn staffed(layout: &Layout, membership: &Membership) -> Layout {
     let mut layout = layout.clone();
     let owners = layout.grid.cells().map(|cell| membership.owners.get(&cell));
     layout.owners = (owners.map(|owner| owner.map(|o| (o.server, o.epoch)))).collect();
+    layout.predecessors.clone_from(&membership.predecessors);
     let addresses = membership.world_servers();
     layout.addresses = addresses.map(|(id, address, _)| (id, address)).collect();
     layout

@@ -23,8 +23,8 @@ pub(crate) struct Diary {
     pub(crate) state: State,
     /// The steps that a server has confirmed.
     pub(crate) steps: u32,
-    /// The most confirmed steps that a change of server has cost it.
-    pub(crate) steps_lost: u32,
+    /// The most play that a change of server has undone, if any has undone a confirmed step.
+    pub(crate) lost: Option<Duration>,
     /// The longest between two confirmations.
     pub(crate) longest_pause: Duration,
     pub(crate) relinks: Vec<Relink>,
@@ -40,7 +40,8 @@ struct Player {
     connection: Connection<Tally>,
     /// The steps with which its present server began.
     base: Option<u32>,
-    confirmed: Instant,
+    /// When each count of steps was confirmed.
+    timeline: Vec<(u32, Instant)>,
     next_poke: u16,
 }
 
@@ -67,10 +68,13 @@ impl Player {
             self.next_poke = self.next_poke.max(diary.state.last_poke + 1);
             let base = *self.base.get_or_insert(diary.state.steps);
             let steps = base + before.inputs_applied as u32;
-            diary.steps_lost = diary.steps_lost.max(diary.steps.saturating_sub(steps));
+            let last = self.timeline.last().unwrap().1;
             if std::mem::replace(&mut diary.steps, steps) != steps {
-                diary.longest_pause = diary.longest_pause.max(self.confirmed.elapsed());
-                self.confirmed = Instant::now();
+                let kept = self.timeline.partition_point(|&(then, _)| then <= steps);
+                let undone = self.timeline.drain(kept..).next();
+                diary.lost = diary.lost.max(undone.map(|(_, first)| last - first));
+                diary.longest_pause = diary.longest_pause.max(last.elapsed());
+                self.timeline.push((steps, Instant::now()));
             }
         }
         let view = client.view().unwrap();
@@ -109,6 +113,19 @@ pub(crate) fn log_in(
     Ok(Connection::new(link, setup, options).unwrap())
 }
 
+/// Plays, without poking, until the server has applied `inputs` more.
+pub(crate) fn play(connection: &mut Connection<Tally>, inputs: u64) -> State {
+    let goal = connection.client().statistics().inputs_applied + inputs;
+    let (is_real, poke) = (true, 0);
+    within(10, "its inputs are applied", || {
+        while connection.poll().unwrap().is_some() {}
+        connection.frame(|_| Input { is_real, poke });
+        let client = connection.client();
+        client.is_playing() && client.statistics().inputs_applied >= goal
+    });
+    *connection.client().state()
+}
+
 /// They play until this is dropped.
 pub(crate) struct Bots(Arc<Mutex<Vec<Diary>>>);
 
@@ -119,7 +136,7 @@ impl Bots {
         let players = (1..=PLAYERS).map(|id| Player {
             connection: log_in(cluster, join.clone(), id).unwrap(),
             base: None,
-            confirmed: Instant::now(),
+            timeline: vec![(0, Instant::now())],
             next_poke: 1,
         });
         let mut players: Vec<_> = players.collect();
@@ -145,7 +162,7 @@ impl Bots {
     /// Forgets the pauses and relinks so far.
     pub(crate) fn turn_page(&self) {
         for diary in &mut *self.0.lock().unwrap() {
-            (diary.longest_pause, diary.steps_lost) = Default::default();
+            (diary.longest_pause, diary.lost) = Default::default();
             (diary.relinks, diary.fewest_drawn) = (Vec::new(), usize::MAX);
         }
     }
@@ -159,7 +176,7 @@ impl Bots {
                 assert_eq!((now.ended, now.state.poked_twice), (None, 0));
                 now.steps > before.steps + INPUT_HZ
                     && now.pokes.len() > before.pokes.len() + 2
-                    && now.in_view == PLAYERS as usize
+                    && now.in_view >= PLAYERS as usize
             })
         });
     }

@@ -162,7 +162,9 @@ impl Cluster {
             status,
             stdout,
             stderr,
-        } = self.myriad(arguments).output().unwrap();
+        } = (self.testbed.servers.command(&mut self.myriad(arguments)))
+            .output()
+            .unwrap();
         assert!(status.success(), "{}", String::from_utf8_lossy(&stderr));
         String::from_utf8(stdout).unwrap()
     }

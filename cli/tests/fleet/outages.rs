@@ -1,3 +1,5 @@
+use std::time::{Duration, Instant};
+
 use myriad_client::Relink;
 use myriad_client::driver::LoginError;
 use myriad_net::tls::Role::{self, PlayerServer};
@@ -11,9 +13,10 @@ use crate::witness::{self, Witness};
 use crate::{wait, within};
 
 const NEWCOMER: u64 = 100;
+const LEAVER: u64 = 101;
 
 fn play_for_a_minute(bots: &Bots) {
-    let start = std::time::Instant::now();
+    let start = Instant::now();
     while start.elapsed().as_secs() < 60 {
         bots.expect_full_play();
     }
@@ -53,8 +56,11 @@ pub(crate) fn play_goes_on_for_a_minute_without_postgresql() {
     let mut cluster = Cluster::start(Kind::EtcdAndPostgresql);
     let (bots, witness) = (Bots::start(&cluster), Witness::start(&cluster));
     let join = cluster.join_clients()[0].clone();
+    let mut leaver = bots::log_in(&cluster, join.clone(), LEAVER).unwrap();
+    bots::play(&mut leaver, 1);
     cluster.postgresql = None;
-    wait(1.0);
+    bots::play(&mut leaver, 50);
+    leaver.leave();
     let written = witness.testimony().written.len();
     let refusal = bots::log_in(&cluster, join.clone(), NEWCOMER).err();
     assert!(matches!(
@@ -74,6 +80,11 @@ pub(crate) fn play_goes_on_for_a_minute_without_postgresql() {
     within(10, "logins work again", || {
         bots::log_in(&cluster, join.clone(), NEWCOMER).is_ok()
     });
+    let mut returner = bots::log_in(&cluster, join, LEAVER).unwrap();
+    assert!(
+        bots::play(&mut returner, 0).steps >= 51,
+        "its last save was dropped"
+    );
     bots.expect_each_poke_once();
     bots.expect_undisturbed();
 
@@ -81,8 +92,13 @@ pub(crate) fn play_goes_on_for_a_minute_without_postgresql() {
     cluster.signal((PlayerServer, 0), Signal::KILL);
     wait(1.0);
     bots.expect_full_play();
-    let lost = bots.diaries().iter().map(|diary| diary.steps_lost).max();
-    assert!(lost < Some(10 * INPUT_HZ), "{lost:?}");
+    let lost = bots
+        .diaries()
+        .iter()
+        .map(|diary| diary.lost)
+        .max()
+        .flatten();
+    assert!(lost < Some(Duration::from_secs(10)), "{lost:?}");
 }
 
 pub(crate) fn restarting_every_server_in_turn_loses_no_player_and_no_object() {
@@ -109,12 +125,13 @@ pub(crate) fn restarting_every_server_in_turn_loses_no_player_and_no_object() {
     for diary in bots.diaries() {
         assert!(!diary.relinks.is_empty());
         assert!(diary.relinks.iter().all(|&cause| cause == Relink::Moved));
-        assert_eq!((diary.steps_lost, diary.state.returns), (0, 0));
+        assert_eq!((diary.lost, diary.state.returns), (None, 0));
     }
     witness.expect_nothing_amiss(&cluster, 0);
     assert_eq!(witness::missing(&cluster, 0, &transient), [0u64; 0]);
     let gap = witness.testimony().longest_gap;
     println!("in a rolling restart the world went unanswered for at most {gap:?}");
+    assert!(gap < Duration::from_secs(2));
 }
 
 pub(crate) fn a_backup_taken_in_play_restores_onto_an_empty_cluster() {

@@ -5,7 +5,7 @@ use myriad_net::tls::Role::PlayerServer;
 use myriad_proto::session::DisconnectReason;
 use rustix::process::Signal;
 
-use crate::bots::{Bots, Diary, INPUT_HZ};
+use crate::bots::{Bots, Diary};
 use crate::cluster::{Cluster, Kind};
 use crate::game::PLAYERS;
 use crate::witness::Witness;
@@ -22,19 +22,14 @@ pub(crate) fn a_killed_servers_players_are_back_within_10_s() {
     let cluster = Cluster::start(Kind::EtcdAndPostgresql);
     let (bots, witness) = (Bots::start(&cluster), Witness::start(&cluster));
     // Long enough that starting afresh would lose too much.
-    within(20, "all have played for 11 s", || {
-        (bots.diaries().iter()).all(|diary| diary.steps > 11 * INPUT_HZ)
-    });
+    wait(11.0);
     cluster.signal((PlayerServer, 0), Signal::KILL);
     within(10, "its players are back", || relinked(&bots).len() == HALF);
     bots.expect_full_play();
     for diary in relinked(&bots) {
-        let (pause, lost) = (
-            diary.longest_pause,
-            diary.steps_lost as f32 / INPUT_HZ as f32,
-        );
-        println!("a killed server's player was back after {pause:?}, and had lost {lost} s");
-        assert!(pause < Duration::from_secs(10) && lost <= 10.0);
+        let (pause, lost) = (diary.longest_pause, diary.lost.unwrap_or_default());
+        println!("a killed server's player was back after {pause:?}, and had lost {lost:?}");
+        assert!(pause.max(lost) < Duration::from_secs(10));
         assert_eq!((diary.relinks.len(), diary.state.returns), (1, 1));
     }
     assert_eq!(cluster.players_of((PlayerServer, 1)), PLAYERS as usize);
@@ -55,7 +50,7 @@ pub(crate) fn a_stopped_servers_players_move_whole_within_500_ms() {
         );
         assert!(diary.longest_pause < Duration::from_millis(500));
         assert_eq!(diary.relinks, [Relink::Moved]);
-        assert_eq!((diary.steps_lost, diary.state.returns), (0, 0));
+        assert_eq!((diary.lost, diary.state.returns), (None, 0));
     }
     let drawn = bots.diaries().iter().map(|diary| diary.fewest_drawn).min();
     assert_eq!(drawn, Some(PLAYERS as usize), "somebody blinked");

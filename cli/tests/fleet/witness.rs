@@ -124,7 +124,10 @@ async fn watch(world: Client, testimony: Arc<Mutex<Testimony>>) {
         };
         let testimony = &mut *testimony.lock().unwrap();
         (testimony.doubles).extend(first.iter().filter(|id| second.contains(id)));
-        if first.len() + second.len() == PLAYERS as usize {
+        if (1..=PLAYERS)
+            .map(EntityId)
+            .all(|id| first.contains(&id) || second.contains(&id))
+        {
             let gap = testimony.saw_all.replace(Instant::now());
             let gap = gap.map(|then| then.elapsed()).unwrap_or_default();
             testimony.longest_gap = testimony.longest_gap.max(gap);

@@ -12,9 +12,9 @@ use myriad_proto::session::{
     ClientMessage, DisconnectReason, MAX_MESSAGE_BYTES, RuleBook, ServerMessage, Welcome,
 };
 use myriad_proto::token::Grant;
-use tokio::sync::Mutex;
 use tokio::sync::mpsc::{self, error::TrySendError};
 use tokio::sync::oneshot::error::TryRecvError;
+use tokio::sync::{Mutex, Notify};
 use tokio::task::{AbortHandle, JoinSet};
 
 use super::login::{Accepted, Dialer};
@@ -104,6 +104,8 @@ struct Login {
     /// What comes over QUIC. It ends with the login, so that none of it is taken for the next's.
     messages: mpsc::Receiver<Arrival>,
     arrive: mpsc::Sender<Arrival>,
+    /// Tells the server that the client has reached another.
+    moving: Arc<Notify>,
     /// Since when the server has owed a reply.
     unanswered_since: Option<WorldTime>,
     /// Why it ended, while that is held back for a successor.
@@ -118,7 +120,11 @@ impl Login {
         let ((arrive, messages), mut tasks) = (mpsc::channel(MAX_ARRIVALS), JoinSet::new());
         let reading = reliable::read(quic.clone(), accepted.reader, arrive.clone());
         tasks.spawn_on(reading, runtime);
-        tasks.spawn_on(reliable::write(accepted.writer, backlog), runtime);
+        let moving = Arc::<Notify>::default();
+        tasks.spawn_on(
+            reliable::write(accepted.writer, backlog, moving.clone()),
+            runtime,
+        );
         Self {
             server: SocketAddr::new(quic.remote_address().ip(), accepted.welcome.port),
             welcome: accepted.welcome,
@@ -128,6 +134,7 @@ impl Login {
             dialer: accepted.dialer,
             messages,
             arrive,
+            moving,
             unanswered_since: None,
             ended: None,
             tasks,
@@ -234,7 +241,7 @@ impl Link {
                     return Some(arrival);
                 }
                 Arrival::Message(ServerMessage::Move(grant)) => {
-                    let (dialer, old) = (self.login.dialer.clone(), self.unsent.clone());
+                    let (dialer, old) = (self.login.dialer.clone(), self.login.moving.clone());
                     (self.successor).get_or_insert_with(|| Successor::invited(dialer, *grant, old));
                 }
                 // A successor that has shown its token may itself be what replaced this login.

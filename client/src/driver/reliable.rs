@@ -5,8 +5,8 @@ use std::sync::Arc;
 use myriad_net::quic::quinn::{Connection, ConnectionError, SendStream};
 use myriad_net::quic::{MessageReader, write_message};
 use myriad_proto::session::{ClientMessage, DisconnectReason, MAX_RULE_BOOK_BYTES, RuleBook};
-use tokio::sync::Mutex;
 use tokio::sync::mpsc::{Receiver, Sender};
+use tokio::sync::{Mutex, Notify};
 
 use super::Arrival;
 
@@ -51,11 +51,20 @@ pub(super) async fn read(quic: Connection, mut reader: MessageReader, arrivals: 
     let _ = arrivals.send(Arrival::Ended(end(&quic))).await;
 }
 
-/// A failed write needs no report, since the reader sees the same end. The messages that are left
-/// are for the next login's writer.
-pub(super) async fn write(mut writer: SendStream, messages: Arc<Mutex<Receiver<ClientMessage>>>) {
+/// A failed write needs no report, since the reader sees the same end. Once told that the client is
+/// `moving`, it says so, and leaves further messages for the next login's writer.
+pub(super) async fn write(
+    mut writer: SendStream,
+    messages: Arc<Mutex<Receiver<ClientMessage>>>,
+    moving: Arc<Notify>,
+) {
     let mut messages = messages.lock().await;
-    while let Some(message) = messages.recv().await {
+    loop {
+        let message = tokio::select! {
+            biased;
+            () = moving.notified() => ClientMessage::Moving,
+            Some(message) = messages.recv() => message,
+        };
         let bytes = postcard::to_stdvec(&message).expect("a Vec has room");
         if write_message(&mut writer, &bytes).await.is_err() || message == ClientMessage::Moving {
             return;

@@ -6,9 +6,9 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use myriad_proto::session::{ClientMessage, DisconnectReason, Refusal};
+use myriad_proto::session::{DisconnectReason, Refusal};
 use myriad_proto::token::Grant;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Notify, oneshot};
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -47,10 +47,10 @@ pub(super) struct Successor {
 
 impl Successor {
     /// Logs in with `grant`, and tells the old server by `old` at the last moment.
-    pub(super) fn invited(dialer: Dialer, grant: Grant, old: mpsc::Sender<ClientMessage>) -> Self {
+    pub(super) fn invited(dialer: Dialer, grant: Grant, old: Arc<Notify>) -> Self {
         Self::start(Relink::Moved, dialer, |dialer, _| async move {
             let quic = dialer.connect(&grant, super::LOGIN_TIMEOUT).await.ok()?;
-            old.send(ClientMessage::Moving).await.ok()?;
+            old.notify_one();
             dialer.log_in(quic, grant).await.ok()
         })
     }

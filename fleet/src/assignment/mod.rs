@@ -10,7 +10,7 @@ use myriad_proto::token::BootId;
 use myriad_proto::{CellId, Epoch, ServerId, WorldTime};
 use serde::{Deserialize, Serialize};
 
-use crate::{Member, Owner};
+use crate::{Member, Membership, Owner};
 
 /// How busy a world server may be before it loses a cell, unless the configuration says otherwise.
 pub const DEFAULT_OVERLOAD_PERCENT: u32 = 70;
@@ -48,6 +48,8 @@ struct Tenure {
     server: ServerId,
     boot: BootId,
     epoch: Epoch,
+    /// The owner before, if it was still running. A new owner may never have seen it in office.
+    predecessor: Option<ServerId>,
 }
 
 impl Tenure {
@@ -81,12 +83,17 @@ impl Assignment {
         self.runs.iter().map(|run| usize::from(run.0)).sum()
     }
 
-    /// The cells whose owners are among `members`.
-    pub fn owners(&self, members: &[Member]) -> impl Iterator<Item = (CellId, Owner)> {
-        let owned = (0..).map(CellId).zip(self.cells());
-        owned
-            .filter(|(_, tenure)| members.iter().any(|member| tenure.is_of(member)))
-            .map(|(cell, Tenure { server, epoch, .. })| (cell, Owner { server, epoch }))
+    /// `members`, with the cells that they own.
+    pub fn membership(&self, members: Vec<Member>) -> Membership {
+        let mut membership = Membership::new(members, []);
+        for (cell, tenure) in (0..).map(CellId).zip(self.cells()) {
+            if membership.members.iter().any(|member| tenure.is_of(member)) {
+                let Tenure { server, epoch, .. } = tenure;
+                membership.owners.insert(cell, Owner { server, epoch });
+                (membership.predecessors).extend(tenure.predecessor.map(|server| (cell, server)));
+            }
+        }
+        membership
     }
 }
 
@@ -226,10 +233,12 @@ impl Planner {
                 self.last_move.insert(draft.servers[server].id, now);
             }
             let &Member { id, boot, .. } = draft.servers[draft.owners[cell]?];
+            let is_running = |tenure: &&Tenure| members.iter().any(|member| tenure.is_of(member));
             Some(Tenure {
                 server: id,
                 boot,
                 epoch,
+                predecessor: before.get(cell).filter(is_running).map(|t| t.server),
             })
         };
         let cells: Option<Vec<_>> = (0..owners.len()).map(&mut tenure_of).collect();

@@ -25,7 +25,11 @@ impl Fleet {
     }
 
     fn owners(&self) -> Vec<Owner> {
-        Vec::from_iter(self.assignment.owners(&self.members).map(|(_, o)| o))
+        Vec::from_iter(self.membership().owners.into_values())
+    }
+
+    fn membership(&self) -> Membership {
+        self.assignment.membership(self.members.clone())
     }
 
     /// Plans, checks that exactly the moved cells' epochs rose, and returns each cell's server.
@@ -58,6 +62,7 @@ fn cells_start_in_even_runs_and_only_a_lost_servers_move() {
     assert_eq!(unchanged, None);
     fleet.members.remove(1);
     assert_eq!(fleet.plan(), [0, 0, 0, 2, 2, 2]);
+    assert!(fleet.membership().predecessors.is_empty());
 }
 
 #[test]
@@ -88,6 +93,8 @@ fn a_draining_server_loses_its_cells_unless_it_is_the_last() {
     fleet.plan();
     fleet.members[0].draining = true;
     assert_eq!(fleet.plan(), [1, 1]);
+    let predecessors = fleet.membership().predecessors;
+    assert_eq!(predecessors, [(CellId(0), ServerId(0))].into());
     fleet.members[1].draining = true;
     assert_eq!(fleet.plan(), [1, 1]);
 }

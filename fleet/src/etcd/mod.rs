@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use etcd_client::{Certificate, Client, ConnectOptions, Identity, TlsOptions};
 use myriad_proto::ServerId;
-use tokio::sync::{oneshot, watch};
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::assignment::{DEFAULT_OVERLOAD_PERCENT, Workload};
@@ -155,8 +155,7 @@ struct Own {
 pub struct Registration {
     own: watch::Sender<Own>,
     news: watch::Receiver<News>,
-    failure: oneshot::Receiver<EtcdError>,
-    session: JoinSet<()>,
+    session: JoinSet<Result<(), EtcdError>>,
 }
 
 impl Registration {
@@ -167,21 +166,9 @@ impl Registration {
             workload: None,
             is_leaving: false,
         });
-        let ((publish, news), (fail, failure)) =
-            (watch::channel(News::default()), oneshot::channel());
-        let work = Session::new(options, own.subscribe(), publish);
-        let mut session = JoinSet::new();
-        session.spawn(async move {
-            if let Err(error) = work.run().await {
-                let _ = fail.send(error);
-            }
-        });
-        Self {
-            own,
-            news,
-            failure,
-            session,
-        }
+        let ((publish, news), mut session) = (watch::channel(News::default()), JoinSet::new());
+        session.spawn(Session::new(options, own.subscribe(), publish).run());
+        Self { own, news, session }
     }
 
     /// Waits for fresh news, which comes at least twice a second while etcd is up. Cancelling loses
@@ -190,8 +177,10 @@ impl Registration {
         if self.news.changed().await.is_ok() {
             return Ok(self.news.borrow_and_update().clone());
         }
-        let failure = self.failure.try_recv();
-        Err(failure.unwrap_or_else(|_| EtcdError::failed("the session has ended")))
+        match self.session.join_next().await {
+            Some(Ok(Err(error))) => Err(error),
+            _ => Err(EtcdError::failed("the session has ended")),
+        }
     }
 
     /// Asks to be given nothing more, and to have this server's cells moved.

@@ -77,7 +77,7 @@ impl Session {
             match self.attend(endpoint).await {
                 Err(error) if !error.is_fatal() && !self.own.borrow().is_leaving => {
                     if !std::mem::replace(&mut self.is_failing, true) {
-                        tracing::warn!("{endpoint}: {error}; no cell can move until it is back");
+                        tracing::warn!(endpoint, %error, "this server is not registered with etcd");
                     }
                 }
                 ended => return ended,
@@ -102,7 +102,7 @@ impl Session {
             self.lenient_until = last_turn + LEASE;
         }
         if std::mem::take(&mut self.is_failing) {
-            tracing::info!("this server is registered with etcd at {endpoint}");
+            tracing::info!(endpoint, "this server is registered with etcd");
         }
         gauge!("myriad_fleet_etcd_connected").set(1);
 
@@ -191,7 +191,9 @@ impl Session {
         if now.since(*self.blocked_since.get_or_insert(now)) > PREDECESSOR_TIMEOUT {
             return Err(obstacle);
         }
-        Err(EtcdError::failed("an earlier run's lease has yet to lapse"))
+        Err(EtcdError::failed(&format!(
+            "waiting for leases to lapse, since {obstacle}"
+        )))
     }
 
     fn apply(&mut self, change: Option<WatchResponse>) -> Result<(), EtcdError> {
@@ -251,7 +253,7 @@ impl Session {
             ])
             .and_then([TxnOp::put(cells_key, encode(&assignment), None)]);
         if timed(client.txn(write)).await?.succeeded() {
-            tracing::info!("{moves} cells have a new owner");
+            tracing::info!(moves, "cells have new owners");
             counter!("myriad_fleet_cell_moves_total").increment(moves as u64);
         }
         Ok(())

@@ -133,9 +133,7 @@ impl View {
 
     pub(super) fn membership(&self) -> Membership {
         let members = self.entries.values().map(|entry| entry.member.clone());
-        let members: Vec<_> = members.collect();
-        let owners: Vec<_> = self.assignment.owners(&members).collect();
-        Membership::new(members, owners)
+        self.assignment.membership(members.collect())
     }
 }
 
@@ -153,14 +151,14 @@ mod tests {
             "feed":"10.0.0.3:7401","admin":"10.0.0.3:7409","boot":18446744073709551615,
             "draining":false,"world":null,"added later":0}"#;
         let cells = r#"{"format":1,"runs":[[1,{"server":3,"boot":9,"epoch":4}],
-            [2,{"server":3,"boot":18446744073709551615,"epoch":5}]]}"#;
+            [2,{"server":3,"boot":18446744073709551615,"epoch":5,"predecessor":1}]]}"#;
         let members: [Member; 1] = [decode(member.as_bytes()).unwrap()];
         assert_eq!(members[0].boot, BootId(u64::MAX));
         assert_eq!(decode(&encode(&members[0])), Some(members[0].clone()));
         let assignment: Assignment = decode(cells.as_bytes()).unwrap();
         let (server, epoch) = (ServerId(3), Epoch(5));
         assert_eq!(
-            Vec::from_iter(assignment.owners(&members)),
+            Vec::from_iter(assignment.membership(members.into()).owners),
             [1, 2].map(|cell| (CellId(cell), Owner { server, epoch }))
         );
         let later = cells.replace("\"format\":1", "\"format\":2");

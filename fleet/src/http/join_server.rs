@@ -191,6 +191,7 @@ async fn read_request(body: Body) -> Result<JoinRequest, String> {
         .ok_or_else(|| format!("`player` must be a whole number from 0 to {MAX_PLAYER_ID}"))?;
     Ok(JoinRequest {
         player: EntityId(player),
+        is_moving: false,
         seat: body.seat,
         claims: match body.claims {
             Value::Null => String::new(),

@@ -32,6 +32,7 @@ impl Relocation {
     pub(super) fn into_request(self) -> JoinRequest {
         let mut request = JoinRequest::new(self.player);
         (request.seat, request.claims) = (self.seat, self.claims);
+        request.is_moving = true;
         request
     }
 }

@@ -42,6 +42,8 @@ pub struct Heartbeat {
     pub capacity: usize,
     /// It is going down, and takes nobody.
     pub stopping: bool,
+    /// It can reach the saved players. If not, it can take only those that it holds.
+    pub has_storage: bool,
     /// Everyone whose record it holds, connected or awaited back, in any order.
     pub players: Vec<EntityId>,
 }

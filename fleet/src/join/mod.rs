@@ -36,6 +36,7 @@ pub struct JoinRequest {
     pub seat: Seat,
     /// The studio's data, which the token carries to its game code.
     pub claims: String,
+    pub(crate) is_moving: bool,
 }
 
 impl JoinRequest {
@@ -45,6 +46,7 @@ impl JoinRequest {
             player,
             seat: Seat::Player,
             claims: String::new(),
+            is_moving: false,
         }
     }
 }
@@ -159,16 +161,21 @@ impl JoinService {
             boot: server.latest().boot,
             expires: now + self.token_lifetime,
             nonce: (u128::from(self.seed) << 64 | u128::from(epoch.0)).to_le_bytes(),
+            is_moving: request.is_moving,
             studio: request.claims.clone().into_bytes(),
         };
         let token = self.signer.sign(&claims)?;
         self.last_epoch = epoch;
         server.promise(request.player, claims.expires);
-        Ok(Grant {
+        let grant = Grant {
             token,
             login: server.latest().login,
             certificate_hash: server.latest().certificate_hash,
-        })
+        };
+        for (_, other) in self.servers.iter_mut().filter(|(other, _)| **other != id) {
+            other.retract(request.player);
+        }
+        Ok(grant)
     }
 
     /// The player servers that are up, in order of id.
@@ -181,15 +188,21 @@ impl JoinService {
     }
 
     fn choose(&self, now: WorldTime, player: EntityId) -> Result<ServerId, JoinRefusal> {
-        let share_taken =
-            |a: &&Server, b: &&Server| (a.taken() * b.capacity()).cmp(&(b.taken() * a.capacity()));
+        let has_storage = |server: &Server| server.latest().has_storage;
+        // If no server has storage, one is still chosen, and tells the client so.
+        let fitness = |a: &&Server, b: &&Server| {
+            let share_taken = (a.taken() * b.capacity()).cmp(&(b.taken() * a.capacity()));
+            has_storage(b).cmp(&has_storage(a)).then(share_taken)
+        };
         // A promise is newer than any avatar that an unreachable server was left holding.
-        let chosen = (self.live(now).find(|server| server.has_promised(player)))
-            .or_else(|| self.live(now).find(|server| server.holds(player)))
-            .or_else(|| {
-                let with_room = self.live(now).filter(|s| s.taken() < s.capacity());
-                with_room.min_by(share_taken)
-            });
+        let chosen = (self
+            .live(now)
+            .find(|s| s.has_promised(player) && has_storage(s)))
+        .or_else(|| self.live(now).find(|server| server.holds(player)))
+        .or_else(|| {
+            let with_room = self.live(now).filter(|s| s.taken() < s.capacity());
+            with_room.min_by(fitness)
+        });
         match chosen {
             Some(server) => Ok(server.latest().server),
             None if self.live(now).next().is_some() => Err(JoinRefusal::Full),

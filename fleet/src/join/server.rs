@@ -81,6 +81,10 @@ impl Server {
         }
     }
 
+    pub(super) fn retract(&mut self, player: EntityId) {
+        self.promised.remove(&player);
+    }
+
     pub(super) fn taken(&self) -> usize {
         self.latest.players.len() + self.promised.len()
     }

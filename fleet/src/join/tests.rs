@@ -20,6 +20,7 @@ fn heartbeat(now: WorldTime, server: u16, capacity: usize, players: &[u64]) -> H
         io: "sockets".to_owned(),
         capacity,
         stopping: false,
+        has_storage: true,
         players: players.iter().copied().map(EntityId).collect(),
     }
 }
@@ -143,4 +144,21 @@ fn a_heartbeat_from_long_ago_is_refused() {
         replayed,
         Err(HeartbeatError::Stale(Duration::from_secs(60)))
     );
+}
+
+#[test]
+fn a_server_without_storage_gets_only_the_players_that_it_holds() {
+    let mut service = service(0);
+    service.hear(at(0), 0, 100, &[7]);
+    service.hear(at(0), 1, 100, &[8, 9, 10]);
+    assert_eq!(service.seat(at(0), 1), Ok(0));
+    let mut ailing = heartbeat(at(1), 0, 100, &[7]);
+    ailing.has_storage = false;
+    service.handle_heartbeat(at(1), ailing).unwrap();
+    assert_eq!(
+        [1, 2, 7].map(|id| service.seat(at(1), id)),
+        [1, 1, 0].map(Ok)
+    );
+    service.hear(at(2), 0, 100, &[7]);
+    assert_eq!(service.seat(at(2), 1), Ok(1));
 }

@@ -27,6 +27,7 @@ fn heartbeat() -> Heartbeat {
         io: "xdp".to_owned(),
         capacity: 10,
         stopping: false,
+        has_storage: true,
         players: Vec::new(),
     }
 }

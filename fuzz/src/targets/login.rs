@@ -1,8 +1,6 @@
 //! What is read on the way into a match. The first byte of an input says which message it is.
 
-use myriad_fleet::join::{
-    DEFAULT_TOKEN_LIFETIME, Heartbeat, JoinRequest, JoinService,
-};
+use myriad_fleet::join::{DEFAULT_TOKEN_LIFETIME, Heartbeat, JoinRequest, JoinService};
 use myriad_proto::limits::MAX_PACKET_BYTES;
 use myriad_proto::session::{Hello, Refusal, Welcome};
 use myriad_proto::ticket::{Checker, Ticket};
@@ -97,6 +95,7 @@ fn genuine_heartbeat(server: u16) -> Heartbeat {
         io: "xdp".to_owned(),
         capacity: 1000,
         stopping: false,
+        has_storage: true,
         players: vec![EntityId(1), EntityId(7)],
     }
 }

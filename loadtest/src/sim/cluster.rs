@@ -337,6 +337,7 @@ impl<G: Game> Cluster<G> {
                 admin: Node::Player(number).address(),
                 io: "virtual".to_owned(),
                 stopping: false,
+                has_storage: true,
                 players: server.core.states().map(|(id, _)| id).collect(),
             };
             self.join

@@ -8,14 +8,16 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use metrics::{counter, gauge};
+use myriad_proto::EntityId;
 use myriad_proto::session::Refusal;
-use myriad_proto::{EntityId, Epoch};
+use myriad_proto::token::Claims;
 use myriad_storage::limits::MAX_BATCH_ITEMS;
 use myriad_storage::{Claimed, Error, PlayerClaim, PlayerSave, Storage};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio::time::{Instant, sleep, timeout};
 
+use super::drain::MOVE_TIMEOUT;
 use super::mailbox::Command;
 use super::{Shared, lock};
 use crate::{Occasion, Saves};
@@ -25,10 +27,12 @@ const GATHERING: Duration = Duration::from_millis(250);
 
 /// How long a login waits for another server to let go of its player, before it takes it anyway.
 const HOLDER_TIMEOUT: Duration = Duration::from_millis(1500);
+/// The same for a player who is moving, whose old server has let go by then unless it has died.
+const MOVER_TIMEOUT: Duration = MOVE_TIMEOUT.saturating_add(Duration::from_secs(2));
 const FIRST_POLL: Duration = Duration::from_millis(5);
 
-/// How long a login waits for storage in all.
-const CLAIM_TIMEOUT: Duration = Duration::from_secs(4);
+/// How much longer than that a login waits for storage.
+const CLAIM_TIMEOUT: Duration = Duration::from_millis(2500);
 
 /// How often storage is asked whether it is there, so that an idle server knows too.
 const CHECK_INTERVAL: Duration = Duration::from_secs(2);
@@ -102,24 +106,29 @@ impl Keeper {
         }
     }
 
+    pub(super) fn is_healthy(&self) -> bool {
+        *self.is_healthy.borrow()
+    }
+
     pub(super) async fn healthy(&self) {
         let _ = self.is_healthy.subscribe().wait_for(|&is| is).await;
     }
 
     /// Makes a player this server's. Returns its record, and whether it was taken from a server that
     /// had not let go.
-    pub(super) async fn claim(
-        &self,
-        player: EntityId,
-        epoch: Epoch,
-    ) -> Result<(Option<Vec<u8>>, bool), Refusal> {
-        let start = Instant::now();
+    pub(super) async fn claim(&self, claims: &Claims) -> Result<(Option<Vec<u8>>, bool), Refusal> {
+        let (start, player, epoch) = (Instant::now(), claims.player, claims.epoch);
+        let patience = if claims.is_moving {
+            MOVER_TIMEOUT
+        } else {
+            HOLDER_TIMEOUT
+        };
         let attempts = async {
             loop {
                 let claim = PlayerClaim {
                     player,
                     epoch,
-                    if_released: start.elapsed() < HOLDER_TIMEOUT,
+                    if_released: start.elapsed() < patience,
                 };
                 let (reply, answer) = oneshot::channel();
                 (self.claims.try_send((claim, reply))).map_err(|_| Refusal::Storage)?;
@@ -131,7 +140,7 @@ impl Keeper {
                 }
             }
         };
-        (timeout(CLAIM_TIMEOUT, attempts).await).unwrap_or(Err(Refusal::Storage))
+        (timeout(patience + CLAIM_TIMEOUT, attempts).await).unwrap_or(Err(Refusal::Storage))
     }
 
     fn collect(&self) {
@@ -203,6 +212,10 @@ impl Keeper {
             let failed = if written.is_ok() { 0 } else { saves.len() };
             count_saves([saves.len() - fenced - failed, fenced, failed]);
             let fenced = FxHashSet::from_iter(written?);
+            if let Some(first) = fenced.iter().next() {
+                let players = fenced.len();
+                tracing::warn!(players, %first, "not saved, since another server has taken them");
+            }
             for (save, serial) in saves.iter().zip(serials) {
                 self.forget(save.player, serial);
                 if fenced.contains(&save.player) && !save.release {
@@ -253,7 +266,7 @@ pub(super) async fn run(storage: Storage, mut claims: mpsc::Receiver<Claim>, sha
             while !waiting.is_empty() {
                 answer(&storage, &mut waiting).await?;
             }
-            if !*keeper.is_healthy.borrow() || checked.elapsed() >= CHECK_INTERVAL {
+            if !keeper.is_healthy() || checked.elapsed() >= CHECK_INTERVAL {
                 checked = Instant::now();
                 storage.check().await?;
             }

@@ -7,6 +7,7 @@ mod options;
 mod roster;
 mod session;
 mod statistics;
+mod watchdog;
 mod worker_thread;
 
 use std::net::SocketAddr;
@@ -41,8 +42,8 @@ use roster::Roster;
 /// How long a shutdown waits for clients to hear of it.
 const FAREWELL: Duration = Duration::from_secs(1);
 
-/// How long a shutdown waits for the last saves.
-const LAST_SAVES: Duration = Duration::from_secs(3);
+/// How long a shutdown waits for leave hooks and the last saves.
+const LAST_SAVES: Duration = Duration::from_secs(4);
 
 /// Why a player server did not start.
 #[derive(Debug, thiserror::Error)]
@@ -98,14 +99,32 @@ impl Shared {
         let Some(worker) = self.roster.holder_of(player) else {
             return false;
         };
-        self.mailboxes[worker].command(command).await;
+        self.tell(worker, command).await;
         true
     }
 
     async fn tell_all(&self, command: impl Fn() -> Command) {
-        for mailbox in &self.mailboxes {
-            mailbox.command(command()).await;
+        for worker in 0..self.mailboxes.len() {
+            self.tell(worker, command()).await;
         }
+    }
+
+    /// Waits for room in a worker's mailbox, which a stuck one will never have.
+    async fn tell(&self, worker: usize, command: Command) {
+        tokio::select! {
+            biased;
+            () = self.mailboxes[worker].command(command) => {}
+            _ = self.failed() => {}
+        }
+    }
+
+    async fn failed(&self) -> String {
+        let mut failure = self.failure.subscribe();
+        let cause = failure.wait_for(Option::is_some).await;
+        cause
+            .ok()
+            .and_then(|cause| cause.clone())
+            .unwrap_or_default()
     }
 }
 
@@ -194,6 +213,7 @@ pub fn start<G: Game>(options: Options, setup: Arc<Setup<G>>) -> Result<Handle, 
     if let Some(storage) = options.storage.clone() {
         (handle.tasks).spawn(keeper::run(storage, claims, shared.clone()));
     }
+    handle.tasks.spawn(watchdog::watch(shared.clone()));
     handle.tasks.spawn(statistics::publish(shared));
     Ok(handle)
 }
@@ -234,6 +254,11 @@ impl Handle {
         players
     }
 
+    /// Whether storage answered when it was last asked. If not, no new player can log in.
+    pub fn has_storage(&self) -> bool {
+        self.shared.keeper.is_healthy()
+    }
+
     /// Tells every worker who owns each cell now, and which relays there are.
     pub async fn set_fleet(&self, layout: Layout, relays: Vec<RelayEntry>) {
         let fleet = Arc::new((layout, relays));
@@ -267,22 +292,24 @@ impl Handle {
         });
     }
 
-    /// Completes, with the cause, if a worker panics or storage is wiped. The process should end.
+    /// Completes, with the cause, if a worker panics or sticks, or storage is wiped. The process
+    /// should end.
     pub async fn failed(&self) -> String {
-        let mut failure = self.shared.failure.subscribe();
-        let cause = failure.wait_for(Option::is_some).await;
-        cause
-            .ok()
-            .and_then(|cause| cause.clone())
-            .unwrap_or_default()
+        self.shared.failed().await
     }
 
     /// Stops the server as dropping it does, and also waits until its players are saved and its
     /// clients have been told why. Returns how many players could not be saved.
     pub async fn shutdown(mut self) -> usize {
         let workers = self.stop_workers();
-        let _ = tokio::task::spawn_blocking(|| join(workers)).await;
-        let _ = tokio::time::timeout(LAST_SAVES, self.shared.keeper.flushed()).await;
+        let saved = async {
+            // One that is stuck is left behind.
+            while !workers.iter().all(JoinHandle::is_finished) {
+                tokio::time::sleep(Duration::from_millis(5)).await;
+            }
+            self.shared.keeper.flushed().await;
+        };
+        let _ = tokio::time::timeout(LAST_SAVES, saved).await;
         let _ = tokio::time::timeout(FAREWELL, self.endpoint.wait_idle()).await;
         self.shared.keeper.unsaved().len()
     }
@@ -296,13 +323,11 @@ impl Handle {
     }
 }
 
-fn join(workers: Vec<JoinHandle<()>>) {
-    workers.into_iter().for_each(|worker| _ = worker.join());
-}
-
 impl Drop for Handle {
     fn drop(&mut self) {
-        join(self.stop_workers());
+        for worker in self.stop_workers() {
+            let _ = worker.join();
+        }
     }
 }
 

@@ -168,7 +168,7 @@ async fn admit(
         if is_saved && is_here {
             admission.expect_avatar();
         } else if is_saved {
-            let (record, was_held) = shared.keeper.claim(claims.player, claims.epoch).await?;
+            let (record, was_held) = shared.keeper.claim(&claims).await?;
             admission.resume(record, was_held).map_err(|error| {
                 tracing::error!(
                     "player {} is refused, as its record is: {error}",

@@ -45,6 +45,8 @@ pub struct WorkerStatistics {
     pub forwarded: u64,
     /// Those that it could not, because that worker had fallen behind.
     pub forwards_dropped: u64,
+    /// How often it has looked for work.
+    pub turns: u64,
     /// The time that it has spent awake.
     pub busy: Duration,
 }

@@ -161,6 +161,7 @@ impl<G: Game> WorkerThread<G> {
         self.obey_outputs(now);
         self.links.transmit(now, self.core.router());
 
+        self.counted.turns += 1;
         let is_reported = self.report(now, inbox);
         let end = world_time();
         self.counted.busy += end.since(now);

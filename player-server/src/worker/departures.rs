@@ -137,7 +137,8 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
         {
             let who = (player.caller.player, player.caller.epoch.get());
             self.saves.push(who, occasion, |out| {
-                avatar.write_record(player.exit == Exit::Move, &self.services.setup, out);
+                let moved_at = (player.exit == Exit::Move).then_some(self.last_round);
+                avatar.write_record(moved_at, &self.services.setup, out);
             });
         }
     }

@@ -68,7 +68,11 @@ async fn a_worker_allocates_nothing_for_inputs_that_start_no_action() {
     ))
     .unwrap();
     let relay = UdpSocket::bind("127.0.0.1:0").unwrap();
+    let folder = tempfile::tempdir().unwrap();
     let server = Server::with_game(WatchedShooter, |options| {
+        let saves = myriad_storage::Options::sqlite(folder.path().join("saves.db"));
+        options.storage = Some(myriad_storage::Storage::open(saves).unwrap());
+        options.settings.save_interval = std::time::Duration::from_millis(200);
         options
             .layout
             .addresses

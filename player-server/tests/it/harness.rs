@@ -36,6 +36,8 @@ pub(crate) struct Adder;
 
 /// An input that the game's code cannot survive.
 pub(crate) const POISON: u32 = 666;
+/// An input whose step never returns.
+pub(crate) const TAR: u32 = POISON - 1;
 
 impl Game for Adder {
     type Input = Count;
@@ -57,6 +59,9 @@ impl Game for Adder {
 
     fn step(&self, state: &mut Count, input: &Count, _: &mut Step<'_, ()>) {
         assert_ne!(input.value, POISON);
+        if input.value == TAR {
+            std::thread::sleep(std::time::Duration::MAX);
+        }
         state.value += input.value;
     }
 
@@ -115,6 +120,7 @@ impl<G: Game> Server<G> {
                 boot: self.handle.boot(),
                 expires: world_time() + PATIENCE,
                 nonce: OsRng.unwrap_err().random(),
+                is_moving: false,
                 studio: Vec::new(),
             })
             .unwrap()

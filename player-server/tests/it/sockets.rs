@@ -4,7 +4,7 @@ use myriad_proto::session::{
 };
 use myriad_proto::{EntityId, token::TokenRefusal};
 
-use crate::harness::{Count, PATIENCE, POISON, Server, until};
+use crate::harness::{Count, PATIENCE, POISON, Server, TAR, until};
 
 #[tokio::test]
 async fn at_capacity_a_join_is_refused_while_those_playing_go_on_and_may_reconnect() {
@@ -148,4 +148,32 @@ async fn a_panic_in_the_games_step_is_reported() {
         }
     };
     tokio::time::timeout(PATIENCE, either).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_worker_that_sticks_is_reported_and_left_behind() {
+    let server = Server::start(|_| {});
+    let mut player = server.join(1).await;
+    let tar = async {
+        loop {
+            player.frame(&Count { value: TAR });
+            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+        }
+    };
+    tokio::select! {
+        () = tar => {}
+        () = tokio::time::sleep(PATIENCE * 3) => panic!("it was not noticed"),
+        cause = server.handle.failed() => assert!(cause.contains("worker 0 has been stuck")),
+    }
+    server.handle.shutdown().await;
+}
+
+#[tokio::test]
+async fn an_idle_server_sleeps() {
+    let server = Server::start(|_| {});
+    let turns = || server.handle.statistics().workers[0].turns;
+    let start = std::time::Instant::now();
+    until(|| turns() >= 3).await;
+    // A slow machine only makes this more true.
+    assert!(start.elapsed().as_millis() > 500 && turns() < 10);
 }

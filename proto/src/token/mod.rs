@@ -66,6 +66,8 @@ pub struct Claims {
     pub expires: WorldTime,
     /// Tells it from every other token.
     pub nonce: [u8; 16],
+    /// The player is leaving a server that drains, whose last save is worth waiting for.
+    pub is_moving: bool,
     /// The studio's own data, for its game code. Signed, but the client can read it.
     pub studio: Vec<u8>,
 }
@@ -252,6 +254,7 @@ mod tests {
             boot: BootId(u64::MAX),
             expires: WorldTime(u64::MAX),
             nonce: [0xff; 16],
+            is_moving: true,
             studio: vec![0xff; MAX_STUDIO_BYTES],
         };
         let token = Signer::new(&SECRET).sign(&claims).unwrap();

@@ -21,6 +21,9 @@ pub struct Layout {
     pub frame_delay: Duration,
     /// Each cell's world server and epoch, if it has one, in the order of [`Grid::cells`].
     pub owners: Vec<Option<(ServerId, Epoch)>>,
+    /// Who had a cell last, where that is known and it was still running. Otherwise an owner goes
+    /// by the layouts that it has seen.
+    pub predecessors: BTreeMap<CellId, ServerId>,
     /// Where each world server takes gRPC.
     pub addresses: BTreeMap<ServerId, SocketAddr>,
 }
@@ -33,6 +36,7 @@ impl Layout {
             rate,
             frame_delay: default_frame_delay(rate),
             owners: vec![Some((server, Epoch(1))); grid.cells().len()],
+            predecessors: BTreeMap::new(),
             addresses: BTreeMap::new(),
         }
     }
@@ -86,6 +90,7 @@ impl Layout {
             rate: TickRate::new(cluster.tick_hz).ok()?,
             frame_delay: Duration::from_micros(cluster.frame_delay_us),
             owners: (owners.map(|owner| Some((id(owner.server?)?, Epoch(owner.epoch))))).collect(),
+            predecessors: BTreeMap::new(),
             addresses: addresses.collect::<Option<_>>()?,
         };
         layout.addresses.insert(id(cluster.server)?, dialled);

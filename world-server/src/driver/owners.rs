@@ -32,7 +32,8 @@ impl Owners {
             }
             match *told {
                 Some((owner, epoch)) if owner == id => {
-                    let last = newest.map(|(last, _)| last);
+                    let last = layout.predecessors.get(&cell).copied();
+                    let last = last.or(newest.map(|(last, _)| last));
                     let alive =
                         last.filter(|last| *last != id && layout.addresses.contains_key(last));
                     let taken = match alive {

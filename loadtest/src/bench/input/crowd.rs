@@ -12,13 +12,14 @@ use myriad_net::quic::quinn::{Connection, Endpoint, SendStream};
 use myriad_net::quic::{self, MessageReader};
 use myriad_proto::limits::MAX_PACKET_BYTES;
 use myriad_proto::packet::{Channel, Secret, Side};
-use myriad_proto::session::{Downlink, Hello, PROTOCOL, Refusal, Welcome};
+use myriad_proto::session::{Hello, PROTOCOL, Refusal, Welcome};
 use myriad_proto::token::{Claims, Seat, Signer, Token};
 use myriad_proto::{EntityId, Epoch, ServerId, WorldTime};
 
 use super::round::Load;
 use super::server::Ready;
-use super::wire::{Clock, Senders, Wire};
+use super::stopwatch::{Exchange, Stopwatch};
+use super::wire::{Senders, Wire};
 use crate::Trace;
 
 /// Replies are held back this long, so that packets repeat as many inputs, and deltas reach as far
@@ -29,31 +30,6 @@ const LOGINS_AT_ONCE: usize = 16;
 
 /// One bot in this many times its replies, which takes opening them a second time.
 const TIMED_SHARE: usize = 8;
-
-/// Matches replies to the moments at which their requests really left.
-struct Stopwatch {
-    channel: Channel,
-    /// The time that each request names, and when it was written.
-    requests: VecDeque<(u32, WorldTime)>,
-}
-
-impl Stopwatch {
-    fn delay(&mut self, now: WorldTime, packet: &[u8]) -> Option<Duration> {
-        let mut copy = [0; MAX_PACKET_BYTES];
-        let copy = &mut copy[..packet.len()];
-        copy.copy_from_slice(packet);
-        let Ok(Downlink::State { progress, .. }) =
-            Downlink::read(self.channel.open(copy).ok()?.body)
-        else {
-            return None;
-        };
-        let position = self
-            .requests
-            .iter()
-            .position(|request| request.0 == progress.echo)?;
-        Some(now.since(self.requests.drain(..=position).next_back()?.1))
-    }
-}
 
 struct Member<G: Game, B> {
     client: Client<G>,
@@ -66,11 +42,10 @@ struct Member<G: Game, B> {
 pub(super) struct Crowd<G: Game, B> {
     members: Vec<Member<G, B>>,
     server: SocketAddr,
-    clock: Clock,
     frame: Duration,
     trace: Option<Arc<Trace>>,
     spare_buffers: Vec<Vec<u8>>,
-    pub(super) delays_us: Vec<u32>,
+    pub(super) exchanges: Vec<Exchange>,
 }
 
 type Login = (Connection, SendStream, MessageReader);
@@ -84,6 +59,7 @@ fn token(secret: &Secret, server: Ready, index: usize) -> Result<Token> {
         boot: server.boot,
         expires: myriad_net::world_time() + Duration::from_secs(20),
         nonce: (index as u128).to_le_bytes(),
+        is_moving: false,
         studio: Vec::new(),
     })?)
 }
@@ -132,12 +108,7 @@ impl<G: Game, B: Bot<G>> Crowd<G, B> {
             let (welcome, login) = logins.pop_front().expect("this bot's has begun").await??;
             let secret = quic::export_secret(&login.0);
             let channel = || Channel::new(welcome.connection, &secret, Side::Client);
-            let stopwatch = || {
-                Box::new(Stopwatch {
-                    channel: channel(),
-                    requests: VecDeque::new(),
-                })
-            };
+            let stopwatch = || Box::new(Stopwatch::new(channel()));
             wire.add(welcome.connection)?;
             members.push(Member {
                 client: Client::new(
@@ -157,11 +128,10 @@ impl<G: Game, B: Bot<G>> Crowd<G, B> {
         Ok(Self {
             members,
             server: server.login,
-            clock: wire.clock,
             frame: Duration::from_secs(1) / load.hz,
             trace,
             spare_buffers: Vec::new(),
-            delays_us: Vec::new(),
+            exchanges: Vec::new(),
         })
     }
 
@@ -215,21 +185,17 @@ impl<G: Game, B: Bot<G>> Senders for Crowd<G, B> {
         let member = &mut self.members[index];
         let (_, bytes) = member.client.poll_transmit(now, packet)?;
         if let Some(stopwatch) = &mut member.stopwatch {
-            stopwatch
-                .requests
-                .push_back((now.0 as u32, self.clock.now()));
+            stopwatch.start(myriad_net::world_time(), now);
         }
         Some(bytes)
     }
 
     fn take_reply(&mut self, index: usize, now: WorldTime, packet: &[u8]) {
         let member = &mut self.members[index];
-        let delay = member
-            .stopwatch
-            .as_mut()
-            .and_then(|stopwatch| stopwatch.delay(now, packet));
-        self.delays_us
-            .extend(delay.map(|delay| delay.as_micros() as u32));
+        if let Some(stopwatch) = &mut member.stopwatch {
+            self.exchanges
+                .extend(stopwatch.stop(myriad_net::world_time(), packet));
+        }
         let mut reply = self.spare_buffers.pop().unwrap_or_default();
         packet.clone_into(&mut reply);
         member.held_replies.push_back((now, reply));

@@ -9,6 +9,7 @@ mod largest;
 mod report;
 mod round;
 mod server;
+mod stopwatch;
 mod wire;
 
 use std::path::PathBuf;

@@ -1,8 +1,11 @@
 //! The benchmark's figures. A cost is the median of its rounds.
 
+use std::time::Duration;
+
 use serde::Serialize;
 
 use super::round::{Load, Sample};
+use super::stopwatch::{Exchange, times_in_server};
 
 /// Everything that was measured. Parts that were not run are left out.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -127,8 +130,7 @@ impl Scale {
     }
 }
 
-/// From an input's leaving a bot to its reply's arrival, over all rounds together. That includes
-/// both ends' receive batching and the load's own delays, so the time in the server is less.
+/// How long inputs wait at 70% of capacity, over all rounds together.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Latency {
@@ -136,9 +138,14 @@ pub struct Latency {
     pub players: u32,
     /// How much of its CPU the server used.
     pub busy_percent: f64,
-    /// The median.
-    pub reply_ms_p50: f64,
-    /// The 99th percentile.
+    /// The median time in the server: from an input's being written by a bot, through the card's
+    /// batching and the worker's queue, to the end of the batch that answered it.
+    pub server_ms_p50: f64,
+    /// Its 99th percentile.
+    pub server_ms_p99: f64,
+    /// The same for each round alone, in which a pause of the machine stands out.
+    pub server_ms_p99_by_round: Vec<f64>,
+    /// The 99th percentile until the bot had read the reply.
     pub reply_ms_p99: f64,
     /// Inputs that were made and never applied.
     pub inputs_lost_percent: f64,
@@ -146,27 +153,29 @@ pub struct Latency {
 
 impl Latency {
     pub(super) fn new(load: Load, samples: &[Sample]) -> Self {
-        let mut delays: Vec<_> = samples
-            .iter()
-            .flat_map(|sample| &sample.delays_us)
-            .copied()
-            .collect();
-        delays.sort_unstable();
-        let percentile = |rank| {
-            delays
-                .get(delays.len() * rank / 100)
-                .map_or(f64::NAN, |&us| f64::from(us) / 1000.0)
-        };
+        let in_server = |sample: &Sample| Vec::from_iter(times_in_server(&sample.exchanges));
+        let rounds: Vec<_> = samples.iter().map(in_server).collect();
+        let exchanges = samples.iter().flat_map(|sample| &sample.exchanges);
         Self {
             players: load.players,
             busy_percent: median(samples, |sample| {
                 100.0 * sample.cpu.div_duration_f64(sample.window)
             }),
-            reply_ms_p50: percentile(50),
-            reply_ms_p99: percentile(99),
+            server_ms_p50: percentile_ms(rounds.concat(), 50),
+            server_ms_p99: percentile_ms(rounds.concat(), 99),
+            server_ms_p99_by_round: Vec::from_iter(
+                rounds.into_iter().map(|r| percentile_ms(r, 99)),
+            ),
+            reply_ms_p99: percentile_ms(exchanges.map(Exchange::round_trip).collect(), 99),
             inputs_lost_percent: inputs_lost_percent(samples),
         }
     }
+}
+
+fn percentile_ms(mut times: Vec<Duration>, rank: usize) -> f64 {
+    times.sort_unstable();
+    let time = times.get(times.len() * rank / 100);
+    time.map_or(f64::NAN, |time| time.as_micros() as f64 / 1000.0)
 }
 
 /// AF_XDP under junk: malformed packets, unknown ids, and forgeries with one player's id.

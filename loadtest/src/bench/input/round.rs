@@ -15,6 +15,7 @@ use myriad_proto::{ConnectionId, ServerId};
 use super::Scene;
 use super::crowd::Crowd;
 use super::server::{Order, Players, Process, Ready, Role};
+use super::stopwatch::Exchange;
 use super::wire::{Pings, Senders, Traffic, Wire};
 use crate::Trace;
 
@@ -58,7 +59,7 @@ pub(super) struct Sample {
     pub(super) junk_sent: u64,
     pub(super) dropped_by_xdp: u64,
     pub(super) inputs_lost: u64,
-    pub(super) delays_us: Vec<u32>,
+    pub(super) exchanges: Vec<Exchange>,
     pub(super) memory_growth_bytes: u64,
 }
 
@@ -226,6 +227,7 @@ impl Rig<'_> {
             );
             world.listen = (link.client.v4, 0).into();
             let world = myriad_world_server::start(world)?;
+            let saves = tempfile::tempdir()?;
             let role = Role::Players(Players {
                 game: G::NAME.to_owned(),
                 level: scene.level.clone(),
@@ -233,6 +235,7 @@ impl Rig<'_> {
                 capacity: load.players as usize,
                 keys: keys.issue(tls::Role::PlayerServer, &[], 1)?,
                 world_server: world.address(),
+                storage: saves.path().join("myriad.db"),
             });
             let (mut stage, ready): (_, Ready) = self.stage(testbed, role, load)?;
             let empty_bytes = stage.process.resident_bytes()?;
@@ -273,12 +276,12 @@ impl Rig<'_> {
             }
         }
         let lost_before = crowd.total(|bot| bot.inputs_settled - bot.inputs_applied);
-        crowd.delays_us.clear();
+        crowd.exchanges.clear();
         let before = stage.wire.traffic;
         let mut sample = stage.measure(crowd, self.window, |crowd, _| {
             crowd.total(|bot| bot.inputs_applied)
         })?;
-        sample.delays_us = std::mem::take(&mut crowd.delays_us);
+        sample.exchanges = std::mem::take(&mut crowd.exchanges);
         stage.wire.run(crowd, DRAIN, false);
         sample.inputs_lost = crowd.total(|bot| bot.inputs_made - bot.inputs_applied) - lost_before;
         let after = stage.wire.traffic;

@@ -12,6 +12,7 @@ use myriad_net::udp::XdpOptions;
 use myriad_player_server::{Options, Settings};
 use myriad_proto::token::{BootId, CertificateHash};
 use myriad_proto::{ServerId, TickRate};
+use myriad_storage::Storage;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -39,6 +40,7 @@ pub(super) struct Players {
     pub(super) capacity: usize,
     pub(super) keys: KeyFiles,
     pub(super) world_server: SocketAddr,
+    pub(super) storage: PathBuf,
 }
 
 /// What a token and a client need.
@@ -152,6 +154,9 @@ async fn play<G: Game>(game: G, listen: SocketAddr, players: Players) -> Result<
     let mut options = Options::new(settings, scene.layout());
     (options.listen, options.login) = (listen, SocketAddr::new(listen.ip(), 0));
     options.credentials = Credentials::new(tls::Role::PlayerServer, players.keys)?;
+    options.storage = Some(Storage::open(myriad_storage::Options::sqlite(
+        players.storage,
+    ))?);
     options.capacity = players.capacity;
     options.xdp = players.xdp_interface.map(XdpOptions::new);
     options

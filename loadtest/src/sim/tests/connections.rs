@@ -91,7 +91,10 @@ fn a_silent_client_times_out_and_its_avatar_waits_for_the_grace_period_only() {
         // Either way it goes on where it was: as the same avatar, or from its last save.
         field.wait(1500);
         let x = HOME.x + 7000;
-        assert_eq!(field.total(|counters| counters.reconnects), u64::from(has_waited));
+        assert_eq!(
+            field.total(|counters| counters.reconnects),
+            u64::from(has_waited)
+        );
         assert_eq!((field.avatar(0).position.x, field.seen(1, 0).x), (x, x));
     }
 }
