@@ -60,7 +60,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
         random.fill_bytes(&mut bytes);
         bytes
     };
-    storage.claim_cell(cell, epoch, 0..=0).await?;
+    storage.claim_cell(cell, epoch).await?;
     for count in [1, 100] {
         let write = async |round: usize| {
             let ids = (0..count).map(|index| EntityId((round * count + index) as u64));

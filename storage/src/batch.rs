@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use myriad_proto::{CellId, EntityId, Epoch};
 
 use crate::Error;
+use crate::call::Call;
 use crate::limits::{MAX_BATCH_BYTES, MAX_BATCH_ITEMS, MAX_EPOCH, MAX_RECORD_BYTES};
 
 /// Asks to become a player's owner.
@@ -72,6 +73,8 @@ pub struct ObjectWrite {
 pub struct StoredObject {
     /// The object.
     pub id: EntityId,
+    /// Where it is filed.
+    pub slot: u32,
     /// What was last written.
     pub body: Vec<u8>,
 }
@@ -143,15 +146,36 @@ impl<'a> ObjectBatch<'a> {
     }
 }
 
+/// A cell's last claim, as it is stored.
+#[derive(Clone, Copy)]
+pub(crate) struct Holder {
+    pub(crate) epoch: i64,
+    pub(crate) claimant: i64,
+}
+
+/// The objects that come after a slot and an id, up to the end of `last_slot`.
+#[derive(Clone, Copy)]
+pub(crate) struct Span {
+    pub(crate) after: (i64, i64),
+    pub(crate) last_slot: i64,
+}
+
 impl CellFence {
-    /// Why a write under this fence is refused by a cell that `current` last claimed.
-    pub(crate) fn refusal(self, current: Option<i64>) -> Error {
-        match current.map(|epoch| Epoch(epoch.cast_unsigned())) {
-            Some(current) if current == self.epoch => Error::Overtaken(self.cell),
-            current => Error::Fenced {
-                cell: self.cell,
-                current: current.unwrap_or_default(),
-            },
+    /// Whether this fence, in this call, is the cell's last claim.
+    pub(crate) fn check(self, call: Call, holder: Option<Holder>) -> Result<(), Error> {
+        let current = holder.map(|holder| Epoch(holder.epoch.cast_unsigned()));
+        if current == Some(self.epoch) && holder.is_some_and(|one| one.claimant == call.claimant) {
+            return Ok(());
         }
+        Err(Error::Fenced {
+            cell: self.cell,
+            current: current.unwrap_or_default(),
+        })
+    }
+
+    /// Why a write under this fence was refused.
+    pub(crate) fn refusal(self, call: Call, holder: Option<Holder>) -> Error {
+        let fenced = self.check(call, holder).err();
+        fenced.unwrap_or(Error::Overtaken(self.cell))
     }
 }

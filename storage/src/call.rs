@@ -14,10 +14,11 @@ use crate::limits::MAX_CALLS;
 const LOCK_RETRY: Duration = Duration::from_millis(1);
 
 /// The `call` labels of the metrics.
-const CALL_NAMES: [&str; 5] = [
+const CALL_NAMES: [&str; 6] = [
     "claim_players",
     "save_players",
     "claim_cell",
+    "read_objects",
     "write_objects",
     "check",
 ];
@@ -28,10 +29,13 @@ pub(crate) struct Call {
     /// that was given up on, and is still on its way, cannot undo a later one.
     pub(crate) number: i64,
     pub(crate) deadline: Instant,
+    /// Tells the claims of one opened `Storage` from any other's in the same epoch.
+    pub(crate) claimant: i64,
 }
 
 pub(crate) struct Calls {
     timeout: Duration,
+    pub(crate) claimant: i64,
     places: Semaphore,
     last_number: AtomicI64,
     is_down: AtomicBool,
@@ -48,6 +52,7 @@ impl Calls {
         }
         Self {
             timeout,
+            claimant: crate::schema::random(),
             places: Semaphore::new(MAX_CALLS),
             last_number: AtomicI64::new(0),
             is_down: AtomicBool::new(false),
@@ -77,6 +82,7 @@ impl Calls {
         let call = Call {
             number: self.next_number(),
             deadline: start + self.timeout,
+            claimant: self.claimant,
         };
         let result = match self.places.try_acquire() {
             Ok(_place) => until_unlocked(start + self.timeout * 2 / 3, || attempt(call)).await,

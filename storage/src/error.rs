@@ -6,12 +6,13 @@ use myriad_proto::{CellId, EntityId, Epoch};
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The cell's epoch is not the caller's.
-    #[error("cell {cell} belongs to epoch {current}")]
+    /// The cell's last claim is not the caller's.
+    #[error("cell {cell} belongs to another claim, of epoch {current}")]
     Fenced {
         /// The first cell that was refused.
         cell: CellId,
-        /// The epoch that last claimed it, or 0 if none has.
+        /// The epoch that last claimed it, or 0 if none has. If that is the caller's own, two
+        /// servers have been given the cell in one epoch.
         current: Epoch,
     },
     /// A call that was started later reached this cell first.

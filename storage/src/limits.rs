@@ -14,3 +14,9 @@ pub const MAX_CALLS: usize = 16 * 1024;
 
 /// The highest epoch, which is the highest integer that both databases have.
 pub const MAX_EPOCH: u64 = i64::MAX as u64;
+
+/// The most objects in one page of a cell.
+pub const MAX_PAGE_OBJECTS: usize = 4096;
+
+/// A page ends with the object that brings its bodies to this many bytes.
+pub const PAGE_BYTES: usize = 2 * 1024 * 1024;

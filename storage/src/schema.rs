@@ -35,6 +35,10 @@ pub(crate) fn pending(migrations: &[Migration], version: u32) -> Result<&[Migrat
 /// Names one life of the contents, from their creation, wipe or restore to the next. A process keeps
 /// the first that it sees, and every write checks it.
 pub(crate) fn new_generation() -> i64 {
+    random()
+}
+
+pub(crate) fn random() -> i64 {
     let random = ring::rand::generate(&ring::rand::SystemRandom::new());
     i64::from_le_bytes(
         random

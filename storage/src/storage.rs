@@ -1,13 +1,14 @@
 //! The calls that servers make.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use metrics::counter;
 use myriad_proto::{CellId, EntityId, Epoch};
 
-use crate::batch::{self, ObjectBatch};
-use crate::call::Calls;
+use crate::batch::{self, ObjectBatch, Span};
+use crate::call::{Call, Calls};
 use crate::options::Location;
 use crate::postgres::Postgres;
 use crate::sqlite::Sqlite;
@@ -15,7 +16,7 @@ use crate::{
     CellFence, Claimed, Error, ObjectWrite, Options, PlayerClaim, PlayerSave, StoredObject,
 };
 
-/// A handle on the database. Clones share their connections.
+/// A handle on the database. Clones share their connections, and their claims of cells.
 ///
 /// Calls need a tokio runtime, and each ends within [`Options::timeout`]. One that returns `Ok` is
 /// on disk. Calls for one player or cell never take effect against the order in which they were
@@ -23,8 +24,12 @@ use crate::{
 #[derive(Clone)]
 pub struct Storage {
     pub(crate) backend: Arc<Backend>,
-    calls: Arc<Calls>,
+    pub(crate) calls: Arc<Calls>,
+    predecessors: Arc<Mutex<Predecessors>>,
 }
+
+/// For each cell, the highest epoch that was asked for, and who had it in that epoch at the time.
+type Predecessors = BTreeMap<CellId, (Epoch, Option<i64>)>;
 
 pub(crate) enum Backend {
     Sqlite(Sqlite),
@@ -59,6 +64,7 @@ impl Storage {
         Ok(Self {
             backend: Arc::new(backend),
             calls: Arc::new(Calls::new(options.timeout)),
+            predecessors: Arc::default(),
         })
     }
 
@@ -87,22 +93,55 @@ impl Storage {
         Ok(fenced)
     }
 
-    /// Raises a cell's epoch to `epoch` and returns the objects in `slots`, in order of id. Each write
-    /// of an earlier owner is either in the answer or refused. Repeating a claim is harmless.
-    pub async fn claim_cell(
-        &self,
-        cell: CellId,
-        epoch: Epoch,
-        slots: RangeInclusive<u32>,
-    ) -> Result<Vec<StoredObject>, Error> {
+    /// Raises a cell's epoch to `epoch`, and fences out its earlier owners. Each of their writes is
+    /// either seen by [`Storage::read_objects`] or refused. Repeating a claim is harmless.
+    ///
+    /// It also takes the cell from another `Storage` that has it in the same epoch, as a restarted
+    /// server must. That one cannot take it back.
+    pub async fn claim_cell(&self, cell: CellId, epoch: Epoch) -> Result<(), Error> {
         batch::check_epoch(epoch)?;
-        let (fence, slots) = (CellFence { cell, epoch }, slots.into_inner());
-        let attempt = |call| async move { on_backend!(self, claim_cell(call, fence, slots)) };
-        let (last_call, mut objects) = self.calls.run("claim_cell", attempt).await?;
+        let fence = CellFence { cell, epoch };
+        let attempt = |call| async move {
+            let predecessor = self.predecessor(call, fence).await?;
+            on_backend!(self, claim_cell(call, fence, predecessor))
+        };
+        let last_call = self.calls.run("claim_cell", attempt).await?;
         // An earlier run under the same epoch may have had a clock that was ahead.
         self.calls.follow(last_call);
-        objects.sort_unstable_by_key(|object| object.id);
-        Ok(objects)
+        Ok(())
+    }
+
+    /// The one claimant that a claim may displace within its epoch. It is looked up once, so a claim
+    /// that is repeated, or that arrives late, cannot undo a newer one.
+    async fn predecessor(&self, call: Call, fence: CellFence) -> Result<Option<i64>, Error> {
+        let holder = on_backend!(self, holder(call, fence.cell))?;
+        let holder = holder.filter(|holder| holder.epoch == fence.epoch.0.cast_signed());
+        let found = (fence.epoch, holder.map(|holder| holder.claimant));
+        let known = self.predecessors.lock();
+        let mut known = known.unwrap_or_else(PoisonError::into_inner);
+        let first = known.entry(fence.cell).or_insert(found);
+        if first.0 < fence.epoch {
+            *first = found;
+        }
+        Ok(first.1.filter(|_| first.0 == fence.epoch))
+    }
+
+    /// Reads one page of the objects in `slots`, unless `fence` is not its cell's last claim. For the
+    /// next, give the slot and id of this page's last object as `after`. An empty page is the end.
+    pub async fn read_objects(
+        &self,
+        fence: CellFence,
+        slots: RangeInclusive<u32>,
+        after: Option<(u32, EntityId)>,
+    ) -> Result<Vec<StoredObject>, Error> {
+        let start = (i64::from(*slots.start()) - 1, i64::MAX);
+        let after = after.map_or(start, |(slot, id)| (slot.into(), id.0.cast_signed()));
+        let span = Span {
+            after: after.max(start),
+            last_slot: (*slots.end()).into(),
+        };
+        let attempt = |call| async move { on_backend!(self, read_objects(call, fence, span)) };
+        self.calls.run("read_objects", attempt).await
     }
 
     /// Makes all of `writes`, or none if any of `fences` is not its cell's last claim. The fences

@@ -57,7 +57,7 @@ impl WorldServer {
         self.node.poll_storage(now)
     }
 
-    /// Takes the result of that job: for a load, the cell's objects.
+    /// Takes the result of that job: for a load, a page of objects.
     pub fn handle_storage(&mut self, now: WorldTime, result: Result<Vec<Record>, StorageFailure>) {
         self.node.handle_storage(now, result);
     }

@@ -19,6 +19,8 @@ CREATE TABLE myriad_players (
 CREATE TABLE myriad_cells (
     cell bigint PRIMARY KEY,
     epoch bigint NOT NULL,
+    -- Random for each process, since two may be given the same epoch.
+    claimant bigint NOT NULL,
     last_call bigint NOT NULL
 ) WITH (fillfactor = 10);
 
@@ -27,7 +29,7 @@ CREATE TABLE myriad_objects (
     slot bigint NOT NULL,
     body bytea NOT NULL
 ) WITH (fillfactor = 85);
-CREATE INDEX myriad_objects_by_slot ON myriad_objects (slot);
+CREATE INDEX myriad_objects_by_slot ON myriad_objects (slot, id);
 
 -- Each write is one call of a function with a short answer, so no lock is held while a client is
 -- waited for. Locks are taken in one order: myriad_meta, cells by number, players by id, objects
@@ -80,21 +82,28 @@ BEGIN
     RETURN fenced;
 END $$;
 
+-- Answers with the cell's last claim, which is this one unless it was refused.
 CREATE FUNCTION myriad_claim_cell(
-    expected bigint, call_number bigint, claimed bigint, new_epoch bigint
-) RETURNS void LANGUAGE plpgsql AS $$
+    expected bigint, call_number bigint, caller bigint, claimed bigint, new_epoch bigint,
+    predecessor bigint, OUT current_epoch bigint, OUT current_claimant bigint, OUT current_call bigint
+) LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM myriad_require_generation(expected);
-    INSERT INTO myriad_cells AS c (cell, epoch, last_call) VALUES (claimed, new_epoch, call_number)
-    ON CONFLICT (cell) DO UPDATE SET epoch = new_epoch, last_call = greatest(c.last_call, call_number)
-    WHERE c.epoch <= new_epoch;
+    INSERT INTO myriad_cells AS c (cell, epoch, claimant, last_call)
+    VALUES (claimed, new_epoch, caller, call_number)
+    ON CONFLICT (cell) DO UPDATE
+    SET epoch = new_epoch, claimant = caller, last_call = greatest(c.last_call, call_number)
+    WHERE c.epoch < new_epoch OR (c.epoch = new_epoch AND c.claimant IN (caller, predecessor));
+    SELECT epoch, claimant, last_call INTO current_epoch, current_claimant, current_call
+    FROM myriad_cells WHERE cell = claimed;
 END $$;
 
 -- Fences and writes come sorted. A null body deletes. If a fence fails, nothing is written, and
--- the answer is its place in the list and its cell's epoch.
+-- the answer is its place in the list and its cell's last claim.
 CREATE FUNCTION myriad_write_objects(
-    expected bigint, call_number bigint, fence_cells bigint[], fence_epochs bigint[],
-    slots bigint[], ids bigint[], bodies bytea[], OUT refused integer, OUT current_epoch bigint
+    expected bigint, call_number bigint, caller bigint, fence_cells bigint[], fence_epochs bigint[],
+    slots bigint[], ids bigint[], bodies bytea[],
+    OUT current_epoch bigint, OUT current_claimant bigint, OUT refused integer
 ) LANGUAGE plpgsql AS $$
 DECLARE
     current_call bigint;
@@ -102,9 +111,11 @@ DECLARE
 BEGIN
     PERFORM myriad_require_generation(expected);
     FOR place IN 1 .. cardinality(fence_cells) LOOP
-        SELECT epoch, last_call INTO current_epoch, current_call
+        SELECT epoch, claimant, last_call INTO current_epoch, current_claimant, current_call
         FROM myriad_cells WHERE cell = fence_cells[place] FOR UPDATE;
-        IF NOT FOUND OR current_epoch <> fence_epochs[place] OR current_call > call_number THEN
+        IF NOT FOUND OR current_epoch <> fence_epochs[place] OR current_claimant <> caller
+            OR current_call > call_number
+        THEN
             refused := place - 1;
             RETURN;
         END IF;

@@ -3,12 +3,14 @@
 
 use std::cmp::Ordering;
 
-use myriad_proto::EntityId;
+use myriad_proto::{CellId, EntityId};
+use tokio_postgres::Row;
 
 use super::Postgres;
 use super::session::{Parameters, column};
-use crate::batch::ObjectBatch;
+use crate::batch::{Holder, ObjectBatch, Span};
 use crate::call::Call;
+use crate::limits::{MAX_PAGE_OBJECTS, PAGE_BYTES};
 use crate::{CellFence, Claimed, Error, PlayerClaim, PlayerSave, StoredObject};
 
 /// The limit holds the planner to one look-up for each claim.
@@ -18,10 +20,24 @@ const READ_CLAIMS: &str = "
         LATERAL (SELECT * FROM myriad_players WHERE id = c.id LIMIT 1) AS p
     WHERE $1 = (SELECT generation FROM myriad_meta) ORDER BY place";
 
-const READ_CELL: &str = "
-    SELECT c.epoch, c.last_call, o.id, o.body
-    FROM myriad_cells AS c LEFT JOIN myriad_objects AS o ON o.slot BETWEEN $4 AND $5 AND c.epoch = $3
-    WHERE c.cell = $2 AND $1 = (SELECT generation FROM myriad_meta)";
+const REQUIRE_GENERATION: &str = "SELECT myriad_require_generation($1)";
+
+const READ_PAGE: &str = "
+    SELECT c.epoch, c.claimant, o.id, o.slot, o.body
+    FROM myriad_cells AS c LEFT JOIN (
+        SELECT *, sum(length(body)) OVER (ORDER BY slot, id) - length(body) AS bytes_before
+        FROM (
+            SELECT slot, id, body FROM myriad_objects
+            WHERE (slot, id) > ($3, $4) AND slot <= $5 ORDER BY slot, id LIMIT $6
+        ) AS candidates
+    ) AS o ON o.bytes_before < $7
+    WHERE c.cell = $2 AND $1 = (SELECT generation FROM myriad_meta) ORDER BY o.slot, o.id";
+
+/// A cell's last claim, from a row's first two columns.
+fn holder_in(row: &Row) -> Result<Option<Holder>, Error> {
+    let claim = Option::zip(column::<Option<i64>>(row, 0)?, column(row, 1)?);
+    Ok(claim.map(|(epoch, claimant)| Holder { epoch, claimant }))
+}
 
 fn each<'a, T, V>(items: &'a [T], field: impl Fn(&'a T) -> V) -> Vec<V> {
     items.iter().map(field).collect()
@@ -79,35 +95,68 @@ impl Postgres {
         Ok(fenced.map(|(save, _)| save.player).collect())
     }
 
-    /// Returns the number of the cell's last call, and its objects.
+    pub(crate) async fn holder(&self, call: Call, cell: CellId) -> Result<Option<Holder>, Error> {
+        let (session, _) = self.session(call.deadline).await?;
+        let sql = "SELECT epoch, claimant FROM myriad_cells WHERE cell = $1";
+        let rows = session.read(sql, &[&i64::from(cell.0)]).await?;
+        rows.first().map_or(Ok(None), holder_in)
+    }
+
+    /// Returns the number of the cell's last call.
     pub(crate) async fn claim_cell(
         &self,
         call: Call,
         fence: CellFence,
-        slots: (u32, u32),
-    ) -> Result<(i64, Vec<StoredObject>), Error> {
+        predecessor: Option<i64>,
+    ) -> Result<i64, Error> {
         let (session, generation) = self.session(call.deadline).await?;
-        let (cell, epoch) = (i64::from(fence.cell.0), fence.epoch.0.cast_signed());
-        let values: Parameters = &[&generation, &call.number, &cell, &epoch];
-        let sql = "SELECT myriad_claim_cell($1, $2, $3, $4)";
-        session.write(sql, values).await?;
-        let (first, last) = (i64::from(slots.0), i64::from(slots.1));
-        let values: Parameters = &[&generation, &cell, &epoch, &first, &last];
-        let rows = session.read(READ_CELL, values).await;
-        let rows = rows.map_err(after_commit)?;
-        let first = rows.first().ok_or(Error::Replaced)?;
-        let current = column(first, 0)?;
-        if current != epoch {
-            return Err(fence.refusal(Some(current)));
+        let values: Parameters = &[
+            &generation,
+            &call.number,
+            &call.claimant,
+            &i64::from(fence.cell.0),
+            &fence.epoch.0.cast_signed(),
+            &predecessor,
+        ];
+        let sql = "SELECT * FROM myriad_claim_cell($1, $2, $3, $4, $5, $6)";
+        let row = session.write(sql, values).await?;
+        fence.check(call, holder_in(&row)?)?;
+        column(&row, 2)
+    }
+
+    pub(crate) async fn read_objects(
+        &self,
+        call: Call,
+        fence: CellFence,
+        span: Span,
+    ) -> Result<Vec<StoredObject>, Error> {
+        let (session, generation) = self.session(call.deadline).await?;
+        let values: Parameters = &[
+            &generation,
+            &i64::from(fence.cell.0),
+            &span.after.0,
+            &span.after.1,
+            &span.last_slot,
+            &(MAX_PAGE_OBJECTS as i64),
+            &(PAGE_BYTES as i64),
+        ];
+        let rows = session.read(READ_PAGE, values).await?;
+        if rows.is_empty() {
+            // Either the contents were replaced, or nobody has claimed the cell.
+            session.read(REQUIRE_GENERATION, &[&generation]).await?;
         }
-        let mut objects = Vec::with_capacity(rows.len());
+        fence.check(call, rows.first().map_or(Ok(None), holder_in)?)?;
+        let mut page = Vec::with_capacity(rows.len());
         for row in &rows {
             if let Some(id) = column::<Option<i64>>(row, 2)? {
-                let (id, body) = (EntityId(id.cast_unsigned()), column(row, 3)?);
-                objects.push(StoredObject { id, body });
+                page.push(StoredObject {
+                    id: EntityId(id.cast_unsigned()),
+                    slot: column::<i64>(row, 3)? as u32,
+                    body: column(row, 4)?,
+                });
             }
         }
-        Ok((column(first, 1)?, objects))
+        Ok(page)
     }
 
     pub(crate) async fn write_objects(
@@ -119,24 +168,25 @@ impl Postgres {
         let values: Parameters = &[
             &generation,
             &call.number,
+            &call.claimant,
             &each(&batch.fences, |fence| i64::from(fence.cell.0)),
             &each(&batch.fences, |fence| fence.epoch.0.cast_signed()),
             &each(&batch.writes, |write| i64::from(write.slot)),
             &each(&batch.writes, |write| write.id.0.cast_signed()),
             &each(&batch.writes, |write| write.body.as_deref()),
         ];
-        let sql = "SELECT * FROM myriad_write_objects($1, $2, $3, $4, $5, $6, $7)";
+        let sql = "SELECT * FROM myriad_write_objects($1, $2, $3, $4, $5, $6, $7, $8)";
         let row = session.write(sql, values).await?;
-        match column::<Option<i32>>(&row, 0)? {
-            Some(place) => Err(batch.fences[place as usize].refusal(column(&row, 1)?)),
+        match column::<Option<i32>>(&row, 2)? {
+            Some(place) => Err(batch.fences[place as usize].refusal(call, holder_in(&row)?)),
             None => Ok(()),
         }
     }
 
     pub(crate) async fn check(&self, call: Call) -> Result<(), Error> {
         let (session, generation) = self.session(call.deadline).await?;
-        let sql = "SELECT myriad_require_generation($1)";
-        session.read(sql, &[&generation]).await.map(drop)
+        let checked = session.read(REQUIRE_GENERATION, &[&generation]).await;
+        checked.map(drop)
     }
 }
 

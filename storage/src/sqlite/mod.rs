@@ -7,11 +7,11 @@ mod statements;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use myriad_proto::EntityId;
+use myriad_proto::{CellId, EntityId};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout_at};
 
-use crate::batch::ObjectBatch;
+use crate::batch::{Holder, ObjectBatch, Span};
 use crate::call::Call;
 use crate::schema::Migration;
 use crate::{CellFence, Claimed, Error, PlayerClaim, PlayerSave, StoredObject};
@@ -72,19 +72,35 @@ impl Sqlite {
         .await
     }
 
+    pub(crate) async fn holder(&self, call: Call, cell: CellId) -> Result<Option<Holder>, Error> {
+        let read = self.run(call.deadline, move |database| {
+            database.read(|sql| statements::holder(sql, cell))
+        });
+        read.await.map_err(Error::of_a_read)
+    }
+
     pub(crate) async fn claim_cell(
         &self,
         call: Call,
         fence: CellFence,
-        slots: (u32, u32),
-    ) -> Result<(i64, Vec<StoredObject>), Error> {
+        predecessor: Option<i64>,
+    ) -> Result<i64, Error> {
         self.run(call.deadline, move |database| {
-            let last_call =
-                database.write(|sql| statements::claim_cell(sql, call.number, fence))?;
-            let objects = database.read(|sql| statements::objects_of(sql, fence, slots))?;
-            Ok((last_call, objects))
+            database.write(|sql| statements::claim_cell(sql, call, fence, predecessor))
         })
         .await
+    }
+
+    pub(crate) async fn read_objects(
+        &self,
+        call: Call,
+        fence: CellFence,
+        span: Span,
+    ) -> Result<Vec<StoredObject>, Error> {
+        let read = self.run(call.deadline, move |database| {
+            database.read(|sql| statements::read_objects(sql, call, fence, span))
+        });
+        read.await.map_err(Error::of_a_read)
     }
 
     pub(crate) async fn write_objects(
@@ -95,7 +111,7 @@ impl Sqlite {
         let fences = batch.fences.clone();
         let writes: Vec<_> = batch.writes.iter().copied().cloned().collect();
         self.run(call.deadline, move |database| {
-            database.write(|sql| statements::write_objects(sql, call.number, &fences, &writes))
+            database.write(|sql| statements::write_objects(sql, call, &fences, &writes))
         })
         .await
     }

@@ -18,6 +18,8 @@ CREATE TABLE myriad_players (
 CREATE TABLE myriad_cells (
     cell INTEGER PRIMARY KEY,
     epoch INTEGER NOT NULL,
+    -- Random for each process, since two may be given the same epoch.
+    claimant INTEGER NOT NULL,
     last_call INTEGER NOT NULL
 ) STRICT;
 

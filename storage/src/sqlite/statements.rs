@@ -2,10 +2,13 @@
 
 use std::cmp::Ordering;
 
-use myriad_proto::EntityId;
+use myriad_proto::{CellId, EntityId};
 use rusqlite::{Connection, OptionalExtension};
 
 use super::database::Failure;
+use crate::batch::{Holder, Span};
+use crate::call::Call;
+use crate::limits::{MAX_PAGE_OBJECTS, PAGE_BYTES};
 use crate::{CellFence, Claimed, ObjectWrite, PlayerClaim, PlayerSave, StoredObject};
 
 pub(super) fn claim_players(
@@ -61,51 +64,64 @@ pub(super) fn save_players(
 }
 
 /// Returns the number of the cell's last call.
-pub(super) fn claim_cell(sql: &Connection, call: i64, fence: CellFence) -> Result<i64, Failure> {
+pub(super) fn claim_cell(
+    sql: &Connection,
+    call: Call,
+    fence: CellFence,
+    predecessor: Option<i64>,
+) -> Result<i64, Failure> {
     let mut take = sql.prepare_cached(
-        "INSERT INTO myriad_cells (cell, epoch, last_call) VALUES (?1, ?2, ?3)
-         ON CONFLICT (cell) DO UPDATE SET epoch = ?2, last_call = max(last_call, ?3)
-         WHERE epoch <= ?2 RETURNING last_call",
+        "INSERT INTO myriad_cells (cell, epoch, last_call, claimant) VALUES (?1, ?2, ?3, ?4)
+         ON CONFLICT (cell) DO UPDATE SET epoch = ?2, last_call = max(last_call, ?3), claimant = ?4
+         WHERE epoch < ?2 OR (epoch = ?2 AND claimant IN (?4, ?5)) RETURNING last_call",
     )?;
-    let claim = (fence.cell.0, fence.epoch.0.cast_signed(), call);
+    let (cell, epoch) = (fence.cell.0, fence.epoch.0.cast_signed());
+    let claim = (cell, epoch, call.number, call.claimant, predecessor);
     match take.query_row(claim, |row| row.get(0)).optional()? {
         Some(last_call) => Ok(last_call),
-        None => Err(fence.refusal(epoch_of(sql, fence)?).into()),
+        None => Err(fence.refusal(call, holder(sql, fence.cell)?).into()),
     }
 }
 
-pub(super) fn objects_of(
+pub(super) fn read_objects(
     sql: &Connection,
+    call: Call,
     fence: CellFence,
-    slots: (u32, u32),
+    span: Span,
 ) -> Result<Vec<StoredObject>, Failure> {
-    let current = epoch_of(sql, fence)?;
-    if current != Some(fence.epoch.0.cast_signed()) {
-        return Err(fence.refusal(current).into());
+    fence.check(call, holder(sql, fence.cell)?)?;
+    let mut select = sql.prepare_cached(
+        "SELECT id, slot, body FROM myriad_objects
+         WHERE slot BETWEEN ?1 AND ?3 AND (slot > ?1 OR id > ?2) ORDER BY slot, id",
+    )?;
+    let mut rows = select.query((span.after.0, span.after.1, span.last_slot))?;
+    let (mut page, mut bytes) = (Vec::new(), 0);
+    while page.len() < MAX_PAGE_OBJECTS
+        && bytes < PAGE_BYTES
+        && let Some(row) = rows.next()?
+    {
+        let (id, slot, body): (i64, u32, Vec<u8>) = row.try_into()?;
+        bytes += body.len();
+        let id = EntityId(id.cast_unsigned());
+        page.push(StoredObject { id, slot, body });
     }
-    let mut select =
-        sql.prepare_cached("SELECT id, body FROM myriad_objects WHERE slot BETWEEN ?1 AND ?2")?;
-    let objects = select.query_map(slots, |row| {
-        Ok(StoredObject {
-            id: EntityId(row.get::<_, i64>(0)?.cast_unsigned()),
-            body: row.get(1)?,
-        })
-    })?;
-    Ok(objects.collect::<Result<_, _>>()?)
+    Ok(page)
 }
 
 pub(super) fn write_objects(
     sql: &Connection,
-    call: i64,
+    call: Call,
     fences: &[CellFence],
     writes: &[ObjectWrite],
 ) -> Result<(), Failure> {
     let mut pass = sql.prepare_cached(
-        "UPDATE myriad_cells SET last_call = ?3 WHERE cell = ?1 AND epoch = ?2 AND last_call <= ?3",
+        "UPDATE myriad_cells SET last_call = ?3
+         WHERE cell = ?1 AND epoch = ?2 AND last_call <= ?3 AND claimant = ?4",
     )?;
     for &fence in fences {
-        if pass.execute((fence.cell.0, fence.epoch.0.cast_signed(), call))? == 0 {
-            return Err(fence.refusal(epoch_of(sql, fence)?).into());
+        let (cell, epoch) = (fence.cell.0, fence.epoch.0.cast_signed());
+        if pass.execute((cell, epoch, call.number, call.claimant))? == 0 {
+            return Err(fence.refusal(call, holder(sql, fence.cell)?).into());
         }
     }
     let mut put = sql.prepare_cached(
@@ -123,8 +139,12 @@ pub(super) fn write_objects(
     Ok(())
 }
 
-fn epoch_of(sql: &Connection, fence: CellFence) -> rusqlite::Result<Option<i64>> {
-    sql.prepare_cached("SELECT epoch FROM myriad_cells WHERE cell = ?1")?
-        .query_row([fence.cell.0], |row| row.get(0))
-        .optional()
+pub(super) fn holder(sql: &Connection, cell: CellId) -> Result<Option<Holder>, Failure> {
+    let mut select =
+        sql.prepare_cached("SELECT epoch, claimant FROM myriad_cells WHERE cell = ?1")?;
+    let holder = select.query_row([cell.0], |row| {
+        let (epoch, claimant) = row.try_into()?;
+        Ok(Holder { epoch, claimant })
+    });
+    Ok(holder.optional()?)
 }

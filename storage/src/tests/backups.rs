@@ -54,7 +54,7 @@ async fn a_backup_moves_everything_to_sqlite_and_back(database: &Database) {
         ])
     );
     let top = storage
-        .claim_cell(CellId(0), Epoch(1), u32::MAX..=u32::MAX)
+        .load_cell(CellId(0), Epoch(1), u32::MAX..=u32::MAX)
         .await;
     assert_eq!(top, Ok(vec![object(u64::MAX, b"door")]));
 }
@@ -81,14 +81,14 @@ async fn a_backup_taken_during_writes_shows_one_moment(database: &Database) {
         copy.open().restore(&copy.file("backup")).await.unwrap();
         let objects = copy
             .open()
-            .claim_cell(CellId(0), Epoch(1), 7..=7)
+            .load_cell(CellId(0), Epoch(1), 7..=7)
             .await
             .unwrap();
         assert_eq!(
             objects,
-            Vec::from_iter((0..50).map(|id| object(id, &objects[0].body)))
+            Vec::from_iter((0..50).map(|id| object(id, &objects[0].1)))
         );
-        let round = u64::from_le_bytes(objects[0].body[..].try_into().unwrap());
+        let round = u64::from_le_bytes(objects[0].1[..].try_into().unwrap());
         let player = copy
             .open()
             .claim_players(&[claim(0, 1)])
@@ -167,9 +167,10 @@ async fn a_running_server_cannot_undo_a_wipe(database: &Database) {
             .write_objects(&[fence(0, 900)], &[put(1, 0, b"x")])
             .await
             .err(),
+        running.read_objects(fence(0, 900), 0..=0, None).await.err(),
         running.check().await.err(),
     ];
-    assert_eq!(refusals, [const { Some(Error::Replaced) }; 5]);
+    assert_eq!(refusals, [const { Some(Error::Replaced) }; 6]);
     assert_eq!(
         restarted.info().await.unwrap().contents,
         Contents::default()
@@ -196,6 +197,6 @@ async fn format_1_is_read() {
         storage.claim_players(&[claim(7, 1)]).await,
         Ok(vec![granted(Some(b"hi"), false)])
     );
-    let objects = storage.claim_cell(CellId(0), Epoch(1), 9..=9).await;
+    let objects = storage.load_cell(CellId(0), Epoch(1), 9..=9).await;
     assert_eq!(objects, Ok(vec![object(264, b"door")]));
 }

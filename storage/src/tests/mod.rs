@@ -28,6 +28,7 @@ mod postgres;
 mod server;
 mod sqlite;
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -116,16 +117,49 @@ fn put(id: u64, slot: u32, body: &[u8]) -> ObjectWrite {
     }
 }
 
-fn object(id: u64, body: &[u8]) -> StoredObject {
-    StoredObject {
-        id: EntityId(id),
-        body: body.to_vec(),
+/// An id and a body.
+type Object = (u64, Vec<u8>);
+
+fn object(id: u64, body: &[u8]) -> Object {
+    (id, body.to_vec())
+}
+
+impl Storage {
+    async fn pages(
+        &self,
+        fence: CellFence,
+        slots: RangeInclusive<u32>,
+    ) -> Result<Vec<Vec<StoredObject>>, Error> {
+        let (mut pages, mut after) = (Vec::new(), None);
+        loop {
+            let page = self.read_objects(fence, slots.clone(), after).await?;
+            let Some(last) = page.last() else {
+                return Ok(pages);
+            };
+            after = Some((last.slot, last.id));
+            pages.push(page);
+        }
+    }
+
+    /// Claims a cell, and gives all of its objects by id.
+    async fn load_cell(
+        &self,
+        cell: CellId,
+        epoch: Epoch,
+        slots: RangeInclusive<u32>,
+    ) -> Result<Vec<Object>, Error> {
+        self.claim_cell(cell, epoch).await?;
+        let pages = self.pages(CellFence { cell, epoch }, slots).await?;
+        let objects = pages.into_iter().flatten();
+        let mut objects = Vec::from_iter(objects.map(|object| (object.id.0, object.body)));
+        objects.sort_unstable();
+        Ok(objects)
     }
 }
 
 /// Claims a cell that has every slot.
-async fn take(storage: &Storage, cell: u32, epoch: u64) -> Result<Vec<StoredObject>, Error> {
+async fn take(storage: &Storage, cell: u32, epoch: u64) -> Result<Vec<Object>, Error> {
     storage
-        .claim_cell(CellId(cell), Epoch(epoch), 0..=u32::MAX)
+        .load_cell(CellId(cell), Epoch(epoch), 0..=u32::MAX)
         .await
 }

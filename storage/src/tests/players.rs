@@ -130,6 +130,7 @@ async fn a_save_that_was_overtaken_changes_nothing(database: &Database) {
     storage.save_players(&[save(1, 1, b"new")]).await.unwrap();
     let deadline = tokio::time::Instant::now() + database.options.timeout;
     let early = crate::call::Call {
+        claimant: storage.calls.claimant,
         number: 1,
         deadline,
     };

@@ -22,7 +22,7 @@ const STALL: Duration = Duration::from_millis(700);
 /// Work for a node's driver, who reports its end to [`Node::handle_storage`].
 #[derive(Clone, Debug, PartialEq)]
 pub enum StorageJob {
-    /// Fence out the cell's earlier owners, and then read its objects.
+    /// Read a page of a cell's objects, which come in a fixed order. An empty page is the end.
     Load {
         /// The cell.
         cell: CellId,
@@ -30,6 +30,8 @@ pub enum StorageJob {
         epoch: Epoch,
         /// Its objects are those whose [slot](crate::slot_of) is one of these.
         slots: RangeInclusive<u32>,
+        /// The last object so far. With none, first fence out the cell's earlier owners.
+        after: Option<EntityId>,
     },
     /// One transaction, which must never take effect after a later job.
     Commit {
@@ -55,8 +57,8 @@ pub struct DurableChange {
 /// Why a [`StorageJob`] failed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum StorageFailure {
-    /// Nothing was done, because a higher epoch has claimed this cell.
-    #[error("cell {0} has been claimed by an owner with a higher epoch")]
+    /// Nothing was done, because another owner has claimed this cell, in this epoch or a higher one.
+    #[error("cell {0} has been claimed by another owner")]
     Fenced(CellId),
     /// Nothing was done, and why.
     #[error("{0}")]
@@ -77,7 +79,7 @@ pub(super) struct Persistence {
     /// Cells to load, each not before its time.
     pub(super) loads: VecDeque<(WorldTime, CellId)>,
     running: Option<(WorldTime, Running)>,
-    /// Loads and commits take turns, so that neither starves the other.
+    /// Pages of loads and commits take turns, so that neither starves the other.
     loaded_last: bool,
     /// Why the last commit failed, and when to try again.
     outage: Option<(Error, WorldTime)>,
@@ -117,9 +119,14 @@ impl Node {
             let loads = &mut self.persistence.loads;
             let (_, id) = loads.pop_front_if(|(due, _)| *due <= now)?;
             if let Some(cell) = self.cell_mut(id).filter(|cell| cell.registry.needs_load()) {
-                let (cell, epoch, slots) = (id, cell.epoch, slots(&self.config.grid, id));
-                let job = StorageJob::Load { cell, epoch, slots };
-                return Some((job, Running::Load(cell, epoch)));
+                let (epoch, after) = (cell.epoch, cell.registry.last_loaded());
+                let job = StorageJob::Load {
+                    cell: id,
+                    epoch,
+                    slots: slots(&self.config.grid, id),
+                    after,
+                };
+                return Some((job, Running::Load(id, epoch)));
             }
         }
     }
@@ -153,13 +160,15 @@ impl Node {
         Some((StorageJob::Commit { fences, changes }, running))
     }
 
-    /// Takes the result of the job that is under way: for a load, the cell's objects.
+    /// Takes the result of the job that is under way: for a load, a page of objects.
     pub fn handle_storage(&mut self, now: WorldTime, result: Result<Vec<Record>, StorageFailure>) {
         self.stir(now);
         self.counters.storage_failures += u64::from(result.is_err());
         let mut out = Outgoing::default();
         match self.persistence.running.take() {
-            Some((_, Running::Load(cell, epoch))) => self.end_load(now, cell, epoch, result),
+            Some((_, Running::Load(cell, epoch))) => {
+                self.end_load(now, cell, epoch, result, &mut out);
+            }
             Some((_, Running::Commit(fences, objects))) => {
                 self.end_commit(now, &fences, objects, result.err(), &mut out);
             }
@@ -175,6 +184,7 @@ impl Node {
         id: CellId,
         epoch: Epoch,
         result: Result<Vec<Record>, StorageFailure>,
+        out: &mut Outgoing,
     ) {
         let cell = self.cell_mut(id);
         let Some(cell) = cell.filter(|cell| cell.epoch == epoch && cell.registry.needs_load())
@@ -183,15 +193,23 @@ impl Node {
         };
         match result {
             Ok(records) => {
-                cell.registry.load(now, records);
-                self.restless = true;
+                cell.registry.load(now, records, out);
+                if cell.registry.needs_load() {
+                    self.persistence.loads.push_front((now, id));
+                }
             }
+            Err(StorageFailure::Fenced(_)) => self.lose(id, epoch, out),
             Err(failure) => {
                 (cell.registry).fail_load(&Error::Storage(failure.to_string().into()));
                 self.persistence.loads.push_back((now + RETRY_LOAD, id));
-                self.restless = true;
             }
         }
+        self.restless = true;
+    }
+
+    /// Gives up a cell that storage has refused it, and will not take it again in that epoch.
+    fn lose(&mut self, cell: CellId, epoch: Epoch, out: &mut Outgoing) {
+        self.yield_to(cell, Epoch(epoch.0.saturating_add(1)), out);
     }
 
     fn end_commit(
@@ -214,7 +232,7 @@ impl Node {
         match failure {
             None => self.counters.commits += 1,
             Some(StorageFailure::Fenced(cell)) if let Some(epoch) = fences.get(&cell) => {
-                self.yield_to(cell, Epoch(epoch.0.saturating_add(1)), out);
+                self.lose(cell, *epoch, out);
             }
             Some(failure) => {
                 let error = Error::Storage(failure.to_string().into());

@@ -6,6 +6,8 @@ use std::time::Duration;
 use myriad_proto::*;
 use myriad_world_db::*;
 
+const PAGE: usize = 3;
+
 type Outcome = Result<Vec<Record>, StorageFailure>;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -23,7 +25,7 @@ pub(crate) struct Disk {
     /// Each way.
     pub(crate) latency: Duration,
     pub(crate) rows: BTreeMap<EntityId, Record>,
-    epochs: BTreeMap<CellId, Epoch>,
+    pub(crate) epochs: BTreeMap<CellId, Epoch>,
     asked: BTreeMap<usize, (WorldTime, StorageJob)>,
     answered: BTreeMap<usize, (WorldTime, Outcome)>,
 }
@@ -58,15 +60,19 @@ impl Disk {
 
     fn run(&mut self, job: StorageJob) -> Outcome {
         match job {
-            StorageJob::Load { cell, epoch, slots } => {
+            StorageJob::Load {
+                cell,
+                epoch,
+                slots,
+                after,
+            } => {
                 if self.epochs.get(&cell) > Some(&epoch) {
                     return Err(StorageFailure::Fenced(cell));
                 }
                 self.epochs.insert(cell, epoch);
                 let rows = self.rows.values().cloned();
-                Ok(rows
-                    .filter(|row| slots.contains(&slot_of(row.id)))
-                    .collect())
+                let rows = rows.filter(|row| slots.contains(&slot_of(row.id)));
+                Ok(rows.filter(|row| Some(row.id) > after).take(PAGE).collect())
             }
             StorageJob::Commit { fences, changes } => {
                 if let Some((cell, _)) = fences.iter().find(|f| self.epochs[&f.0] != f.1) {

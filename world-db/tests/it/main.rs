@@ -12,4 +12,5 @@ mod oracle;
 mod properties;
 mod recovery;
 mod rewind;
+mod rows;
 mod timed;

@@ -14,7 +14,7 @@ use crate::disk::Health;
 /// The middle of each cell.
 const SPOTS: [(f64, f64); 4] = [(-50.0, -50.0), (50.0, -50.0), (-50.0, 50.0), (50.0, 50.0)];
 
-fn with_storage() -> Cluster {
+pub(crate) fn with_storage() -> Cluster {
     let mut cluster = Cluster::of_four();
     for node in 0..4 {
         let mut config = cluster.nodes[node].config().clone();
@@ -27,20 +27,20 @@ fn with_storage() -> Cluster {
 }
 
 /// Ids whose record is kept by that one of four cells.
-fn ids_of(cell: u32) -> impl Iterator<Item = EntityId> {
+pub(crate) fn ids_of(cell: u32) -> impl Iterator<Item = EntityId> {
     (1000..)
         .map(EntityId)
         .filter(move |id| slot_of(*id) >> 30 == cell)
 }
 
-fn ball(cell: usize) -> Object {
+pub(crate) fn ball(cell: usize) -> Object {
     Object::new(
         metres(SPOTS[cell].0, 0.0, SPOTS[cell].1),
         Solid::sphere(0.5),
     )
 }
 
-fn put(id: EntityId, object: Object, condition: Condition) -> Request {
+pub(crate) fn put(id: EntityId, object: Object, condition: Condition) -> Request {
     Request::Put {
         id,
         object,
@@ -58,26 +58,26 @@ fn shot_at(cell: usize) -> Query {
 }
 
 impl Cluster {
-    fn crash(&mut self, node: usize) {
+    pub(crate) fn crash(&mut self, node: usize) {
         self.restart(node, self.nodes[node].config().clone());
     }
 
-    fn set(&mut self, id: EntityId, object: Object) -> Result<Version, Error> {
+    pub(crate) fn set(&mut self, id: EntityId, object: Object) -> Result<Version, Error> {
         self.call(put(id, object, Condition::Always))?
             .into_version()
     }
 
-    fn get(&mut self, id: EntityId) -> Result<Option<Record>, Error> {
+    pub(crate) fn get(&mut self, id: EntityId) -> Result<Option<Record>, Error> {
         self.call(Request::Get(id))?.into_object()
     }
 
-    fn all_ids(&mut self) -> Vec<u64> {
+    pub(crate) fn all_ids(&mut self) -> Vec<u64> {
         let mut ids = self.ids(everything());
         ids.sort_unstable();
         ids
     }
 
-    fn hand_over(&mut self, cell: u32, (from, to): (usize, usize), epoch: u64) {
+    pub(crate) fn hand_over(&mut self, cell: u32, (from, to): (usize, usize), epoch: u64) {
         let (cell, epoch) = (CellId(cell), Epoch(epoch));
         (self.nodes[to].inherit(self.now, cell, epoch, ServerId(from as u16))).unwrap();
         self.assign(cell, to, epoch);

@@ -191,6 +191,12 @@ impl Handle {
         self.running.shared.lock().server.node().is_handing_over()
     }
 
+    /// Why it must be restarted, once storage has said that it was wiped or restored. From then on
+    /// it can load no cell and make no durable write.
+    pub fn failure(&self) -> Option<String> {
+        self.running.shared.lock().failure.clone()
+    }
+
     /// Whether it has woken from a pause longer than its lease, and waits to be confirmed.
     pub fn is_suspended(&self) -> bool {
         self.running.shared.lock().server.node().is_suspended()

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use myriad_net::world_time;
+use myriad_proto::{CellId, Epoch};
 use myriad_storage::{CellFence, Error, ObjectWrite, Storage};
 use myriad_world_db::{DurableChange, Record, StorageFailure, StorageJob, slot_of};
 use tokio::sync::Notify;
@@ -20,30 +21,78 @@ pub(super) async fn forever(shared: Shared, storage: Storage, work: Arc<Notify>)
             work.notified().await;
             continue;
         };
-        let began = Instant::now();
+        let (began, claims) = (Instant::now(), Claims::of(&job));
         let result = run(&storage, job).await;
         seconds.record(began.elapsed());
-        if let Err(failure) = &result
-            && complained.is_none_or(|at| at.elapsed().as_secs() >= 10)
-        {
-            tracing::warn!("durable objects cannot be loaded or written: {failure}");
-            complained = Some(began);
+        match &result {
+            Err(Error::Fenced { cell, current }) => claims.report_loss(*cell, *current),
+            Err(error @ Error::Replaced) => {
+                let is_news = shared.lock().failure.replace(error.to_string()).is_none();
+                if is_news {
+                    tracing::error!("{error}");
+                }
+            }
+            Err(error) if complained.is_none_or(|at| at.elapsed().as_secs() >= 10) => {
+                tracing::warn!("durable objects cannot be loaded or written: {error}");
+                complained = Some(began);
+            }
+            _ => {}
         }
         let mut core = shared.lock();
-        core.server.handle_storage(world_time(), result);
+        (core.server).handle_storage(world_time(), result.map_err(failure));
         core.transmit();
     }
 }
 
-async fn run(storage: &Storage, job: StorageJob) -> Result<Vec<Record>, StorageFailure> {
+/// The cells that a job names.
+struct Claims {
+    epochs: Vec<(CellId, Epoch)>,
+    is_load: bool,
+}
+
+impl Claims {
+    fn of(job: &StorageJob) -> Self {
+        let (epochs, is_load) = match job {
+            StorageJob::Load { cell, epoch, .. } => (vec![(*cell, *epoch)], true),
+            StorageJob::Commit { fences, .. } => (fences.clone(), false),
+        };
+        Self { epochs, is_load }
+    }
+
+    fn report_loss(&self, cell: CellId, stored: Epoch) {
+        if self.epochs.contains(&(cell, stored)) {
+            tracing::error!(
+                "giving up cell {cell}: another running server has claimed it in the same epoch, \
+                 {stored}; give each cell one server, and each cluster its own storage"
+            );
+        } else if self.is_load {
+            tracing::error!(
+                "giving up cell {cell}: storage has it in epoch {stored}, which is above this \
+                 server's; under a static list, raise `epoch` above {stored}"
+            );
+        } else {
+            tracing::warn!("giving up cell {cell}: it has been claimed in epoch {stored}");
+        }
+    }
+}
+
+async fn run(storage: &Storage, job: StorageJob) -> Result<Vec<Record>, Error> {
     match job {
-        StorageJob::Load { cell, epoch, slots } => {
-            let objects = storage.claim_cell(cell, epoch, slots).await;
-            let records = objects.map_err(failure)?.into_iter();
-            records
+        StorageJob::Load {
+            cell,
+            epoch,
+            slots,
+            after,
+        } => {
+            if after.is_none() {
+                storage.claim_cell(cell, epoch).await?;
+            }
+            let after = after.map(|id| (slot_of(id), id));
+            let page = storage.read_objects(CellFence { cell, epoch }, slots, after);
+            (page.await?.into_iter())
                 .map(|object| stored::decode(object.id, &object.body))
                 .collect::<Result<_, _>>()
-                .map_err(|error| StorageFailure::Unavailable(error.to_string()))
+                .map_err(|error| Error::Unavailable(error.to_string()))
         }
         StorageJob::Commit { fences, changes } => {
             let fence = |(cell, epoch)| CellFence { cell, epoch };
@@ -55,7 +104,7 @@ async fn run(storage: &Storage, job: StorageJob) -> Result<Vec<Record>, StorageF
             let fences: Vec<_> = fences.into_iter().map(fence).collect();
             let writes: Vec<_> = changes.into_iter().map(write).collect();
             let written = storage.write_objects(&fences, &writes).await;
-            written.map(|()| Vec::new()).map_err(failure)
+            written.map(|()| Vec::new())
         }
     }
 }

@@ -37,6 +37,8 @@ pub(super) struct Core {
     relays: quic::Links,
     /// Wakes the storage thread.
     pub(super) storage_work: Arc<Notify>,
+    /// Why it cannot go on.
+    pub(super) failure: Option<String>,
 }
 
 impl Core {
@@ -89,6 +91,7 @@ impl Shared {
             outlets,
             relays,
             storage_work: Arc::default(),
+            failure: None,
         })))
     }
 

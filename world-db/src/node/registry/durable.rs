@@ -32,6 +32,15 @@ pub(super) struct Pending {
 }
 
 impl Pending {
+    /// What it puts.
+    pub(super) fn record(&self) -> Option<Record> {
+        Some(Record {
+            id: self.write.id,
+            version: self.version,
+            object: self.write.object.clone()?,
+        })
+    }
+
     pub(super) fn may_be_committed(&self) -> bool {
         self.in_flight || self.doubtful
     }
@@ -42,15 +51,34 @@ impl Registry {
         matches!(self.shelf, Shelf::Loading | Shelf::Failed(_))
     }
 
-    /// Takes the durable objects. Each displaces a transient one that was put without knowing of it.
-    pub(in crate::node) fn load(&mut self, now: WorldTime, records: Vec<Record>) {
-        for record in records {
-            self.replace(record.id, Some(record));
+    pub(in crate::node) fn last_loaded(&self) -> Option<EntityId> {
+        self.last_loaded
+    }
+
+    /// Takes a page of durable objects, or with an empty one, their end. Each that has not expired
+    /// displaces a transient one that was put without knowing of it.
+    pub(in crate::node) fn load(&mut self, now: WorldTime, page: Vec<Record>, out: &mut Outgoing) {
+        if page.is_empty() {
+            if !self.inherited {
+                self.remembers_since = now;
+            }
+            self.shelf = Shelf::Loaded;
         }
-        if !self.inherited {
-            self.remembers_since = now;
+        for record in page {
+            self.last_loaded = Some(record.id);
+            if record.object.expires.is_some_and(|end| end <= now) {
+                self.count = self.count.max(record.version.0);
+                self.clear_row(record.id, out);
+            } else {
+                self.replace(record.id, Some(record));
+            }
         }
-        self.shelf = Shelf::Loaded;
+    }
+
+    /// Has the row of an expired object deleted, whatever becomes of its id meanwhile.
+    pub(super) fn clear_row(&mut self, id: EntityId, out: &mut Outgoing) {
+        self.dead_rows.insert(id);
+        out.commits.push((self.cell, id));
     }
 
     pub(in crate::node) fn fail_load(&mut self, error: &Error) {
@@ -87,20 +115,14 @@ impl Registry {
     /// What the next transaction must do about an object: a write, or else clearing away the
     /// remains of one that has expired.
     pub(in crate::node) fn take_change(&mut self, id: EntityId) -> Option<DurableChange> {
-        let unloaded = self.needs_load();
         let record = match self.pending.get_mut(&id) {
             Some(pending) if pending.in_flight => return None,
             Some(pending) => {
                 pending.in_flight = true;
-                let object = pending.write.object.as_ref();
-                object.filter(|object| object.durable).map(|object| Record {
-                    id,
-                    version: pending.version,
-                    object: object.clone(),
-                })
+                pending.record().filter(|record| record.object.durable)
             }
-            None if unloaded || self.records.contains_key(&id) => return None,
-            None => None,
+            None if self.dead_rows.contains(&id) => None,
+            None => return None,
         };
         let cell = self.cell;
         Some(DurableChange { cell, id, record })
@@ -108,6 +130,7 @@ impl Registry {
 
     /// An object's transaction is committed.
     pub(in crate::node) fn commit(&mut self, now: WorldTime, id: EntityId, out: &mut Outgoing) {
+        self.dead_rows.remove(&id);
         if let Some(pending) = self.take_pending(id, |pending| pending.in_flight) {
             self.apply(now, pending.write, pending.version, out);
             self.resume(now, pending.behind, out);
@@ -118,8 +141,10 @@ impl Registry {
     pub(in crate::node) fn requeue(&mut self, id: EntityId, doubtful: bool, out: &mut Outgoing) {
         if let Some(pending) = self.pending.get_mut(&id).filter(|one| one.in_flight) {
             (pending.in_flight, pending.doubtful) = (false, pending.doubtful || doubtful);
-            out.commits.push((self.cell, id));
+        } else if !self.dead_rows.contains(&id) {
+            return;
         }
+        out.commits.push((self.cell, id));
     }
 
     /// Refuses, with `error`, every write that waits and that storage surely does not have.

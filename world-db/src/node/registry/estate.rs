@@ -74,6 +74,10 @@ impl Registry {
             let (write, doubtful) = (&pending.write, pending.may_be_committed());
             if doubtful {
                 self.remember(write.key, write.deadline, Err(Error::Unknown));
+                // Its commit deletes the row. If that is never made, the heir loads the row over it.
+                if let Some(record) = pending.record().filter(|record| !record.object.durable) {
+                    self.replace(record.id, Some(record));
+                }
             }
             let reply = if doubtful { Reply::Lost } else { Reply::Again };
             out.replies.push((write.caller, reply));

@@ -68,6 +68,9 @@ pub(super) struct Registry {
     /// The cells that each object has just left, and until when they want news of it.
     trails: BTreeMap<(EntityId, CellId), WorldTime>,
     shelf: Shelf,
+    last_loaded: Option<EntityId>,
+    /// Expired objects that storage may still have.
+    dead_rows: BTreeSet<EntityId>,
     pending: BTreeMap<EntityId, Pending>,
     waiting_bytes: usize,
     inheritance: Option<Inheritance>,
@@ -94,6 +97,8 @@ impl Registry {
                 true => Shelf::Loading,
                 false => Shelf::Absent,
             },
+            last_loaded: None,
+            dead_rows: BTreeSet::new(),
             pending: BTreeMap::new(),
             waiting_bytes: 0,
             inheritance: None,
@@ -159,6 +164,10 @@ impl Registry {
         match self.decide(now, outage, &write) {
             Ok(true) => self.wait_for_storage(now, write, out),
             Ok(false) => {
+                // It has expired since the last tick.
+                if (self.records.get(&write.id)).is_some_and(|old| old.object.durable) {
+                    self.clear_row(write.id, out);
+                }
                 let version = Version(self.stamp(now).count);
                 self.apply(now, write, version, out);
             }
@@ -243,7 +252,7 @@ impl Registry {
         }
         while let Some(&(_, id)) = self.expiries.first().filter(|(end, _)| *end <= now) {
             if self.replace(id, None).is_some_and(|old| old.object.durable) {
-                out.commits.push((self.cell, id));
+                self.clear_row(id, out);
             }
         }
         self.resend(now, links, out);
