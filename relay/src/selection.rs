@@ -9,7 +9,7 @@ use crate::keyframe::Keyframe;
 use crate::packer::Packer;
 use crate::streams::{Fresh, Streams};
 
-/// The debt, in bursts, at which each tier's deltas are skipped. Keyframes always go.
+/// The debt, in bursts, at which each tier's deltas are skipped. Keyframes go regardless of it.
 const DEBT_LIMITS: [f32; 4] = [-2.0, -1.0, -0.5, -1.0];
 
 /// How many of a viewer's tiles are looked through at a time.

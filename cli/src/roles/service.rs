@@ -47,7 +47,7 @@ pub(super) trait Service: Send + Sync {
         at_once(false)
     }
 
-    /// Completes if the role cannot go on.
+    /// Completes if the role cannot go on. It is called anew at least once a round.
     fn failed(&self) -> Later<'_, anyhow::Error> {
         Box::pin(std::future::pending())
     }

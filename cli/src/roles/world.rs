@@ -83,7 +83,9 @@ impl Service for World {
     }
 
     fn is_ready(&self) -> bool {
-        !self.handle.is_suspended()
+        // Storage may have fenced it out of a cell that it was given.
+        let given = self.membership.cells_of(self.id).count();
+        !self.handle.is_suspended() && self.handle.players_by_cell().len() >= given
     }
 
     fn load(&self) -> Load {
@@ -93,6 +95,13 @@ impl Service for World {
             used: served.iter().map(|&(_, players)| players as usize).sum(),
             capacity: None,
             cells: served.iter().filter_map(epoch_of).collect(),
+        }
+    }
+
+    fn failed(&self) -> Later<'_, anyhow::Error> {
+        match self.handle.failure() {
+            Some(cause) => at_once(anyhow::anyhow!(cause)),
+            None => Box::pin(std::future::pending()),
         }
     }
 

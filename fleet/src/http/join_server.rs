@@ -182,10 +182,14 @@ struct JoinBody {
     claims: Value,
 }
 
-async fn read_request(body: Body) -> Result<JoinRequest, String> {
+async fn read_json<T: DeserializeOwned>(body: Body) -> Result<T, String> {
     let bytes = to_bytes(body, MAX_REQUEST_BYTES).await;
     let bytes = bytes.map_err(|_| format!("a request is at most {MAX_REQUEST_BYTES} bytes"))?;
-    let body: JoinBody = serde_json::from_slice(&bytes).map_err(|error| error.to_string())?;
+    serde_json::from_slice(&bytes).map_err(|error| error.to_string())
+}
+
+async fn read_request(body: Body) -> Result<JoinRequest, String> {
+let body: JoinBody = read_json(body).await?;
     let player = (body.player.as_u64())
         .or_else(|| body.player.as_str()?.parse().ok())
         .ok_or_else(|| format!("`player` must be a whole number from 0 to {MAX_PLAYER_ID}"))?;
@@ -215,9 +219,11 @@ async fn join(
 async fn relocate(
     State(shared): State<Arc<Shared>>,
     Caller(peer): Caller,
-    Json(relocation): Json<Relocation>,
+    body: Body,
 ) -> Result<Json<Grant>, Refusal> {
     peer.require(&[Role::PlayerServer]).map_err(counted)?;
+    let relocation: Result<Relocation, _> = read_json(body).await;
+    let relocation = relocation.map_err(|error| refuse(StatusCode::BAD_REQUEST, "bad_request", error))?;
     shared.service().handle_stopping(relocation.from);
     grant(&shared, &relocation.into_request())
 }

@@ -245,7 +245,9 @@ async fn cell(mut clients: Clients<'_>, window: Duration) -> Result<Cell, Error>
     play(&mut clients, window, RAYS_PER_MS).await?;
     let (after, fed) = totals(&clients);
     let (cpu, seconds) = (meter.cpu_seconds()?, meter.began.elapsed().as_secs_f64());
-    let (states, rays) = (after.states - before.states, after.queries - before.queries);
+    let (states, late) = (after.states - before.states, clients.too_late - late_before);
+    // A ray that came too late was refused, which costs next to nothing.
+    let rays = (after.queries - before.queries).saturating_sub(late);
     let frames = after.frames - before.frames;
     // By the least of the work done, not by the clock: a host that falls behind must not look cheaper.
     let work_ms = (states / PIPELINE).min(rays / RAYS_PER_MS);
@@ -255,7 +257,7 @@ async fn cell(mut clients: Clients<'_>, window: Duration) -> Result<Cell, Error>
         cell_cores: cpu / work_seconds,
         cell_updates_per_second: states as f64 / seconds,
         cell_raycasts_per_second: rays as f64 / seconds,
-        cell_raycasts_too_late: clients.too_late - late_before,
+        cell_raycasts_too_late: late,
         cell_frames_per_second: frames as f64 / seconds,
         cell_encoded_per_second: (fed.entity_updates - fed_before.entity_updates) as f64 / seconds,
         cell_poses_guessed_share: guessed as f64 / (frames.max(1) * PLAYERS) as f64,

@@ -25,4 +25,5 @@
     files: "{{ lookup('template', 'keys.j2', convert_data=false) | from_json }}"
   vars:
     key_folders: [["{{ fleet_folder }}", "{{ fleet_service }}", "{{ fleet_service }}"]]
+  no_log: true
   register: fleet_keys

@@ -3,6 +3,7 @@
     files: "{{ lookup('template', 'keys.j2', convert_data=false) | from_json }}"
   vars:
     key_folders: [[monitor, monitor, prometheus]]
+  no_log: true
 
 - name: Configure Prometheus
   place_files:

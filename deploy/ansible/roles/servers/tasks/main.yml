@@ -12,6 +12,7 @@
     files: "{{ lookup('template', 'keys.j2', convert_data=false) | from_json }}"
   vars:
     key_folders: "{{ myriad_roles_here | zip(myriad_roles_here, myriad_roles_here | map('regex_replace', '^', 'myriad-')) | list }}"
+  no_log: true
 
 - name: Hash the binary and the level
   ansible.builtin.stat:
