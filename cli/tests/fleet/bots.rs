@@ -65,6 +65,10 @@ impl Player {
         let before = client.statistics();
         if client.is_playing() {
             diary.state = *client.state();
+            if self.next_poke == 0 {
+                // Its victim may have been saved after it was, with later pokes.
+                self.next_poke = diary.state.last_poke + 200 * u16::from(diary.state.returns);
+            }
             self.next_poke = self.next_poke.max(diary.state.last_poke + 1);
             let base = *self.base.get_or_insert(diary.state.steps);
             let steps = base + before.inputs_applied as u32;
@@ -137,7 +141,7 @@ impl Bots {
             connection: log_in(cluster, join.clone(), id).unwrap(),
             base: None,
             timeline: vec![(0, Instant::now())],
-            next_poke: 1,
+            next_poke: 0,
         });
         let mut players: Vec<_> = players.collect();
         let bots = Self(Arc::new(Mutex::new(vec![Diary::default(); players.len()])));

@@ -202,20 +202,23 @@ fn when_a_world_server_dies_play_goes_on_and_the_report_says_so() {
 }
 
 #[test]
-fn the_bots_of_a_player_server_that_stops_come_back_on_another() {
+fn the_bots_of_a_player_server_move_if_it_stops_and_rejoin_if_it_dies() {
     let _turn = take_turn();
-    let mut run = loadtest("--players 10 --player-servers 2 --seconds 2");
-    let player_server = run.process_of("player-server 1");
-    run.await_log("measuring");
-    kill_process(player_server, Signal::TERM).unwrap();
-    let run = run.finish();
-    assert_eq!(run.status, Some(1));
-    assert_eq!(run.report["servers_died"], json!(["player-server 1"]));
-    assert_eq!(
-        run.report["disconnect_reasons"],
-        json!({"the server is shutting down": 5})
-    );
-    assert_eq!(run.number("rejoins"), 5.0);
+    for (signal, seconds, moves, rejoins) in
+        [(Signal::TERM, 2, 5.0, 0.0), (Signal::KILL, 8, 0.0, 5.0)]
+    {
+        let mut run = loadtest(&format!(
+            "--players 10 --player-servers 2 --seconds {seconds}"
+        ));
+        let player_server = run.process_of("player-server 1");
+        run.await_log("measuring");
+        kill_process(player_server, signal).unwrap();
+        let run = run.finish();
+        assert_eq!(run.status, Some(1));
+        assert_eq!(run.report["servers_died"], json!(["player-server 1"]));
+        let counts = ["moves", "disconnects", "rejoins"].map(|key| run.number(key));
+        assert_eq!(counts, [moves, rejoins, rejoins]);
+    }
 }
 
 #[test]

@@ -195,7 +195,7 @@ fn rejoining_at_once_replaces_the_connection_and_keeps_the_one_avatar() {
 }
 
 #[test]
-fn a_lost_connection_keeps_its_avatar_and_a_goodbye_gives_it_up() {
+fn a_lost_connection_keeps_its_avatar_and_a_goodbye_leaves_only_its_save() {
     let cluster = Cluster::start("127.0.0.1", "");
     spend_three_rounds(&mut cluster.connect(7));
     cluster.await_player_metric("disconnects_total{reason=\"timed_out\"} 1");
@@ -203,7 +203,9 @@ fn a_lost_connection_keeps_its_avatar_and_a_goodbye_gives_it_up() {
     assert_eq!(back.client().state().ammunition, 27);
     back.leave();
     cluster.await_player_metric("disconnects_total{reason=\"left\"} 1");
-    assert_eq!(cluster.connect(7).client().state().ammunition, 30);
+    cluster.await_player_metric("players 0");
+    assert_eq!(cluster.connect(7).client().state().ammunition, 27);
+    cluster.await_player_metric("reconnects_total 1");
 }
 
 #[test]

@@ -189,7 +189,7 @@ async fn read_json<T: DeserializeOwned>(body: Body) -> Result<T, String> {
 }
 
 async fn read_request(body: Body) -> Result<JoinRequest, String> {
-let body: JoinBody = read_json(body).await?;
+    let body: JoinBody = read_json(body).await?;
     let player = (body.player.as_u64())
         .or_else(|| body.player.as_str()?.parse().ok())
         .ok_or_else(|| format!("`player` must be a whole number from 0 to {MAX_PLAYER_ID}"))?;
@@ -223,7 +223,8 @@ async fn relocate(
 ) -> Result<Json<Grant>, Refusal> {
     peer.require(&[Role::PlayerServer]).map_err(counted)?;
     let relocation: Result<Relocation, _> = read_json(body).await;
-    let relocation = relocation.map_err(|error| refuse(StatusCode::BAD_REQUEST, "bad_request", error))?;
+    let relocation =
+        relocation.map_err(|error| refuse(StatusCode::BAD_REQUEST, "bad_request", error))?;
     shared.service().handle_stopping(relocation.from);
     grant(&shared, &relocation.into_request())
 }

@@ -140,7 +140,9 @@ fn generation(sql: &Connection) -> rusqlite::Result<i64> {
 }
 
 fn version(sql: &Connection) -> rusqlite::Result<u32> {
-    if !sql.table_exists(None, "myriad_meta")? {
+    // `table_exists` would go by the schema as this connection last saw it, before another's migration.
+    let mut meta = sql.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'myriad_meta'")?;
+    if !meta.exists([])? {
         return Ok(0);
     }
     sql.query_row("SELECT version FROM myriad_meta", [], |row| row.get(0))

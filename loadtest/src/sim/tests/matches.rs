@@ -85,33 +85,39 @@ const NETWORKS: [([f64; 3], [f64; 3]); 3] = [
     ([100.0, 0.0, 25.0], [0.999, 0.01, 0.97]),
 ];
 
-fn meets_the_targets_on_every_network(load: Load) {
-    for ([rtt_ms, jitter_ms, loss_percent], [applied, mispredicted, confirmed]) in NETWORKS {
+/// Each network is played with that many `seeds`, since a few hundred hits cannot show half a percent.
+fn meets_the_targets_on_every_network(load: Load, seeds: [u64; 3]) {
+    for (network, seeds) in NETWORKS.into_iter().zip(seeds) {
+        let ([rtt_ms, jitter_ms, loss_percent], [applied, mispredicted, confirmed]) = network;
         let load = Load {
             rtt_ms,
             jitter_ms,
             loss_percent,
             ..load.clone()
         };
-        let report: Report = deathmatch(&load, &SimOptions::default()).report;
-        assert!(share(report.inputs_applied, report.inputs_sent) >= applied);
-        assert!(share(report.mispredictions, report.inputs_sent) <= mispredicted);
-        assert!(share(report.shots_confirmed, report.shots_hit_on_screen) >= confirmed);
-        assert!(share(report.false_hits, report.shots_fired) < 0.005);
-        assert_eq!(
-            (
-                report.disconnects,
-                report.players_fallen,
-                report.players_below_level
-            ),
-            (0, 0, 0)
-        );
+        let play = |seed| {
+            let options = SimOptions {
+                seed,
+                ..SimOptions::default()
+            };
+            deathmatch(&load, &options).report
+        };
+        let reports: Vec<Report> = (1..=seeds).map(play).collect();
+        let total = |figure: fn(&Report) -> u64| reports.iter().map(figure).sum::<u64>();
+        let inputs = total(|r| r.inputs_sent);
+        assert!(share(total(|r| r.inputs_applied), inputs) >= applied);
+        assert!(share(total(|r| r.mispredictions), inputs) <= mispredicted);
+        let hits = total(|r| r.shots_hit_on_screen);
+        assert!(share(total(|r| r.shots_confirmed), hits) >= confirmed);
+        assert!(share(total(|r| r.false_hits), total(|r| r.shots_fired)) < 0.005);
+        let mishaps = total(|r| r.disconnects + r.players_fallen + r.players_below_level);
+        assert_eq!(mishaps, 0);
     }
 }
 
 #[test]
 fn play_is_fair_on_good_and_bad_networks() {
-    meets_the_targets_on_every_network(load(30, 15));
+    meets_the_targets_on_every_network(load(30, 15), [1, 3, 1]);
 }
 
 #[test]
@@ -121,11 +127,14 @@ fn play_is_fair_on_good_and_bad_networks_in_a_real_arena() {
         env!("CARGO_MANIFEST_DIR"),
         "/../../shared/data/levels/zdm2.glb"
     );
-    meets_the_targets_on_every_network(Load {
-        level: Some(level.into()),
-        viewers: Some(40),
-        ..load(200, 12)
-    });
+    meets_the_targets_on_every_network(
+        Load {
+            level: Some(level.into()),
+            viewers: Some(40),
+            ..load(200, 12)
+        },
+        [1; 3],
+    );
 }
 
 #[test]
