@@ -8,7 +8,7 @@ use myriad_client::driver::{Connection, Network};
 use myriad_client::{Notice, Options};
 use myriad_game::{ActionError, Game, Level, Setup, Step, World};
 use myriad_net::testbed::{Namespace, Testbed};
-use myriad_net::tls::{Credentials, Role};
+use myriad_net::tls::{Keyring, Role};
 use myriad_net::world_time;
 use myriad_proto::session::RuleBook;
 use myriad_proto::snapshot::Tiling;
@@ -94,17 +94,19 @@ struct Servers {
     _world_server: myriad_world_server::Handle,
     _runtime: Runtime,
     setup: Arc<Setup<Heavy>>,
+    signer: Signer,
 }
 
 impl Servers {
     fn start(host: IpAddr) -> Self {
         let (free, rate) = (SocketAddr::new(host, 0), TickRate::default());
         let grid = Grid::new([0.0; 2], 1000.0, 1, 1).unwrap();
-        let runtime = Runtime::new().unwrap();
+        let (runtime, keys) = (Runtime::new().unwrap(), Keyring::generate());
+        let joiner = keys.credentials(Role::JoinServer).keys();
         let mut layout = Layout::new(grid, rate, ID);
         let world_server = myriad_world_server::start(myriad_world_server::Options::new(
             ID,
-            Credentials::development(Role::WorldServer),
+            keys.credentials(Role::WorldServer),
             layout.clone(),
         ))
         .unwrap();
@@ -118,7 +120,7 @@ impl Servers {
         let tiling = Tiling::new(grid, rate, settings.view).unwrap();
         let options = myriad_relay::Options::new(
             ID,
-            Credentials::development(Role::Relay),
+            keys.credentials(Role::Relay),
             tiling,
             free,
             vec![source],
@@ -133,6 +135,7 @@ impl Servers {
         let setup = Setup::new(Heavy, Level::generate(1, &grid)).unwrap();
         let mut options = myriad_player_server::Options::new(settings, layout);
         (options.login, options.listen) = (free, free);
+        options.credentials = keys.credentials(Role::PlayerServer);
         let player_server =
             runtime.block_on(async { myriad_player_server::start(options, setup.clone()) });
         Self {
@@ -141,6 +144,7 @@ impl Servers {
             _world_server: world_server,
             _runtime: runtime,
             setup,
+            signer: Signer::new(joiner.token_secret().unwrap()),
         }
     }
 
@@ -154,9 +158,7 @@ impl Servers {
             ..Claims::default()
         };
         let grant = Grant {
-            token: Signer::new(&Credentials::DEVELOPMENT_SECRET)
-                .sign(&claims)
-                .unwrap(),
+            token: self.signer.sign(&claims).unwrap(),
             login: self.player_server.login_address(),
             certificate_hash: self.player_server.certificate_hash(),
         };
