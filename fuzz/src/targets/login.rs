@@ -5,7 +5,7 @@ use myriad_proto::limits::MAX_PACKET_BYTES;
 use myriad_proto::session::{Hello, Refusal, Welcome};
 use myriad_proto::ticket::{Checker, Ticket};
 use myriad_proto::token::{BootId, CertificateHash, Claims, Grant, Verifier};
-use myriad_proto::{EntityId, ServerId};
+use myriad_proto::{EntityId, Epoch, ServerId};
 
 use super::client::draw;
 use crate::Target;
@@ -120,6 +120,7 @@ impl Target for Login {
     fn seeds() -> Vec<Vec<u8>> {
         let hello = cluster::hello(&genuine_claims()).unwrap();
         let ticket: Ticket = Ticket {
+            epoch: Epoch(1),
             issued: START,
             relay: ServerId(0),
             address: RELAY,
