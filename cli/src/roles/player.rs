@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{anyhow, ensure};
-use myriad_fleet::Membership;
 use myriad_fleet::assignment::Workload;
 use myriad_fleet::http::admin::Load;
 use myriad_fleet::http::heartbeats::Heartbeats;
 use myriad_fleet::join::Heartbeat;
+use myriad_fleet::{LEASE, Membership};
 use myriad_game::Game;
 use myriad_net::tls::Credentials;
 use myriad_net::udp::XdpOptions;
@@ -89,6 +89,7 @@ fn settings(config: &Config, entry: &PlayerServer, grid: Grid) -> Settings {
     settings.posthumous = millis(netcode.posthumous_ms);
     settings.timeout = millis(netcode.timeout_ms);
     settings.reconnect_grace = millis(netcode.reconnect_grace_ms);
+    settings.lease = LEASE;
     settings.save_interval = millis(netcode.save_interval_ms);
     settings
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(500);
 
 /// A player server that is silent for longer gets no more players.
-pub const SILENCE_LIMIT: Duration = Duration::from_secs(3);
+pub const SILENCE_LIMIT: Duration = crate::LEASE;
 
 /// The most seats that the join service fills on one player server.
 pub const MAX_PLAYERS_PER_SERVER: usize = 1 << 20;
