@@ -1,6 +1,6 @@
 //! Objects and effects.
 
-use myriad_proto::{EntityId, Solid};
+use myriad_proto::{EntityId, Position, Solid};
 use myriad_world_db::{Condition, Effect, Object, Request};
 
 use super::stage::Stage;
@@ -15,6 +15,15 @@ pub(super) fn put(stage: &mut Stage, id: u64, x: f64, payload: &[u8]) {
         condition,
     };
     stage.world.router.call(stage.now, put).unwrap();
+}
+
+fn emit(stage: &mut Stage, position: Position, kind: u16, payload: Vec<u8>) {
+    let effect = Effect {
+        position,
+        kind,
+        payload,
+    };
+    stage.world.router.emit(effect).unwrap();
 }
 
 #[test]
@@ -75,15 +84,7 @@ fn each_effect_nearby_is_shown_once_in_order_even_when_packets_are_duplicated() 
     for kind in 0..600 {
         let position = at(if kind % 3 == 0 { 900.0 } else { 520.0 }, 500.0).position;
         let payload = vec![kind as u8; 32];
-        stage
-            .world
-            .router
-            .emit(Effect {
-                position,
-                kind,
-                payload,
-            })
-            .unwrap();
+        emit(&mut stage, position, kind, payload);
         // Half come singly, and the rest in one tick, which takes several chunks.
         stage.run(u64::from(kind < 300) * 3);
     }
@@ -120,15 +121,7 @@ fn effects_survive_frames_that_reach_a_relay_together() {
     stage.held_frames = Some(Vec::new());
     for kind in 0..5 {
         let (position, payload) = (at(510.0, 500.0).position, Vec::new());
-        stage
-            .world
-            .router
-            .emit(Effect {
-                position,
-                kind,
-                payload,
-            })
-            .unwrap();
+        emit(&mut stage, position, kind, payload);
         stage.run(20);
     }
     stage.run(40);
