@@ -67,6 +67,12 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// Raise it whenever the step changes. Different versions refuse each other too.
     const VERSION: u32;
 
+    /// The name and the version that count. Only a game that learns them once the process is
+    /// running, as one written in another language does, has reason to replace this.
+    fn name_and_version() -> (&'static str, u32) {
+        (Self::NAME, Self::VERSION)
+    }
+
     /// The hitboxes of each [`Pose::stance`].
     fn rig(&self) -> Result<Rig, RigError>;
 

@@ -72,9 +72,10 @@ impl<G: Game> Setup<G> {
     /// What a client of this game says at login, which it may do before it has a level.
     pub fn identity_of_game() -> GameIdentity {
         let layout = layout_hash([G::Input::FIELDS, G::State::FIELDS]);
+        let (name, version) = G::name_and_version();
         GameIdentity {
-            name: G::NAME.to_owned(),
-            version: G::VERSION,
+            name: name.to_owned(),
+            version,
             layout,
         }
     }

@@ -75,7 +75,7 @@ impl<G: Game> Record<G> {
         };
         let stored: Stored<'_, UnknownFields, EventLedger> =
             postcard::from_bytes(body).map_err(|_| RecordError::Damaged)?;
-        if stored.game != G::NAME {
+        if stored.game != G::name_and_version().0 {
             return Err(RecordError::Game(stored.game.to_owned()));
         }
         let (state, unknown) = overlay(fresh, stored.state)?;
@@ -155,7 +155,7 @@ pub(crate) fn write<G: Game>(
     out: &mut Vec<u8>,
 ) {
     let stored = Stored {
-        game: G::NAME,
+        game: G::name_and_version().0,
         level: setup.level().digest(),
         state: ById::new(state, unknown),
         last_input: ById::new(last_input, &[]),
