@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use myriad_game::Game;
-use myriad_proto::Aim;
 use myriad_proto::glam::Vec3;
+use myriad_proto::{Aim, Position};
 
 use crate::{Client, Notice};
 
@@ -27,6 +27,8 @@ pub struct Orders {
     pub may_fire: bool,
     /// Movement to copy as closely as the game allows, instead of roaming.
     pub motion: Option<Motion>,
+    /// A place to make for and stay near, instead of roaming. Its height means nothing.
+    pub destination: Option<Position>,
 }
 
 /// Plays a game through the real SDK, knowing only what a person's screen would show.

@@ -8,7 +8,7 @@ use myriad_game::level::LevelOptions;
 use myriad_proto::TickRate;
 
 use crate::flags::{defaults, parse_millis, parse_percent, parse_seconds};
-use crate::{Cells, WorldPlan};
+use crate::{Cells, Conduct, WorldPlan};
 
 /// The most players in one run.
 pub const MAX_PLAYERS: u32 = 10_000_000;
@@ -52,6 +52,9 @@ pub struct Load {
     /// Drive movement from time-shifted copies of this recording.
     #[arg(long, value_name = "FILE.csv")]
     pub trace: Option<PathBuf>,
+    /// How they play. A command sets it from its own flags.
+    #[arg(skip)]
+    pub conduct: Conduct,
     /// Add this round trip to every bot's packets.
     #[arg(long, value_name = "N", default_value = "0", value_parser = parse_millis)]
     pub rtt_ms: f64,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use myriad_client::{Bot, Client, Motion, Orders, Statistics};
+use myriad_client::{Bot, Client, Orders, Statistics};
 use myriad_game::Game;
 use myriad_proto::glam::Vec3;
 use myriad_proto::{Pose, WorldTime};
@@ -75,7 +75,7 @@ impl<B> Runner<B> {
         now: WorldTime,
         client: &mut Client<G>,
         phase: Phase,
-        motion: Option<Motion>,
+        mut orders: Orders,
         tally: &mut Tally,
     ) where
         B: Bot<G>,
@@ -86,10 +86,7 @@ impl<B> Runner<B> {
         }
         let statistics = client.statistics();
         self.mark_edges(now, phase, &statistics);
-        let mut orders = Orders::default();
         orders.dt = now.since(self.last_frame.replace(now).unwrap_or(now));
-        orders.may_fire = phase == Phase::Measure;
-        orders.motion = motion;
         let input = self.bot.think(client, &orders);
         client.input(now, &input);
         self.watch_floor(client, statistics.corrections);

@@ -41,7 +41,7 @@ fn each_role_gets_only_its_own_secrets_and_nothing_is_overwritten() {
     assert_eq!(holders("relay/ticket.key"), "authority player-server relay");
     assert_eq!(
         holders("backend/studio.key"),
-        "authority backend join-server operator"
+        "authority backend join-server load-agent operator"
     );
     assert_eq!(holders("relay/key.pem"), "relay");
     for (name, (mode, _)) in &made {

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use myriad_game::{Game, Level, Setup};
-use myriad_net::quic::{export_secret, local_address_for, quinn};
+use myriad_net::quic::{export_secret, quinn};
 use myriad_proto::WorldTime;
 use myriad_proto::packet::Secret;
 use myriad_proto::session::{
@@ -298,7 +298,7 @@ impl Link {
         if self.login.unanswered_since.is_none() && to == self.login.server {
             self.login.unanswered_since = Some(local_time());
         }
-        let local = local_address_for(to);
+        let local = self.login.dialer.endpoints.local_for(to);
         if let Some(socket) = self.sockets.iter().find(|socket| socket.local == local) {
             return socket.send(to, packet);
         }

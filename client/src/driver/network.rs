@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use myriad_game::{Game, Setup};
 use myriad_net::quic::quinn::Endpoint;
-use myriad_net::quic::{QuicError, local_address_for, login_client};
+use myriad_net::quic::{QuicError, local_address_for, login_client_at};
 use myriad_proto::token::Grant;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
@@ -34,6 +34,7 @@ struct Shared {
 #[derive(Debug)]
 pub(super) struct Endpoints {
     pub(super) runtime: Handle,
+    source: Option<IpAddr>,
     by_local: Mutex<BTreeMap<SocketAddr, Endpoint>>,
 }
 
@@ -50,17 +51,31 @@ impl Network {
                 tokio::time::sleep(GOODBYE_TIME).await;
             });
         })?;
-        Ok(Self::with(handle, Some((stop, thread))))
+        Ok(Self::with(handle, None, Some((stop, thread))))
     }
 
     /// On a tokio runtime that the program already has, with I/O and timers enabled.
     pub fn on(runtime: Handle) -> Self {
-        Self::with(runtime, None)
+        Self::with(runtime, None, None)
     }
 
-    fn with(runtime: Handle, thread: Option<(oneshot::Sender<()>, JoinHandle<()>)>) -> Self {
+    /// As [`on`](Self::on), but what goes to a server of `source`'s family leaves from `source`,
+    /// which must be an address of this host.
+    pub fn from_source(runtime: Handle, source: IpAddr) -> Self {
+        Self::with(runtime, Some(source), None)
+    }
+
+    fn with(
+        runtime: Handle,
+        source: Option<IpAddr>,
+        thread: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+    ) -> Self {
         let by_local = Mutex::default();
-        let endpoints = Arc::new(Endpoints { runtime, by_local });
+        let endpoints = Arc::new(Endpoints {
+            runtime,
+            source,
+            by_local,
+        });
         Self(Arc::new(Shared { endpoints, thread }))
     }
 
@@ -79,17 +94,23 @@ impl Network {
 }
 
 impl Endpoints {
+    /// The address to bind, with port zero, in order to reach `remote`.
+    pub(super) fn local_for(&self, remote: SocketAddr) -> SocketAddr {
+        let source = self.source.filter(|ip| ip.is_ipv4() == remote.is_ipv4());
+        source.map_or(local_address_for(remote), |ip| (ip, 0).into())
+    }
+
     /// The one that can reach `server`.
     pub(super) fn get(&self, server: SocketAddr) -> Result<Endpoint, QuicError> {
         let mut endpoints = self.by_local.lock().unwrap_or_else(PoisonError::into_inner);
-        let local = local_address_for(server);
+        let local = self.local_for(server);
         if let Some(endpoint) = endpoints.get(&local) {
             return Ok(endpoint.clone());
         }
         let _context = self.runtime.enter();
         Ok(endpoints
             .entry(local)
-            .or_insert(login_client(server)?)
+            .or_insert(login_client_at(local)?)
             .clone())
     }
 }

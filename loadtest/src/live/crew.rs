@@ -22,6 +22,7 @@ use super::player::{Player, Resumed, TIMEOUT};
 use super::{LiveReport, Test};
 use crate::impairment::Impairment;
 use crate::runner::Phase;
+use crate::script::Script;
 use crate::tally::Tally;
 
 const SLOT: Duration = Duration::from_millis(1);
@@ -182,6 +183,7 @@ struct Crew<G: Game, B> {
     progress: Arc<Progress>,
     members: Vec<Member<G, B>>,
     lobby: Lobby,
+    script: Script,
     score: Score,
 }
 
@@ -202,6 +204,7 @@ impl<G: Game, B: Bot<G>> Crew<G, B> {
         let players = members.iter().map(|member| test.player(member.bot));
         let lobby = Lobby::new(test.join.clone(), players.enumerate());
         Self {
+            script: Script::new(test.load.conduct, test.trace.clone(), setup.level()),
             test,
             setup,
             progress,
@@ -271,12 +274,9 @@ impl<G: Game, B: Bot<G>> Crew<G, B> {
                 continue;
             };
             let was_playing = player.is_playing();
-            let motion = self
-                .test
-                .trace
-                .as_ref()
-                .map(|trace| trace.motion(member.bot.into(), Duration::from_millis(slot)));
-            let outcome = player.frame(phase, motion, &mut self.score.tally);
+            let elapsed = Duration::from_millis(slot);
+            let orders = self.script.orders(phase, member.bot.into(), elapsed);
+            let outcome = player.frame(phase, orders, &mut self.score.tally);
             if player.is_playing() && !was_playing {
                 self.progress.playing.fetch_add(1, Relaxed);
                 self.progress

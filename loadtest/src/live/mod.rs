@@ -1,11 +1,13 @@
 //! A load test on real sockets: bots on the SDK, against a running cluster.
 
+mod capacity;
 mod crew;
 mod line;
 mod lobby;
 mod player;
 mod report;
 mod scrape;
+mod timeline;
 mod watch;
 
 use std::net::SocketAddr;
@@ -27,8 +29,10 @@ use tokio::time::sleep;
 use crate::impairment::Impairment;
 use crate::runner::Phase;
 use crate::{Load, Trace};
+pub use capacity::{Capacity, Trial};
 use crew::Crews;
 pub use report::{LiveReport, ServerReport};
+pub use timeline::{Percentiles, Point, Stage, Usage};
 use watch::Watch;
 
 /// Time for clocks to settle and views to fill, between the last join and the window.

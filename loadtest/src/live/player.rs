@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use myriad_client::driver::{Arrival, Link, local_time};
-use myriad_client::{Bot, Client, ClientError, Motion, Options, Relink};
+use myriad_client::{Bot, Client, ClientError, Options, Orders, Relink};
 use myriad_game::{Game, Setup};
 use myriad_proto::WorldTime;
 use myriad_proto::limits::MAX_PACKET_BYTES;
@@ -88,7 +88,7 @@ impl<G: Game, B: Bot<G>> Player<G, B> {
     pub(super) fn frame(
         &mut self,
         phase: Phase,
-        motion: Option<Motion>,
+        orders: Orders,
         tally: &mut Tally,
     ) -> Result<Option<Resumed>, DisconnectReason> {
         self.collect(tally)?;
@@ -107,7 +107,7 @@ impl<G: Game, B: Bot<G>> Player<G, B> {
         (timed_out.filter(|_| self.link.relinking().is_none())).map_or(Ok(()), Err)?;
         let resumed = self.notice_progress();
         self.runner
-            .frame(now, &mut self.client, phase, motion, tally);
+            .frame(now, &mut self.client, phase, orders, tally);
         let mut packet = [0; MAX_PACKET_BYTES];
         while let Some((to, length)) = self.client.poll_transmit(now, &mut packet) {
             self.up.push(

@@ -6,6 +6,7 @@ use std::fmt;
 use myriad_fleet::join::ServerStatus;
 use serde::Serialize;
 
+use super::{Capacity, Percentiles, Point};
 use crate::{Objectives, Report};
 
 /// The shared keys, and those that only real processes have.
@@ -38,6 +39,21 @@ pub struct LiveReport {
     pub servers_died: Vec<String>,
     /// Each server that was watched.
     pub servers: Vec<ServerReport>,
+    /// The scenarios, as `--scenario` takes them.
+    pub scenario: String,
+    /// From when an input was due to the state after it, over the window.
+    pub input_to_state_ms: Option<Percentiles>,
+    /// From when a login was due to the bot's first state, over the whole run.
+    pub login_ms: Option<Percentiles>,
+    /// From when a bot's frame was due to when it ran, over the window.
+    pub generator_lag_ms: Option<Percentiles>,
+    /// Too many frames ran late, so the run says little about the servers.
+    pub generator_fell_behind: bool,
+    /// With `--find-capacity`, the search. All else is then of its best trial, or else its last.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub capacity: Option<Capacity>,
+    /// The ramp and the window, in at most a few thousand points.
+    pub timeline: Vec<Point>,
 }
 
 /// How one server fared.

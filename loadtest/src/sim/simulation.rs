@@ -27,6 +27,7 @@ use super::view_error::ViewError;
 use super::{SimError, SimOptions};
 use crate::impairment::Impairment;
 use crate::runner::{Phase, Runner};
+use crate::script::Script;
 use crate::tally::Tally;
 use crate::{Load, Trace, World};
 
@@ -78,7 +79,7 @@ pub(super) struct Simulation<G: Game, B> {
     pub(super) view_delay: ViewDelay,
     pub(super) view_error: ViewError,
     pub(super) tap: Option<Tap>,
-    trace: Option<Trace>,
+    script: Script,
     by_connection: FxHashMap<ConnectionId, usize>,
     rng: ChaCha8Rng,
 }
@@ -92,6 +93,7 @@ impl<G: Game, B: Bot<G>> Simulation<G, B> {
     ) -> Result<Self, SimError> {
         let mut rng = ChaCha8Rng::seed_from_u64(options.seed);
         let players = load.players as usize;
+        let trace = load.trace.as_deref().map(Trace::load).transpose()?;
         let mut simulation = Self {
             setup: setup.clone(),
             load: load.clone(),
@@ -111,7 +113,7 @@ impl<G: Game, B: Bot<G>> Simulation<G, B> {
             view_delay: ViewDelay::new(players),
             view_error: ViewError::new(players),
             tap: None,
-            trace: load.trace.as_deref().map(Trace::load).transpose()?,
+            script: Script::new(load.conduct, trace.map(Arc::new), setup.level()),
             by_connection: FxHashMap::default(),
             rng,
         };
@@ -352,11 +354,8 @@ impl<G: Game, B: Bot<G>> Simulation<G, B> {
             return self.end_session(index, Duration::ZERO);
         }
         let made_before = client.statistics().inputs_made;
-        let motion = self
-            .trace
-            .as_ref()
-            .map(|trace| trace.motion(index as u64, now.since(START)));
-        runner.frame(local, client, self.phase, motion, &mut self.tally);
+        let orders = (self.script).orders(self.phase, index as u64, now.since(START));
+        runner.frame(local, client, self.phase, orders, &mut self.tally);
         household.has_played |= client.is_playing();
         for made in made_before..client.statistics().inputs_made {
             self.view_delay

@@ -72,7 +72,12 @@ fn listen(address: SocketAddr, tls: rustls::ServerConfig) -> Result<Endpoint, Qu
 
 /// An endpoint from which any number of clients can log in to servers of `server`'s address family.
 pub fn login_client(server: SocketAddr) -> Result<Endpoint, QuicError> {
-    super::bind(super::local_address_for(server), None)
+    login_client_at(super::local_address_for(server))
+}
+
+/// The same, from a chosen `local` address.
+pub fn login_client_at(local: SocketAddr) -> Result<Endpoint, QuicError> {
+    super::bind(local, None)
 }
 
 /// Connects to the player server that holds the key of the certificate with this hash. The client

@@ -20,7 +20,7 @@ use crate::tls::{Exposed, SUITE_FITS};
 
 pub use cluster::{cluster_client, cluster_server, connect_cluster};
 pub use links::{LinkEvent, Links, MAX_LINK_MESSAGE_BYTES};
-pub use login::{connect_login, export_secret, login_client, login_server};
+pub use login::{connect_login, export_secret, login_client, login_client_at, login_server};
 pub use messages::{MessageError, MessageReader, frame_message, write_message};
 pub use quinn;
 

@@ -64,7 +64,7 @@ impl KeyFiles {
             Role::JoinServer => &[TOKEN_KEY, STUDIO_KEY],
             Role::PlayerServer => &[TOKEN_PUBLIC, TICKET_KEY],
             Role::Relay => &[TICKET_KEY],
-            Role::Operator | Role::Backend => &[STUDIO_KEY],
+            Role::Operator | Role::Backend | Role::LoadAgent => &[STUDIO_KEY],
             _ => &[],
         };
         std::iter::once(AUTHORITIES)

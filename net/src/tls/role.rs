@@ -35,11 +35,13 @@ pub enum Role {
     Etcd,
     /// A PostgreSQL server, which may do nothing in Myriad.
     Postgres,
+    /// Runs bots for an operator's load test, and asks for their grants.
+    LoadAgent,
 }
 
 impl Role {
     /// Every role.
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::JoinServer,
         Self::PlayerServer,
         Self::WorldServer,
@@ -50,6 +52,7 @@ impl Role {
         Self::Backend,
         Self::Etcd,
         Self::Postgres,
+        Self::LoadAgent,
     ];
 
     /// Myriad's own servers.
@@ -68,6 +71,7 @@ impl Role {
             Self::Backend => "backend",
             Self::Etcd => "etcd",
             Self::Postgres => "postgres",
+            Self::LoadAgent => "load-agent",
         }
     }
 

@@ -4,8 +4,8 @@ use myriad_client::Motion;
 use myriad_game::Level;
 use myriad_game::level::Probe;
 use myriad_game::movement::{Body, Controls};
-use myriad_proto::Aim;
 use myriad_proto::glam::Vec3;
+use myriad_proto::{Aim, Position};
 use rand::Rng;
 
 use crate::TUNING;
@@ -14,6 +14,8 @@ use crate::TUNING;
 const GLANCE_SECONDS: f32 = 0.1;
 /// Further than it runs between two glances and then needs to stop.
 const LOOK_AHEAD_METRES: f32 = 2.5;
+/// Within this distance of its destination, it mills about.
+const ARRIVED_METRES: f32 = 8.0;
 /// Rising faster than this, a recorded person has jumped rather than climbed.
 const JUMP_METRES_PER_SECOND: f32 = 4.0;
 
@@ -63,6 +65,7 @@ impl Legs {
         &mut self,
         level: &Level,
         body: &Body,
+        destination: Option<Position>,
         seconds: f32,
         rng: &mut impl Rng,
     ) -> Gait {
@@ -75,8 +78,12 @@ impl Legs {
         self.gait.jump = rng.random_bool(0.03);
         let stuck = body.grounded && body.velocity().length() < 1.0;
         if stuck || self.until_whim <= 0.0 {
+            // A dash in any direction is what takes it round a wall.
+            let way = destination
+                .map(|place| place.relative_to(body.centre(&TUNING)).with_y(0.0))
+                .filter(|way| !stuck && way.length() > ARRIVED_METRES);
             self.head(Aim {
-                yaw: rng.random(),
+                yaw: way.map_or_else(|| rng.random(), |way| Aim::along(way).yaw),
                 pitch: rng.random_range(-1500..1500),
             });
             self.gait.crouch = rng.random_bool(0.1);

@@ -38,9 +38,13 @@ impl Bot<Shooter> for ShooterBot {
         let (state, seconds) = (client.state(), orders.dt.as_secs_f32());
         let gait = match orders.motion {
             Some(motion) => legs::Gait::copying(motion),
-            None => self
-                .legs
-                .roam(client.setup().level(), &state.body, seconds, &mut self.rng),
+            None => self.legs.roam(
+                client.setup().level(),
+                &state.body,
+                orders.destination,
+                seconds,
+                &mut self.rng,
+            ),
         };
         let armed = orders.may_fire && state.health > 0;
         let target = armed
