@@ -28,6 +28,7 @@ pub mod driver;
 mod options;
 mod pacing;
 mod prediction;
+pub mod recording;
 mod sender;
 mod shots;
 mod smoothing;

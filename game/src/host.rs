@@ -74,6 +74,8 @@ pub struct Caller {
     pub epoch: Cell<Epoch>,
     /// While it is dead, the time from which it can do no damage.
     pub harmless_from: Cell<Option<WorldTime>>,
+    /// Whether its client is to be told how each shot was judged.
+    pub is_audited: Cell<bool>,
     pub(crate) claims: Box<[u8]>,
     pub(crate) calls: Cell<u32>,
     tasks: RefCell<Slab<AbortHandle>>,
@@ -86,6 +88,7 @@ impl Caller {
             player,
             epoch: Cell::new(epoch),
             harmless_from: Cell::new(None),
+            is_audited: Cell::new(false),
             claims: claims.into(),
             calls: Cell::new(0),
             tasks: RefCell::default(),
@@ -168,6 +171,7 @@ impl<G: Game> Tasks<G> {
             caller: caller.clone(),
             input,
             seen: When::Now,
+            owes_verdict: Cell::new(false),
         };
         // A panic in one player's game code must not take down everyone else on the worker.
         let task = Abortable::new(
@@ -223,7 +227,10 @@ async fn perform<G: Game>(world: World<G>, work: Work<G>) -> Result<(), ActionEr
     let shared = world.shared.clone();
     let game = shared.setup.game();
     match work {
-        Work::Act(action, seen) => game.act(World { seen, ..world }, action).await,
+        Work::Act(action, seen) => {
+            (world.owes_verdict).set(world.caller.is_audited.get() && game.shot(&action).is_some());
+            game.act(World { seen, ..world }, action).await
+        }
         Work::Message(message) => game.on_message(world, message).await,
         Work::Join => game.on_join(world).await,
         Work::Spawn(state) => game.on_spawn(world, state).await,

@@ -1,16 +1,17 @@
 //! The handle through which server-side game code reaches the world.
 
+use std::cell::Cell;
 use std::num::NonZeroU16;
 use std::rc::Rc;
 use std::time::Duration;
 
 use futures_channel::oneshot;
 use myriad_proto::fields::Value;
-use myriad_proto::session::{MAX_MESSAGE_BYTES, ServerMessage};
+use myriad_proto::session::{Finding, Impact, MAX_MESSAGE_BYTES, ServerMessage, Verdict};
 use myriad_proto::{EntityId, EventKey, InputNumber, Position, Ray, WorldTime};
 use myriad_world_db::{
-    Answer, Condition, Effect, Error, Event, Filter, Hit, Object, Query, Record, Request, Version,
-    When,
+    Answer, Condition, Effect, EntityKind, Error, Event, Filter, Hit, Object, Query, Record,
+    Request, Version, When,
 };
 
 use crate::host::{Caller, Command, Shared};
@@ -34,6 +35,8 @@ pub struct World<G: Game> {
     pub(crate) caller: Rc<Caller>,
     pub(crate) input: InputNumber,
     pub(crate) seen: When,
+    /// Whether the next ray is an audited shot's. Any other could show a client what it may not see.
+    pub(crate) owes_verdict: Cell<bool>,
 }
 
 impl<G: Game> World<G> {
@@ -122,10 +125,38 @@ impl<G: Game> World<G> {
     /// The level blocks the ray.
     pub async fn raycast(&self, ray: Ray) -> Result<Option<Hit>, ActionError> {
         ray.validate().map_err(Error::from)?;
-        let query = Query::raycast(self.setup().clip(ray))
-            .at(self.seen)
-            .ignoring(self.player());
-        Ok(self.call(query).await?.into_hit()?)
+        let (ray, owes_verdict) = (self.setup().clip(ray), self.owes_verdict.take());
+        let query = Query::raycast(ray).at(self.seen).ignoring(self.player());
+        let found = (self.call(query).await).and_then(|answer| Ok(answer.into_hit()?));
+        if owes_verdict {
+            self.send_verdict(ray, &found);
+        }
+        found
+    }
+
+    #[cold]
+    fn send_verdict(&self, ray: Ray, found: &Result<Option<Hit>, ActionError>) {
+        let (When::Moment(moment), true) = (self.seen, self.caller.is_audited.get()) else {
+            return;
+        };
+        let impact = |hit: &Hit| Impact {
+            id: hit.id,
+            pose: hit.pose,
+            hitbox: hit.hitbox,
+            distance: hit.distance,
+        };
+        let finding = match found {
+            Ok(Some(hit)) if hit.kind == EntityKind::Player => Finding::Player(impact(hit)),
+            Ok(Some(hit)) => Finding::Object(impact(hit)),
+            Ok(None) => Finding::Miss,
+            Err(_) => Finding::Failed,
+        };
+        self.command(Command::Send(ServerMessage::Verdict(Box::new(Verdict {
+            input: self.input,
+            moment,
+            ray,
+            finding,
+        }))));
     }
 
     /// Damages a player, wherever it is served, exactly once. After [`Error::Unknown`] it may

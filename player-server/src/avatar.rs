@@ -8,11 +8,12 @@ use myriad_game::{Cause, DAMAGE_EVENT, Damage, Game, Injury, Setup};
 use myriad_proto::fields::Value;
 use myriad_proto::glam::Vec3;
 use myriad_proto::limits::{MAX_EVENT_BYTES, MAX_SHALLOW_BYTES};
-use myriad_proto::session::{InputRecord, RewindWindow, RoundTrip};
+use myriad_proto::session::{InputRecord, Origin, RewindWindow, RoundTrip};
 use myriad_proto::{Epoch, InputNumber, Moment, Pose, WorldTime};
 use myriad_world_db::{Delivery, EventLedger, Outcome, Presence, When};
 
 use crate::Entry;
+use crate::audit::Audit;
 use crate::record::{self, Notes, Record, UnknownFields};
 use crate::stamp::Stamper;
 use crate::time_budget::TimeBudget;
@@ -45,6 +46,8 @@ pub(crate) struct Avatar<G: Game> {
     first_epoch: Epoch,
     ledger: EventLedger,
     unknown_fields: UnknownFields,
+    /// Only while its client records.
+    pub(crate) audit: Option<Box<Audit>>,
 }
 
 impl<G: Game> Avatar<G> {
@@ -72,6 +75,7 @@ impl<G: Game> Avatar<G> {
             caller,
             ledger: EventLedger::default(),
             unknown_fields: UnknownFields::new(),
+            audit: None,
         };
         let record = record.map(|bytes| Record::read(bytes, state).expect("the gate has read it"));
         let moved_at = record.as_ref().and_then(|record| record.notes.moved_at);
@@ -130,6 +134,13 @@ impl<G: Game> Avatar<G> {
         self.unattended = true;
     }
 
+    /// Starts an audit, or ends one and drops what has not been sent.
+    #[cold]
+    pub(crate) fn set_audited(&mut self, is_audited: bool) {
+        self.audit = is_audited.then(|| Audit::new(&self.state));
+        self.caller.is_audited.set(is_audited);
+    }
+
     /// Applies a client's input, whose time has been spent.
     #[inline]
     pub(crate) fn step(
@@ -140,6 +151,9 @@ impl<G: Game> Avatar<G> {
         round_trip: RoundTrip,
         services: &mut Services<G>,
     ) {
+        if let (Some(audit), Some(number)) = (&mut self.audit, number) {
+            audit.before_input(number, &self.state);
+        }
         for action in services
             .setup
             .step(&mut self.state, &record.input, record.dt)
@@ -153,6 +167,11 @@ impl<G: Game> Avatar<G> {
                 number.unwrap_or_default(),
                 Work::Act(action, seen),
             );
+        }
+        match (&mut self.audit, number) {
+            (None, _) => {}
+            (Some(audit), Some(_)) => audit.after_input(&self.state),
+            (Some(audit), None) => audit.change(Origin::Idle, &self.state),
         }
         self.last_input = record.input;
         self.notice_life(now, services);
@@ -221,6 +240,7 @@ impl<G: Game> Avatar<G> {
     pub(crate) fn change(
         &mut self,
         now: WorldTime,
+        origin: Origin,
         services: &mut Services<G>,
         change: impl FnOnce(&G, &mut G::State),
     ) {
@@ -229,6 +249,9 @@ impl<G: Game> Avatar<G> {
         if changed != self.state {
             self.state = changed;
             self.revision = self.revision.wrapping_add(1);
+            if let Some(audit) = &mut self.audit {
+                audit.change(origin, &self.state);
+            }
             self.notice_life(now, services);
         }
     }
@@ -258,15 +281,19 @@ impl<G: Game> Avatar<G> {
         let (event, mut reply) = (&delivery.event, Vec::new());
         let cause = Cause::new(event.key.caller, delivery.blast);
         if event.kind != DAMAGE_EVENT {
-            self.change(now, services, |game, state| {
+            let origin = Origin::Event(cause.source, event.kind);
+            self.change(now, origin, services, |game, state| {
                 reply = game.take_event(state, event.kind, &event.payload, cause)
             });
             reply.truncate(MAX_EVENT_BYTES);
         } else if let Some(damage) = Damage::unpack(&event.payload) {
             reply.resize(Injury::BYTES, 0);
-            self.change(now, services, |game, state| {
-                game.take_damage(state, damage, cause).pack(&mut reply)
-            });
+            self.change(
+                now,
+                Origin::Damage(cause.source),
+                services,
+                |game, state| game.take_damage(state, damage, cause).pack(&mut reply),
+            );
             services.counters.damage_applied += 1;
             services.counters.damage_from_other_servers +=
                 u64::from(delivery.origin != services.settings.id);

@@ -13,6 +13,7 @@
 //! # Ok::<(), myriad_proto::GridError>(())
 //! ```
 
+mod audit;
 mod avatar;
 mod connection;
 mod counters;

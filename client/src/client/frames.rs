@@ -23,6 +23,9 @@ impl<G: Game> Client<G> {
                 view.advance(now);
             });
         }
+        if self.is_recording() {
+            self.record_frame(now);
+        }
     }
 
     /// Offers this frame's controls, and returns the actions that they are predicted to start.
@@ -72,12 +75,13 @@ impl<G: Game> Client<G> {
         };
         let number = InputNumber(self.prediction.numbers().end);
         let seen = self.sight(number, &actions);
+        let input = *input;
+        let record = InputRecord { dt, seen, input };
+        if self.is_recording() {
+            self.record_input(number, &record, &after, &actions);
+        }
         self.prediction.push(Pending {
-            record: InputRecord {
-                dt,
-                seen,
-                input: *input,
-            },
+            record,
             made_at: now,
             after,
         });

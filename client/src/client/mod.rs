@@ -2,6 +2,7 @@
 
 mod frames;
 mod packets;
+mod recording;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use myriad_proto::{EntityId, Pose, WorldTime};
 use crate::clock::Clock;
 use crate::pacing::{Cadence, InputClock};
 use crate::prediction::Prediction;
+use crate::recording::{Record, Recorder};
 use crate::sender::Sender;
 use crate::shots::Shots;
 use crate::smoothing::Smoothing;
@@ -110,6 +112,7 @@ pub struct Client<G: Game> {
     shots: Shots,
     meter: Meter,
     statistics: Statistics,
+    recorder: Option<Box<Recorder>>,
 }
 
 impl<G: Game> Client<G> {
@@ -164,16 +167,20 @@ impl<G: Game> Client<G> {
             shots: Shots::default(),
             meter: Meter::new(now),
             statistics: Statistics::default(),
+            recorder: None,
             setup,
         })
     }
 
-    /// Carries on the view of `earlier`, the same player's client at another server, and shows its
-    /// state until this one's server sends one. Both must use one clock.
+    /// Carries on the view and any recording of `earlier`, the same player's client at another
+    /// server, and shows its state until this one's server sends one. Both must use one clock.
     pub fn take_over(&mut self, earlier: &mut Self) {
         (self.provisional, self.camera) = (Some(*earlier.state()), earlier.camera);
         if let (Some(view), Some(earlier)) = (&mut self.view, &mut earlier.view) {
             view.take_over(earlier);
+        }
+        if let Some(recorder) = earlier.recorder.take() {
+            self.recorder.insert(recorder).record(&Record::Relinked);
         }
     }
 
@@ -254,6 +261,9 @@ impl<G: Game> Client<G> {
 
     /// Takes a reliable message from the server.
     pub fn handle_message(&mut self, message: ServerMessage) -> Option<Notice> {
+        if let Some(recorder) = &mut self.recorder {
+            recorder.message(&message);
+        }
         match message {
             ServerMessage::Game(bytes) => Some(Notice::Message(bytes)),
             ServerMessage::RuleBook(version) => Some(Notice::RuleBook(version)),

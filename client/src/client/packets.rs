@@ -168,6 +168,7 @@ impl<G: Game> Client<G> {
                 .as_ref()
                 .map(|view| view.wish().to_bytes())
                 .unwrap_or_default(),
+            audit: self.is_recording(),
         };
         Some(match self.seat {
             Seat::Player => self.write_inputs(status, numbers, body),

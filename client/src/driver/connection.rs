@@ -7,7 +7,8 @@ use myriad_proto::WorldTime;
 use myriad_proto::limits::MAX_PACKET_BYTES;
 use myriad_proto::session::{DisconnectReason, RuleBook, RuleBookVersion};
 
-use super::{Arrival, Link, SendError, local_time};
+use super::{Arrival, ClosingFile, Link, RecordingFile, SendError, local_time};
+use crate::recording::RecordingOptions;
 use crate::{Client, ClientError, Notice, Options, Relink};
 
 /// A player's or a spectator's connection. Each frame, [`poll`](Self::poll) until it returns
@@ -27,6 +28,7 @@ pub struct Connection<G: Game> {
     /// The version last announced, until it has arrived.
     wanted_book: Option<RuleBookVersion>,
     ended: Option<DisconnectReason>,
+    recording: Option<Box<RecordingFile>>,
 }
 
 impl<G: Game> Connection<G> {
@@ -43,6 +45,7 @@ impl<G: Game> Connection<G> {
             rule_book: None,
             wanted_book: None,
             ended: None,
+            recording: None,
         })
     }
 
@@ -53,6 +56,7 @@ impl<G: Game> Connection<G> {
         let mut fresh = Self::new(link, setup, options)?;
         fresh.client.take_over(&mut self.client);
         fresh.rule_book = self.rule_book.take();
+        fresh.recording = self.recording.take();
         *self = fresh;
         Ok(())
     }
@@ -134,7 +138,24 @@ impl<G: Game> Connection<G> {
             // The core repeats what is lost, and times out if everything is.
             let _ = self.link.send(to, &packet[..length]);
         }
+        if let Some(file) = &mut self.recording {
+            file.drain(&mut self.client);
+        }
         actions
+    }
+
+    /// Starts a [recording](crate::recording), and stops any other. If the file fails,
+    /// [`Client::is_recording`] turns false, and stopping gives the reason.
+    pub fn record(&mut self, file: RecordingFile, options: RecordingOptions) {
+        self.stop_recording();
+        (self.client).start_recording(local_time(), self.link.welcome(), options);
+        self.recording = Some(Box::new(file));
+    }
+
+    /// Ends the recording, if there is one. [Wait](ClosingFile::wait) for it before the process
+    /// exits.
+    pub fn stop_recording(&mut self) -> Option<ClosingFile> {
+        Some(self.recording.take()?.stop(&mut self.client))
     }
 
     /// Why it is on its way to another server, if it is.
@@ -169,6 +190,7 @@ impl<G: Game> Connection<G> {
 
     /// Takes the player out of the world. Reliable messages still on their way may be lost.
     pub fn leave(mut self) {
+        self.stop_recording();
         self.link.close(DisconnectReason::Left);
     }
 }

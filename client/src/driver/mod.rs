@@ -28,6 +28,7 @@ mod connection;
 mod link;
 mod login;
 mod network;
+mod recording_file;
 mod reliable;
 mod succession;
 mod udp;
@@ -41,6 +42,7 @@ pub use connection::Connection;
 pub use link::{Arrival, Link, MAX_UNSENT_MESSAGES, SendError};
 pub use login::{LOGIN_TIMEOUT, LoggingIn, LoginError};
 pub use network::Network;
+pub use recording_file::{ClosingFile, RecordingFile};
 pub use succession::{GrantError, REJOIN_TIMEOUT};
 
 /// The clock that the driver gives to [`Client`](crate::Client). It is this process's own, so

@@ -47,10 +47,11 @@ enum Outgoing {
 
 fn weight(message: &ServerMessage) -> usize {
     size_of::<Outgoing>()
-        + if let ServerMessage::Game(bytes) = message {
-            bytes.len()
-        } else {
-            0
+        + match message {
+            ServerMessage::Game(bytes) => bytes.len(),
+            ServerMessage::Stretch(it) => it.state.len() + size_of_val(&*it.checksums),
+            ServerMessage::Verdict(verdict) => size_of_val(&**verdict),
+            _ => 0,
         }
 }
 

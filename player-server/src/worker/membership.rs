@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use myriad_game::Game;
 use myriad_game::host::Caller;
-use myriad_proto::session::DisconnectReason;
+use myriad_proto::session::{DisconnectReason, ServerMessage};
 use myriad_proto::ticket::Holder;
 use myriad_proto::token::Seat;
 use myriad_proto::{ConnectionId, WorldTime};
 
 use super::{Exit, Output, Player, Worker};
+use crate::audit::AUDIT_INTERVAL;
 use crate::avatar::{Avatar, IDLE_STEP};
 use crate::connection::Connection;
 use crate::gate::Past;
@@ -102,11 +103,32 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
     }
 
     pub(super) fn close(&mut self, slot: usize, reason: DisconnectReason) {
+        if self.send_audit(slot)
+            && let Some(avatar) = &mut self.players[slot].avatar
+        {
+            avatar.set_audited(false);
+        }
         if let Some(connection) = self.players[slot].connection.take() {
             let id = connection.channel.connection();
             self.by_connection.remove(&id);
             self.report_disconnect(id, reason);
         }
+    }
+
+    /// Sends what has happened to a player whose client records. Returns whether it does.
+    #[inline]
+    fn send_audit(&mut self, slot: usize) -> bool {
+        let player = &mut self.players[slot];
+        let (Some(avatar), Some(connection)) = (&mut player.avatar, &player.connection) else {
+            return false;
+        };
+        let Some(audit) = &mut avatar.audit else {
+            return false;
+        };
+        let to = connection.channel.connection();
+        let message = |stretch| Output::Message(to, ServerMessage::Stretch(Box::new(stretch)));
+        self.outputs.extend(audit.drain(&avatar.state).map(message));
+        true
     }
 
     fn report_disconnect(&mut self, connection: ConnectionId, reason: DisconnectReason) {
@@ -162,8 +184,11 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
             let wait = if avatar.unattended { IDLE_STEP } else { grace };
             self.due[slot] = end.min(avatar.budget.stepped_until() + wait);
         }
+        if self.send_audit(slot) {
+            self.due[slot] = self.due[slot].min(now + AUDIT_INTERVAL);
+        }
         if end <= now {
-            match player
+            match self.players[slot]
                 .connection
                 .as_ref()
                 .map(|connection| connection.channel.connection())

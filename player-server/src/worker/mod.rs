@@ -32,7 +32,7 @@ pub(crate) use departures::Exit;
 const TRANSIT: Duration = Duration::from_millis(3);
 
 /// What a worker has for its driver, beside packets.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Output {
     /// A reliable message for a client.

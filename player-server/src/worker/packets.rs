@@ -65,6 +65,9 @@ impl<G: Game, A: Copy + PartialEq> Player<G, A> {
                 },
                 Some(avatar),
             ) => {
+                if status.audit != avatar.audit.is_some() && opened.is_newest {
+                    avatar.set_audited(status.audit);
+                }
                 connection.apply_inputs(now, range, chain, avatar, services)?;
                 (status, None)
             }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use myriad_game::host::{Caller, Command, Reply};
 use myriad_game::{DAMAGE_EVENT, Game};
-use myriad_proto::session::DisconnectReason;
+use myriad_proto::session::{DisconnectReason, Origin};
 use myriad_proto::{Epoch, WorldTime};
 use myriad_world_db::{Answer, Error, Outcome, Request};
 
@@ -100,7 +100,7 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
             }
             (Command::Update(update), Some(slot)) => {
                 if let Some(avatar) = &mut self.players[slot].avatar {
-                    avatar.change(now, &mut self.services, |game, state| {
+                    avatar.change(now, Origin::Update, &mut self.services, |game, state| {
                         game.update(state, update)
                     });
                 }

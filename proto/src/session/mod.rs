@@ -3,6 +3,7 @@
 //! [`Uplink`] and [`Downlink`] are the bodies of sealed UDP packets. Login and reliable messages
 //! travel over QUIC, encoded with postcard.
 
+mod audit;
 mod downlink;
 mod input_chain;
 mod reliable;
@@ -11,6 +12,7 @@ mod round_trip;
 mod state_delta;
 mod uplink;
 
+pub use audit::{Finding, Impact, Origin, Stretch, Verdict, state_checksum};
 pub use downlink::{Downlink, Progress};
 pub use input_chain::{InputChain, InputRecord, MAX_DT, MAX_INPUTS_PER_PACKET, MIN_DT};
 pub use reliable::{

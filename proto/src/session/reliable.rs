@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Stretch, Verdict};
 use crate::fields::Schema;
 use crate::snapshot::ViewSettings;
 use crate::terms::Versions;
@@ -232,7 +233,7 @@ pub enum ClientMessage {
 }
 
 /// A reliable message from a player server.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum ServerMessage {
     /// The game's own, of at most [`MAX_MESSAGE_BYTES`].
@@ -249,6 +250,10 @@ pub enum ServerMessage {
     RuleBook(RuleBookVersion),
     /// This server is going down, and the client should log in with this grant.
     Move(Box<Grant>),
+    /// In an [audit](super::Status::audit), what the server did to the player's state.
+    Stretch(Box<Stretch>),
+    /// In an audit, how the server judged a shot.
+    Verdict(Box<Verdict>),
 }
 
 /// The SHA-256 of a rule book, so the same book has the same version on every server.

@@ -13,6 +13,7 @@ pub const WISH_BYTES: usize = 8;
 const INPUTS: u8 = 0;
 const WATCH: u8 = 1;
 const RESPONSE: u8 = 2;
+const AUDITED_INPUTS: u8 = 3;
 
 /// What a client reports in every packet that expects a reply.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -25,15 +26,19 @@ pub struct Status {
     pub echo: u32,
     /// The view that it wants, which only the ticket issuer reads.
     pub wish: [u8; WISH_BYTES],
+    /// Whether a player is recording, and wants each [`Stretch`](super::Stretch) and
+    /// [`Verdict`](super::Verdict). It travels in the body's type.
+    pub audit: bool,
 }
 
 impl Status {
-    fn read(body: &mut &[u8]) -> Result<Self, Rejection> {
+    fn read(body: &mut &[u8], audit: bool) -> Result<Self, Rejection> {
         let mut status = Self {
             state_version: body.try_get_u32_le()?,
             sent_at: body.try_get_u32_le()?,
             echo: body.try_get_u32_le()?,
             wish: [0; WISH_BYTES],
+            audit,
         };
         body.try_copy_to_slice(&mut status.wish)?;
         Ok(status)
@@ -86,8 +91,8 @@ impl<'a> Uplink<'a> {
     #[inline]
     pub fn read(mut body: &'a [u8]) -> Result<Self, Rejection> {
         match body.try_get_u8()? {
-            INPUTS => {
-                let status = Status::read(&mut body)?;
+            kind @ (INPUTS | AUDITED_INPUTS) => {
+                let status = Status::read(&mut body, kind == AUDITED_INPUTS)?;
                 let range = InputRange {
                     head: body.try_get_u16_le()?,
                     end: body.try_get_u16_le()?,
@@ -103,7 +108,7 @@ impl<'a> Uplink<'a> {
                 })
             }
             WATCH => Ok(Self::Watch {
-                status: Status::read(&mut body)?,
+                status: Status::read(&mut body, false)?,
                 position: Position::unpack(body).ok_or(Rejection::Malformed)?,
             }),
             RESPONSE => Ok(Self::Response(body.try_get_u64_le()?)),
@@ -122,7 +127,7 @@ impl<'a> Uplink<'a> {
                 range,
                 chain,
             } => {
-                out.put_u8(INPUTS);
+                out.put_u8(if status.audit { AUDITED_INPUTS } else { INPUTS });
                 status.write(&mut out);
                 out.put_u16_le(range.head);
                 out.put_u16_le(range.end);

@@ -32,6 +32,7 @@ fn written(write: impl FnOnce(&mut [u8]) -> usize) -> Vec<u8> {
 }
 
 const STATUS: Status = Status {
+    audit: false,
     state_version: 7,
     sent_at: 1000,
     echo: 2000,
