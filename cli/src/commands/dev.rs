@@ -8,7 +8,7 @@ use anyhow::{anyhow, ensure};
 use clap::value_parser;
 use myriad_client::Bot;
 use myriad_game::Game;
-use myriad_loadtest::live::Test;
+use myriad_loadtest::live::{BotRecording, Test};
 use myriad_loadtest::{Cells, Load, MAX_PLAYERS, parse_seconds};
 use myriad_proto::EntityId;
 use tokio::sync::mpsc;
@@ -45,6 +45,9 @@ pub(crate) struct Args {
     /// without it only for this run].
     #[arg(long, value_name = "FILE")]
     storage: Option<PathBuf>,
+    /// Record the first bot's game, for `myriad replay`.
+    #[arg(long, value_name = "FILE", requires = "bots")]
+    record: Option<PathBuf>,
     #[command(flatten)]
     world: WorldFlags,
 }
@@ -75,7 +78,8 @@ pub(crate) fn run<G: Game, B: Bot<G>>(args: Args, game: G) -> Result<(), Failure
             .set_port(if_free(WorldServer::default().listen));
     }
     local::raise_descriptor_limit();
-    tokio::runtime::Runtime::new()?.block_on(serve::<G, B>(config, stage, load))
+    let recording = BotRecording::create(args.record.as_deref()).map_err(Failure::input)?;
+    tokio::runtime::Runtime::new()?.block_on(serve::<G, B>(config, stage, load, recording))
 }
 
 /// The port of `usual`, or if that is taken zero, which asks for any.
@@ -87,6 +91,7 @@ async fn serve<G: Game, B: Bot<G>>(
     mut config: Config,
     stage: Stage<G>,
     load: Load,
+    recording: BotRecording,
 ) -> Result<(), Failure> {
     let mut stop = Stop::new()?;
     let (mut servers, mut switches) = (JoinSet::new(), Vec::new());
@@ -104,7 +109,7 @@ async fn serve<G: Game, B: Bot<G>>(
         Ok(entry)
     });
     let mut test = Test::new(load, join.await?);
-    test.first_player = FIRST_BOT;
+    (test.first_player, test.recording) = (FIRST_BOT, recording);
     print_addresses(&config);
 
     let play = async {
@@ -122,7 +127,7 @@ async fn serve<G: Game, B: Bot<G>>(
         } else {
             let _ = tokio::time::timeout(test.load.seconds, stop.signalled()).await;
         }
-        anyhow::Ok(())
+        anyhow::Ok(test.recording.wait()?)
     };
     tokio::select! {
         played = play => played?,

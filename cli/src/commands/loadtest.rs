@@ -8,7 +8,7 @@ use clap::value_parser;
 use myriad_client::Bot;
 use myriad_fleet::http::JoinClient;
 use myriad_game::{Game, Level, Setup};
-use myriad_loadtest::live::{LiveReport, Test};
+use myriad_loadtest::live::{BotRecording, LiveReport, Test};
 use myriad_loadtest::{Load, Objectives, Trace};
 use myriad_net::testbed::{Link, Testbed};
 use myriad_net::tls;
@@ -57,6 +57,9 @@ pub(crate) struct Args {
     /// The first bot's player id [default: 1, or with --join a random one above 2^40].
     #[arg(long, value_name = "ID", value_parser = value_parser!(u64).range(..=MAX_PLAYER_ID.0))]
     first_player: Option<u64>,
+    /// Record the first bot's game, for `myriad replay`.
+    #[arg(long, value_name = "FILE")]
+    record: Option<std::path::PathBuf>,
     #[command(flatten)]
     report: ReportFile,
     #[command(flatten)]
@@ -72,7 +75,12 @@ pub(crate) fn run<G: Game, B: Bot<G>>(args: Args, game: G) -> Result<(), Failure
     let config = args.world.config(&args.load)?;
     let trace = local::read_trace(args.load.trace.as_deref())?;
     local::raise_descriptor_limit();
-    let run = Run { args: &args, trace };
+    let recording = BotRecording::create(args.record.as_deref()).map_err(Failure::input)?;
+    let run = Run {
+        args: &args,
+        trace,
+        recording,
+    };
     let outcome = match &args.join {
         Some(url) => block_on(run.against::<G, B>(url, &config, game)),
         None => run.locally::<G, B>(config, game),
@@ -89,6 +97,7 @@ pub(crate) fn run<G: Game, B: Bot<G>>(args: Args, game: G) -> Result<(), Failure
     report.judge(&args.objectives);
     args.report.write(&report)?;
     print!("{report}");
+    run.recording.wait()?;
     match &*report.common.objectives_missed {
         [] => Ok(()),
         missed => Err(anyhow!("the run missed its objectives: {}", missed.join("; ")).into()),
@@ -106,6 +115,7 @@ fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Fail
 struct Run<'a> {
     args: &'a Args,
     trace: Option<Arc<Trace>>,
+    recording: BotRecording,
 }
 
 impl Run<'_> {
@@ -114,6 +124,7 @@ impl Run<'_> {
         test.first_player = EntityId(self.args.first_player.unwrap_or(first_player));
         test.threads = self.args.threads.map_or(test.threads, usize::from);
         test.trace.clone_from(&self.trace);
+        test.recording.clone_from(&self.recording);
         test
     }
 

@@ -9,6 +9,7 @@ mod keys;
 pub(crate) mod level;
 mod loadtest;
 mod operate;
+mod replay;
 mod serve;
 mod sim;
 mod storage;
@@ -51,6 +52,8 @@ pub(crate) enum Command {
     /// Check a level file, or cast rays at it.
     #[command(subcommand)]
     Level(level::Command),
+    /// Step a recording again and compare it with the server, show its shots, or export it.
+    Replay(replay::Args),
     /// Run the whole cluster and its bots in virtual time.
     Sim(sim::Args),
     /// Back up, restore or wipe the saved players and durable objects.
@@ -74,6 +77,7 @@ impl Command {
             Self::Storage(command) => storage::run(command),
             Self::Db(args) => db::run(args),
             Self::Doctor(args) => doctor::run(args),
+            Self::Replay(args) => replay::run(args, game),
             Self::Sim(args) => sim::run::<G, B>(game, args),
             Self::Level(command) => command.run(),
         }

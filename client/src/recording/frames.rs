@@ -40,6 +40,17 @@ pub enum ReadError {
     },
 }
 
+/// How a recording ends.
+#[derive(Debug)]
+pub enum Ending {
+    /// It was stopped.
+    Whole,
+    /// It breaks off, as after a crash or on a full disk.
+    Cut,
+    /// It cannot be read further.
+    Unreadable(ReadError),
+}
+
 /// Turns records into frames.
 #[derive(Debug)]
 pub(super) struct Writer {
@@ -202,9 +213,13 @@ impl<R: Read> Reader<R> {
         Ok(None)
     }
 
-    /// Whether it has reached the record that stopping writes. A recording without one is cut off.
-    pub const fn is_whole(&self) -> bool {
-        self.is_whole
+    /// How the recording ends, once [`next_record`](Self::next_record) has given `None` or `error`.
+    pub fn ending(&self, error: Option<ReadError>) -> Ending {
+        match error {
+            Some(error) => Ending::Unreadable(error),
+            None if self.is_whole => Ending::Whole,
+            None => Ending::Cut,
+        }
     }
 
     /// The error for a last record whose frame is sound, but whose content no recorder writes.

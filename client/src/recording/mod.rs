@@ -25,8 +25,8 @@ mod replay;
 mod stored;
 
 pub use disputes::{Fate, ShotCase};
-pub use frames::{FORMAT_VERSION, ReadError, Reader};
+pub use frames::{Ending, FORMAT_VERSION, ReadError, Reader};
 pub(crate) use recorder::Recorder;
 pub use recorder::{MAX_SNAPSHOT_PLAYERS, RecordingOptions};
 pub use records::{Drawn, Header, Input, Record, Shot, Snapshot};
-pub use replay::{Difference, Ending, InputCounts, Mismatch, Replay};
+pub use replay::{Difference, InputCounts, Mismatch, Replay};

@@ -11,7 +11,7 @@ use myriad_proto::session::{Origin, Stretch, state_checksum};
 
 use super::disputes::{Docket, Fate, ShotCase};
 use super::records::layout;
-use super::{Header, Input, ReadError, Reader, Record};
+use super::{Ending, Header, Input, Reader, Record};
 
 /// The most inputs that wait for the server's word: ten minutes' worth. Older ones go unchecked.
 const MAX_WAITING: usize = 1 << 16;
@@ -66,17 +66,6 @@ impl Header {
             Err(Mismatch::Fields { what, version })
         })
     }
-}
-
-/// How a recording ends.
-#[derive(Debug)]
-pub enum Ending {
-    /// It was stopped.
-    Whole,
-    /// It breaks off, as after a crash or on a full disk.
-    Cut,
-    /// It cannot be read further.
-    Unreadable(ReadError),
 }
 
 /// What became of a recording's inputs. Each is one of the last three.
@@ -160,9 +149,7 @@ impl<G: Game> Replay<G> {
                         break Ending::Unreadable(reader.invalid_record());
                     }
                 }
-                Ok(None) if reader.is_whole() => break Ending::Whole,
-                Ok(None) => break Ending::Cut,
-                Err(error) => break Ending::Unreadable(error),
+                end => break reader.ending(end.err()),
             }
         };
         let mut found = stepper.found;

@@ -249,7 +249,12 @@ impl<G: Game, B: Bot<G>> Crew<G, B> {
                     .map_err(|error| error.to_string())
             });
             match player {
-                Ok(player) => member.player = Some(Box::new(player)),
+                Ok(mut player) => {
+                    if member.bot == 0 {
+                        player.recording = self.test.recording.clone();
+                    }
+                    member.player = Some(Box::new(player));
+                }
                 Err(reason) => self.fail_login(place, reason),
             }
         }

@@ -5,6 +5,7 @@ mod crew;
 mod line;
 mod lobby;
 mod player;
+mod recording;
 mod report;
 mod scrape;
 mod timeline;
@@ -31,6 +32,7 @@ use crate::runner::Phase;
 use crate::{Load, Trace};
 pub use capacity::{Capacity, Trial};
 use crew::Crews;
+pub use recording::BotRecording;
 pub use report::{LiveReport, ServerReport};
 pub use timeline::{Percentiles, Point, Stage, Usage};
 use watch::Watch;
@@ -55,6 +57,8 @@ pub struct Test {
     pub threads: usize,
     /// The recording that [`Load::trace`] names.
     pub trace: Option<Arc<Trace>>,
+    /// Where the first bot's game is recorded.
+    pub recording: BotRecording,
 }
 
 /// Why a test could not be run at all.
@@ -84,6 +88,7 @@ impl Test {
             // Servers need half of a large machine. On two cores, one thread is too few.
             threads: cores.div_ceil(2).max(cores.min(2)),
             trace: None,
+            recording: BotRecording::default(),
         }
     }
 

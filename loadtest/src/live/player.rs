@@ -12,6 +12,7 @@ use myriad_proto::session::DisconnectReason;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
+use super::BotRecording;
 use super::line::Line;
 use crate::impairment::Impairment;
 use crate::runner::{Phase, Runner};
@@ -34,6 +35,7 @@ pub(super) struct Player<G: Game, B> {
     progress: (WorldTime, u64),
     /// Why it is at a new server, until that has sent its state.
     relink: Option<Relink>,
+    pub(super) recording: BotRecording,
 }
 
 /// A bot is playing again, at another server.
@@ -65,6 +67,7 @@ impl<G: Game, B: Bot<G>> Player<G, B> {
             now: local_time(),
             progress: (local_time(), 0),
             relink: None,
+            recording: BotRecording::default(),
         })
     }
 
@@ -91,6 +94,7 @@ impl<G: Game, B: Bot<G>> Player<G, B> {
         orders: Orders,
         tally: &mut Tally,
     ) -> Result<Option<Resumed>, DisconnectReason> {
+        self.recording.follow(&mut self.client, self.link.welcome());
         self.collect(tally)?;
         let now = local_time();
         while let Some(mut packet) = self.down.pop(now) {
@@ -168,6 +172,7 @@ impl<G: Game, B: Bot<G>> Player<G, B> {
     /// Ends the connection, and adds its share of the window to `tally`.
     pub(super) fn finish(mut self, reason: DisconnectReason, tally: &mut Tally) {
         self.runner.finish(self.now, &self.client, tally);
+        self.recording.stop(&mut self.client);
         self.link.close(reason);
     }
 }
