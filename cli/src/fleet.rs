@@ -1,5 +1,8 @@
 //! Where a process learns who is up: from its configuration's lists, or from etcd.
 
+use std::net::SocketAddr;
+
+use anyhow::anyhow;
 #[cfg(feature = "etcd")]
 use myriad_fleet::etcd;
 use myriad_fleet::{Member, Membership, News, assignment::Workload};
@@ -7,6 +10,7 @@ use myriad_net::tls::Role;
 use myriad_net::world_time;
 
 use crate::config::Config;
+use crate::failure::Failure;
 
 /// The servers as they are now, for an operator's command.
 pub(crate) async fn discover(config: &Config) -> anyhow::Result<Membership> {
@@ -15,6 +19,33 @@ pub(crate) async fn discover(config: &Config) -> anyhow::Result<Membership> {
         Some(options) => Ok(etcd::read(&options).await?),
         None => Ok(config.membership()),
     }
+}
+
+/// The load agents that are listed in etcd, of which there is at least one.
+pub(crate) async fn find_agents(config: &Config) -> Result<Vec<SocketAddr>, Failure> {
+    match etcd_options(config, Role::Operator).map_err(Failure::input)? {
+        #[cfg(feature = "etcd")]
+        Some(options) => match etcd::read_agents(&options).await? {
+            none if none.is_empty() => {
+                Err(anyhow!("etcd lists no agent; start `myriad load-agent` with [etcd]").into())
+            }
+            agents => Ok(agents),
+        },
+        None => Err(Failure::input(anyhow!(
+            "--find-agents needs [etcd] in the configuration; without it, list them with --agents"
+        ))),
+    }
+}
+
+/// Keeps a load agent listed in etcd, if there is one, as long as the runtime lasts.
+#[cfg_attr(not(feature = "etcd"), expect(unused_variables))]
+pub(crate) fn announce_agent(config: &Config, address: SocketAddr) -> anyhow::Result<()> {
+    match etcd_options(config, Role::LoadAgent)? {
+        #[cfg(feature = "etcd")]
+        Some(options) => drop(tokio::spawn(etcd::announce_agent(options, address))),
+        None => {}
+    }
+    Ok(())
 }
 
 /// Refuses a configuration that this build cannot run.
@@ -26,7 +57,7 @@ pub(crate) fn check_support(config: &Config) -> anyhow::Result<()> {
 fn etcd_options(config: &Config, _: Role) -> anyhow::Result<Option<std::convert::Infallible>> {
     anyhow::ensure!(
         config.etcd.is_none(),
-        "the configuration has [etcd], but this program was built without it; \
+        "the cluster uses etcd, but this program was built without it; \
          install protoc, and build with `--features etcd`"
     );
     Ok(None)

@@ -50,7 +50,7 @@ impl Logging {
 }
 
 /// Whether errors reach standard error as JSON.
-fn is_json() -> bool {
+pub(crate) fn is_json() -> bool {
     FORMAT.get() == Some(&Format::Json) && tracing::enabled!(tracing::Level::ERROR)
 }
 

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use rand::Rng;
+use serde::{Deserialize, Serialize};
 
 use crate::Load;
 
 /// How a client's network treats packets. Every figure applies in each direction separately.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Impairment {
     /// The mean round trip; half of it each way.
     pub(crate) round_trip: Duration,

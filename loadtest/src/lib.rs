@@ -22,6 +22,7 @@ mod report;
 mod runner;
 mod script;
 pub mod sim;
+mod spread;
 mod tally;
 mod trace;
 #[cfg(test)]

@@ -6,6 +6,7 @@ use myriad_client::{Bot, Client, Orders, Statistics};
 use myriad_game::Game;
 use myriad_proto::glam::Vec3;
 use myriad_proto::{Pose, WorldTime};
+use serde::{Deserialize, Serialize};
 
 use crate::tally::Tally;
 
@@ -15,7 +16,7 @@ const WAIST: Vec3 = Vec3::new(0.0, 0.6, 0.0);
 const STRIDE_METRES: f32 = 0.3;
 
 /// Where a test has got to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Phase {
     /// Bots move but hold their fire.
     WarmUp,

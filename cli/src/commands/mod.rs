@@ -26,6 +26,8 @@ pub(crate) enum Command {
     Dev(dev::Args),
     /// Play bots over real packets, and report how the cluster served them.
     Loadtest(Box<loadtest::Args>),
+    /// Run bots on this host for a `loadtest` on another.
+    LoadAgent(loadtest::agent::Args),
     /// Run a join server, which gives each player a token and a player server.
     JoinServer(serve::Args),
     /// Run a player server, which steps players and runs the game's code.
@@ -66,6 +68,7 @@ impl Command {
         match self {
             Self::Dev(args) => dev::run::<G, B>(args, game),
             Self::Loadtest(args) => loadtest::run::<G, B>(*args, game),
+            Self::LoadAgent(args) => loadtest::agent::run::<G, B>(args, game),
             Self::JoinServer(args) => serve::run(Role::Join, args, game),
             Self::PlayerServer(args) => serve::run(Role::Player, args, game),
             Self::WorldServer(args) => serve::run(Role::World, args, game),

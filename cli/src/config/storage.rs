@@ -59,6 +59,13 @@ impl Storage {
         }
     }
 
+    pub(crate) fn postgres(url: String) -> Self {
+        Self {
+            postgres: Some(url),
+            ..Self::default()
+        }
+    }
+
     /// For a cluster that lasts one run. The data goes when the folder is dropped.
     pub(crate) fn temporary() -> std::io::Result<(Self, tempfile::TempDir)> {
         let folder = tempfile::Builder::new().prefix("myriad-").tempdir()?;

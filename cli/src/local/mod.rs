@@ -1,6 +1,8 @@
 //! A whole cluster on this host, for `myriad dev` and `myriad loadtest`.
 
 mod child;
+mod database;
+mod programs;
 
 use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
@@ -8,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use myriad_fleet::http::JoinClient;
+use myriad_fleet::http::{HttpClient, JoinClient};
 use myriad_fleet::join::MAX_PLAYERS_PER_SERVER;
 use myriad_loadtest::{Load, Trace};
 use myriad_net::tls::{DEFAULT_DAYS, Role};
@@ -19,8 +21,9 @@ use crate::config::{Config, JoinServer, PlayerServer, Relay, Server, WorldServer
 use crate::failure::Failure;
 use crate::keys::KeyFolder;
 pub(crate) use child::Child;
+pub(crate) use database::Database;
 
-/// How long player servers have to make themselves known.
+/// How long servers have to make themselves known.
 const READY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The flags that say what a local cluster runs, beside those of a [`Load`].
@@ -28,7 +31,7 @@ const READY_TIMEOUT: Duration = Duration::from_secs(10);
 #[command(next_help_heading = "World")]
 pub(crate) struct WorldFlags {
     /// Take [world], [level], [netcode] and [view] from this configuration, and for `dev` [storage].
-    /// Flags override it.
+    /// For a running cluster, also [cluster] and [etcd]. Flags override it.
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     #[command(flatten)]
@@ -42,11 +45,19 @@ impl WorldFlags {
 
     /// The world and its rules. The servers are still to be [laid out](lay_out).
     pub(crate) fn config(&self, load: &Load) -> Result<Config, Failure> {
+        let config = self.config_with_etcd(load)?;
+        Ok(Config {
+            etcd: None,
+            ..config
+        })
+    }
+
+    /// The same, for a cluster that is already running.
+    pub(crate) fn config_with_etcd(&self, load: &Load) -> Result<Config, Failure> {
         let mut config = match &self.config {
             Some(path) => Config::load(path).map_err(Failure::input)?,
             None => Config::default(),
         };
-        config.etcd = None;
         config.level = self.level.over(config.level);
         config.level.validate().map_err(Failure::input)?;
         if self.config.is_none() || load.cells.is_some() {
@@ -131,10 +142,17 @@ pub(crate) async fn bring_up(
         while join.player_servers().await?.len() < config.player_server.len() {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
+        // A server that etcd coordinates is ready only once it has its cells.
+        for server in config.servers().filter(|_| config.etcd.is_some()) {
+            let admin = HttpClient::at(server.admin(), &operator, Role::SERVERS)?;
+            while admin.get("/readyz").await.is_err() {
+                tokio::time::sleep(Duration::from_millis(50)).await;
+            }
+        }
         anyhow::Ok(())
     };
     let heard = tokio::time::timeout(READY_TIMEOUT, heard).await;
-    heard.context("the join server has not heard from every player server")??;
+    heard.context("the local cluster's servers have not all become ready")??;
     Ok(join)
 }
 

@@ -10,6 +10,8 @@ mod coordination;
 mod game;
 mod outages;
 mod player_servers;
+#[path = "../../src/local/programs.rs"]
+mod programs;
 mod services;
 mod witness;
 mod world_servers;

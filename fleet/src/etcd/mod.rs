@@ -5,9 +5,11 @@
 //! | `/fleet/members/ROLE/ID` | A [`Member`], under its lease | That server |
 //! | `/fleet/cells` | The [`Assignment`](crate::assignment::Assignment) | The leader |
 //! | `/workloads/ID` | A [`Workload`], under its lease | That world server |
+//! | `/load-agents/ADDRESS` | Its `address`, under its lease | That load agent |
 //!
 //! The leader is the world server whose key is oldest. Each value has a `format`, which is 1.
 
+mod agents;
 mod session;
 mod view;
 
@@ -21,6 +23,7 @@ use tokio::task::JoinSet;
 
 use crate::assignment::{DEFAULT_OVERLOAD_PERCENT, Workload};
 use crate::{LEASE, Member, Membership, News};
+pub use agents::{announce_agent, read_agents};
 use session::Session;
 use view::View;
 
@@ -56,6 +59,21 @@ impl Options {
             cells: 0,
             overload_percent: DEFAULT_OVERLOAD_PERCENT,
         }
+    }
+
+    /// The answer of the first endpoint that gives one.
+    async fn ask_any<T, F: Future<Output = Result<T, EtcdError>>>(
+        &self,
+        ask: impl Fn(Client) -> F,
+    ) -> Result<T, EtcdError> {
+        let mut outcome = Err(EtcdError::failed("it has no endpoints"));
+        for endpoint in &self.endpoints {
+            outcome = async { ask(self.connect(endpoint).await?).await }.await;
+            if outcome.is_ok() {
+                break;
+            }
+        }
+        outcome
     }
 
     async fn connect(&self, endpoint: &str) -> Result<Client, EtcdError> {
@@ -129,16 +147,11 @@ async fn timed<T>(
 
 /// The membership as it is now, from the first endpoint that answers.
 pub async fn read(options: &Options) -> Result<Membership, EtcdError> {
-    let mut outcome = Err(EtcdError::failed("it has no endpoints"));
-    for endpoint in &options.endpoints {
+    let load = |mut client| async move {
         let mut view = View::new(&options.prefix);
-        let loaded = async { view.load(&mut options.connect(endpoint).await?).await };
-        outcome = loaded.await.map(|_| view.membership());
-        if outcome.is_ok() {
-            break;
-        }
-    }
-    outcome
+        view.load(&mut client).await.map(|_| view.membership())
+    };
+    options.ask_any(load).await
 }
 
 /// What a server says of itself.

@@ -1,8 +1,12 @@
 //! The search for the most players that meet the objectives.
 
+use std::fmt;
+
 use serde::Serialize;
 
-use super::ServerReport;
+use super::{LiveReport, ServerReport};
+use crate::MAX_PLAYERS;
+use crate::flags::parse_percent;
 
 /// What a search found.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -33,4 +37,146 @@ pub struct Trial {
     pub bots_cpu_cores: f64,
     /// As in a report.
     pub servers: Vec<ServerReport>,
+}
+
+/// Each trial takes a whole run, so a search ends after this many.
+const MAX_TRIALS: usize = 16;
+
+/// The flags of a search.
+#[derive(clap::Args, Clone, Debug)]
+#[command(next_help_heading = "Capacity")]
+pub struct Search {
+    /// Search for the most players that meet the objectives, starting at --players.
+    ///
+    /// Unless --max-input-to-state-ms is given, it is 50 more than the added round trip and jitter.
+    #[arg(long)]
+    pub find_capacity: bool,
+    /// Try no more players than this.
+    #[arg(long, value_name = "N", default_value_t = MAX_PLAYERS, requires = "find_capacity")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=MAX_PLAYERS.into()))]
+    max_players: u32,
+    /// Stop once a trial has failed with at most this many more players than one that passed.
+    #[arg(
+        long,
+        value_name = "N",
+        default_value = "10",
+        requires = "find_capacity"
+    )]
+    #[arg(value_parser = parse_percent)]
+    precision_percent: f64,
+}
+
+impl Search {
+    /// How many players to try next, if the search goes on. It doubles or halves from `first` until
+    /// it has a pass and a failure, and then bisects.
+    pub fn next(&self, first: u32, found: &Capacity) -> Option<u32> {
+        let passed = found.players;
+        let next = match found.limit().map(|trial| trial.players) {
+            _ if found.trials.len() >= MAX_TRIALS => return None,
+            None if passed == 0 => first.min(self.max_players),
+            None => passed.saturating_mul(2).min(self.max_players),
+            Some(failed) => {
+                let slack = f64::from(passed) * self.precision_percent / 100.0;
+                (f64::from(failed.saturating_sub(passed)) > slack)
+                    .then(|| passed.midpoint(failed))?
+            }
+        };
+        (next > passed).then_some(next)
+    }
+}
+
+impl Capacity {
+    /// Adds a run that has been [judged](LiveReport::judge).
+    pub fn record(&mut self, report: &LiveReport) -> &Trial {
+        let players = report.common.players as u32;
+        if report.common.objectives_missed.is_empty() {
+            self.players = self.players.max(players);
+        }
+        self.trials.push(Trial {
+            players,
+            objectives_missed: report.common.objectives_missed.clone(),
+            input_to_state_ms_p99: report.common.input_to_state_ms_p99,
+            generator_fell_behind: report.generator_fell_behind,
+            bots_cpu_cores: report.bots_cpu_cores,
+            servers: report.servers.clone(),
+        });
+        self.is_lower_bound = self.limit().is_none_or(|trial| trial.generator_fell_behind);
+        &self.trials[self.trials.len() - 1]
+    }
+
+    /// The smallest trial that failed.
+    fn limit(&self) -> Option<&Trial> {
+        let failures = (self.trials.iter()).filter(|trial| !trial.objectives_missed.is_empty());
+        failures.min_by_key(|trial| trial.players)
+    }
+}
+
+impl fmt::Display for Trial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &*self.objectives_missed {
+            [] => write!(f, "{} players passed", self.players)?,
+            missed => write!(f, "{} players failed: {}", self.players, missed.join("; "))?,
+        }
+        let (latency, cores) = (self.input_to_state_ms_p99, self.bots_cpu_cores);
+        write!(f, " (p99 {latency:.1} ms; cores: {cores:.2} bots")?;
+        let busiest = (self.servers.iter())
+            .filter_map(|server| Some((server.cpu_cores?, &server.name)))
+            .max_by(|a, b| a.0.total_cmp(&b.0));
+        if let Some((most, name)) = busiest {
+            let all: f64 = self
+                .servers
+                .iter()
+                .filter_map(|server| server.cpu_cores)
+                .sum();
+            write!(f, ", {all:.2} servers, of which {most:.2} {name}")?;
+        }
+        write!(f, ")")
+    }
+}
+
+impl fmt::Display for Capacity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (self.trials.iter()).try_for_each(|trial| writeln!(f, "trial     {trial}"))?;
+        let caveat = match self.limit() {
+            None => ", and no trial failed",
+            Some(_) if self.is_lower_bound => {
+                "; the generator fell behind, so the servers may hold more"
+            }
+            Some(_) => "",
+        };
+        writeln!(f, "capacity  {} players{caveat}", self.players)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Against a cluster that holds `truth` players.
+    fn trials(first: u32, max_players: u32, truth: u32) -> (Vec<u32>, u32, bool) {
+        let search = Search {
+            max_players,
+            ..crate::flags::defaults()
+        };
+        let mut found = Capacity::default();
+        while let Some(players) = search.next(first, &found) {
+            let mut report = LiveReport::not_run(players, "too many".to_owned());
+            report.common.objectives_missed.retain(|_| players > truth);
+            found.record(&report);
+        }
+        let tried = found.trials.iter().map(|trial| trial.players);
+        (tried.collect(), found.players, found.is_lower_bound)
+    }
+
+    #[test]
+    fn a_search_brackets_the_capacity_and_bisects_to_within_a_tenth() {
+        let upward = vec![100, 200, 400, 800, 600, 500, 550];
+        assert_eq!(trials(100, 9999, 570), (upward, 550, false));
+        assert_eq!(
+            trials(100, 9999, 30),
+            (vec![100, 50, 25, 37, 31, 28, 29], 29, false)
+        );
+        assert_eq!(trials(100, 300, 570), (vec![100, 200, 300], 300, true));
+        assert_eq!(trials(4, 9999, 0), (vec![4, 2, 1], 0, false));
+    }
 }

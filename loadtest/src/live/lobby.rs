@@ -1,69 +1,84 @@
 //! The bots that are not in the game, on their way in.
 
-use std::collections::VecDeque;
-use std::time::{Duration, Instant};
+use std::collections::BTreeSet;
+use std::net::IpAddr;
 
 use myriad_client::driver::{Link, Network};
 use myriad_fleet::http::JoinClient;
 use myriad_fleet::join::JoinRequest;
 use myriad_game::Game;
-use myriad_proto::EntityId;
+use myriad_proto::{EntityId, WorldTime};
+use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 
 use super::LiveError;
 
-/// Handshakes share a thread with the bots that are already playing.
-const LOGINS_AT_ONCE: usize = 8;
-const RETRY_DELAY: Duration = Duration::from_millis(500);
-
-/// A bot's place in its crew, and its player id.
-type Ticket = (usize, EntityId);
+/// A login that is over.
+pub(super) struct Login {
+    /// The bot's place in its crew.
+    pub(super) place: usize,
+    pub(super) began: WorldTime,
+    pub(super) outcome: Result<Link, LiveError>,
+}
 
 pub(super) struct Lobby {
     join: JoinClient,
-    network: Network,
-    /// In order of the time at which each may try.
-    waiting: VecDeque<(Instant, Ticket)>,
-    logins: JoinSet<(usize, Result<Link, LiveError>)>,
+    /// One for each source address.
+    networks: Vec<Network>,
+    /// When each may try, its place, and its id.
+    waiting: BTreeSet<(WorldTime, usize, EntityId)>,
+    logins: JoinSet<Login>,
 }
 
 impl Lobby {
-    pub(super) fn new(join: JoinClient, bots: impl Iterator<Item = Ticket>) -> Self {
-        let now = Instant::now();
+    pub(super) fn new(join: JoinClient, sources: &[IpAddr]) -> Self {
+        let from = |&source| Network::from_source(Handle::current(), source);
         Self {
             join,
-            network: Network::on(tokio::runtime::Handle::current()),
-            waiting: bots.map(|bot| (now, bot)).collect(),
+            networks: match sources {
+                [] => vec![Network::on(Handle::current())],
+                _ => sources.iter().map(from).collect(),
+            },
+            waiting: BTreeSet::new(),
             logins: JoinSet::new(),
         }
     }
 
-    pub(super) fn retry(&mut self, bot: Ticket) {
-        self.waiting.push_back((Instant::now() + RETRY_DELAY, bot));
+    pub(super) fn expect(&mut self, due: WorldTime, place: usize, player: EntityId) {
+        self.waiting.insert((due, place, player));
     }
 
-    /// Starts the logins that are due, and returns one that is over.
-    pub(super) fn poll<G: Game>(&mut self) -> Option<(usize, Result<Link, LiveError>)> {
-        while self.logins.len() < LOGINS_AT_ONCE
-            && let Some((_, (place, player))) =
-                self.waiting.pop_front_if(|next| next.0 <= Instant::now())
+    /// Starts the logins that are due, with at most `at_once` under way, and returns one that is over.
+    pub(super) fn poll<G: Game>(&mut self, now: WorldTime, at_once: usize) -> Option<Login> {
+        while self.logins.len() < at_once
+            && let Some(&(_, place, player)) = self.waiting.first().filter(|next| next.0 <= now)
         {
-            let (join, network) = (self.join.clone(), self.network.clone());
-            let login = async move {
-                let grant = join.join(&JoinRequest::new(player)).await?;
-                let mut link = network.log_in::<G>(grant).await?;
-                link.rejoin_with(move || {
-                    let join = join.clone();
-                    async move { Ok(join.join(&JoinRequest::new(player)).await?) }
-                });
-                Ok(link)
-            };
-            self.logins.spawn(async move { (place, login.await) });
+            self.waiting.pop_first();
+            let network = self.networks[place % self.networks.len()].clone();
+            let login = log_in::<G>(self.join.clone(), network, player);
+            self.logins.spawn(async move {
+                Login {
+                    place,
+                    began: now,
+                    outcome: login.await,
+                }
+            });
         }
-        Some(
-            self.logins
-                .try_join_next()?
-                .expect("a login does not panic"),
-        )
+        let over = self.logins.try_join_next()?;
+        Some(over.expect("a login does not panic"))
     }
+}
+
+async fn log_in<G: Game>(
+    join: JoinClient,
+    network: Network,
+    player: EntityId,
+) -> Result<Link, LiveError> {
+    let grant = join.join(&JoinRequest::new(player)).await?;
+    let mut link = network.log_in::<G>(grant).await?;
+    link.rejoin_with(move || {
+        let join = join.clone();
+        async move { Ok(join.join(&JoinRequest::new(player)).await?) }
+    });
+    Ok(link)
 }

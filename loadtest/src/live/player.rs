@@ -6,17 +6,18 @@ use std::time::Duration;
 use myriad_client::driver::{Arrival, Link, local_time};
 use myriad_client::{Bot, Client, ClientError, Options, Orders, Relink};
 use myriad_game::{Game, Setup};
-use myriad_proto::WorldTime;
 use myriad_proto::limits::MAX_PACKET_BYTES;
 use myriad_proto::session::DisconnectReason;
+use myriad_proto::{Position, WorldTime};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
 use super::BotRecording;
 use super::line::Line;
+use super::schedule::Schedule;
+use super::score::Score;
 use crate::impairment::Impairment;
 use crate::runner::{Phase, Runner};
-use crate::tally::Tally;
 
 /// Shorter than a game's, so that a run does not wait long to learn that a server is gone.
 pub(super) const TIMEOUT: Duration = Duration::from_secs(4);
@@ -25,6 +26,9 @@ pub(super) struct Player<G: Game, B> {
     client: Client<G>,
     link: Link,
     runner: Runner<B>,
+    schedule: Schedule,
+    /// The inputs made, bytes sent and bytes received that the timeline has been told of.
+    counted: [u64; 3],
     network: Impairment,
     rng: ChaCha8Rng,
     up: Line,
@@ -60,6 +64,8 @@ impl<G: Game, B: Bot<G>> Player<G, B> {
             client: link.client(setup, options)?,
             link,
             runner: Runner::new(B::new(seed)),
+            schedule: Schedule::default(),
+            counted: [0; 3],
             network,
             rng: ChaCha8Rng::seed_from_u64(seed),
             up: Line::default(),
@@ -87,31 +93,43 @@ impl<G: Game, B: Bot<G>> Player<G, B> {
         !self.is_playing() || self.runner.is_drained()
     }
 
-    /// Takes in what has arrived, plays one frame, and sends.
+    /// Whether a goodbye now would reach its server, and cut off none of the window's inputs.
+    pub(super) fn may_leave(&self) -> bool {
+        self.client.is_playing() && self.link.relinking().is_none() && self.runner.is_drained()
+    }
+
+    /// Over the ground.
+    pub(super) fn metres_from(&self, place: Position) -> f32 {
+        let way = place.relative_to(self.client.pose().position);
+        way.with_y(0.0).length()
+    }
+
+    /// Takes in what has arrived, plays the frame that was `due`, and sends.
     pub(super) fn frame(
         &mut self,
+        due: WorldTime,
         phase: Phase,
         orders: Orders,
-        tally: &mut Tally,
+        score: &mut Score,
     ) -> Result<Option<Resumed>, DisconnectReason> {
         self.recording.follow(&mut self.client, self.link.welcome());
-        self.collect(tally)?;
+        self.collect(score)?;
         let now = local_time();
         while let Some(mut packet) = self.down.pop(now) {
             self.now = self.now.max(packet.due);
-            self.client
-                .handle_packet_timed(self.now, packet.peer, &mut packet.bytes, |latency| {
-                    if phase == Phase::Measure {
-                        tally.count_latency(latency);
-                    }
-                });
+            (self.client).handle_packet(self.now, packet.peer, &mut packet.bytes);
+            let settled = self.client.statistics().inputs_settled;
+            self.schedule.handle_state(self.now, settled, score);
         }
         self.now = now;
         let timed_out = self.client.timed_out(now);
         (timed_out.filter(|_| self.link.relinking().is_none())).map_or(Ok(()), Err)?;
         let resumed = self.notice_progress();
-        self.runner
-            .frame(now, &mut self.client, phase, orders, tally);
+        if self.client.is_playing() {
+            let (made, is_measured) = (self.counted[0], phase == Phase::Measure);
+            (self.schedule).begin_frame(due, now, made, is_measured, score);
+        }
+        (self.runner).frame(now, &mut self.client, phase, orders, &mut score.tally);
         let mut packet = [0; MAX_PACKET_BYTES];
         while let Some((to, length)) = self.client.poll_transmit(now, &mut packet) {
             self.up.push(
@@ -123,7 +141,21 @@ impl<G: Game, B: Bot<G>> Player<G, B> {
             );
         }
         self.send_due(now);
+        self.count_flow(score);
         Ok(resumed)
+    }
+
+    fn count_flow(&mut self, score: &mut Score) {
+        let statistics = self.client.statistics();
+        let totals = [
+            statistics.inputs_made,
+            statistics.bytes_up,
+            statistics.bytes_down,
+        ];
+        let before = std::mem::replace(&mut self.counted, totals);
+        score.flow.inputs += totals[0] - before[0];
+        score.flow.bytes_up += totals[1] - before[1];
+        score.flow.bytes_down += totals[2] - before[2];
     }
 
     fn notice_progress(&mut self) -> Option<Resumed> {
@@ -136,7 +168,7 @@ impl<G: Game, B: Bot<G>> Player<G, B> {
         Some(Resumed { cause, pause })
     }
 
-    fn collect(&mut self, tally: &mut Tally) -> Result<(), DisconnectReason> {
+    fn collect(&mut self, score: &mut Score) -> Result<(), DisconnectReason> {
         while let Some(arrival) = self.link.try_receive() {
             match arrival {
                 Arrival::Packet { at, from, bytes } => {
@@ -149,7 +181,10 @@ impl<G: Game, B: Bot<G>> Player<G, B> {
                     }
                 }
                 Arrival::Relinked(cause) => {
-                    self.runner.start_over(self.now, &self.client, tally);
+                    self.runner
+                        .start_over(self.now, &self.client, &mut score.tally);
+                    self.schedule.abandon(self.now, score);
+                    self.counted = [0; 3];
                     let succeeded = self.link.succeed(&mut self.client);
                     succeeded.map_err(|_| DisconnectReason::Protocol)?;
                     (self.relink, self.progress.1) = (Some(cause), 0);
@@ -169,9 +204,10 @@ impl<G: Game, B: Bot<G>> Player<G, B> {
         }
     }
 
-    /// Ends the connection, and adds its share of the window to `tally`.
-    pub(super) fn finish(mut self, reason: DisconnectReason, tally: &mut Tally) {
-        self.runner.finish(self.now, &self.client, tally);
+    /// Ends the connection, and adds its share of the window to `score`.
+    pub(super) fn finish(mut self, reason: DisconnectReason, score: &mut Score) {
+        self.runner.finish(self.now, &self.client, &mut score.tally);
+        self.schedule.abandon(self.now, score);
         self.recording.stop(&mut self.client);
         self.link.close(reason);
     }

@@ -7,7 +7,7 @@ use myriad_fleet::join::ServerStatus;
 use serde::Serialize;
 
 use super::{Capacity, Percentiles, Point};
-use crate::{Objectives, Report};
+use crate::Report;
 
 /// The shared keys, and those that only real processes have.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -22,6 +22,12 @@ pub struct LiveReport {
     pub disconnect_reasons: BTreeMap<String, u64>,
     /// How many logins failed, for each reason.
     pub login_failures: BTreeMap<String, u64>,
+    /// Bots that stopped trying to log in.
+    pub logins_given_up: u64,
+    /// Bots that left because of churn. They are not disconnects.
+    pub planned_leaves: u64,
+    /// Bots that converged, and ended within 30 m of the spot.
+    pub players_converged: u64,
     /// Logins that brought a disconnected bot back.
     pub rejoins: u64,
     /// The longest that a bot whose server was lost went without its state.
@@ -33,8 +39,16 @@ pub struct LiveReport {
     /// Frames of the window that bots missed because their thread was late. The inputs after a
     /// missed frame are fewer and longer, so the servers had less to do.
     pub bot_frames_skipped: u64,
-    /// The cores that this process used in the window.
+    /// The cores that the generators used in the window.
     pub bots_cpu_cores: f64,
+    /// The bots for each of those cores.
+    pub bots_per_core: f64,
+    /// The resident memory that each bot added to its generator.
+    pub bytes_per_bot: u64,
+    /// Each process that ran bots.
+    pub generators: Vec<GeneratorReport>,
+    /// The names of those that died.
+    pub agents_died: Vec<String>,
     /// The names of the servers that died.
     pub servers_died: Vec<String>,
     /// Each server that was watched.
@@ -65,6 +79,10 @@ pub struct ServerReport {
     /// The cores that it used in the window; `None` if its metrics were out of reach, in which
     /// case the report lacks its counts.
     pub cpu_cores: Option<f64>,
+    /// At the end of the window.
+    pub resident_bytes: Option<u64>,
+    /// At the end of the window.
+    pub open_descriptors: Option<u64>,
     /// For a world server, the players' states that it stored in the window.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub states_stored: Option<u64>,
@@ -72,7 +90,51 @@ pub struct ServerReport {
     pub died: Option<String>,
 }
 
+/// How one process that ran bots fared in the window.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct GeneratorReport {
+    /// `this process`, or `agent` and its address.
+    pub name: String,
+    /// Its share of the bots.
+    pub bots: u64,
+    /// The cores that it used.
+    pub cpu_cores: f64,
+    /// At the end of the window.
+    pub resident_bytes: u64,
+    /// How much of that is more than it had before it ran any bot.
+    pub bytes_for_bots: u64,
+    /// Its bots' frames that were due.
+    pub frames: u64,
+    /// Those that ran more than a whole frame late, or were skipped for a later one.
+    pub frames_late: u64,
+    /// How it died, if it did. The report then lacks its bots' inputs and shots.
+    pub died: Option<String>,
+}
+
+impl GeneratorReport {
+    pub(super) fn late_percent(&self) -> f64 {
+        100.0 * self.frames_late as f64 / self.frames.max(1) as f64
+    }
+}
+
 impl LiveReport {
+    pub(super) fn set_generators(&mut self, generators: Vec<GeneratorReport>) {
+        let sum = |of: fn(&GeneratorReport) -> u64| generators.iter().map(of).sum::<u64>();
+        let bots = sum(|each| each.bots);
+        self.bytes_per_bot = sum(|each| each.bytes_for_bots) / bots.max(1);
+        self.bots_cpu_cores = generators.iter().map(|each| each.cpu_cores).sum();
+        if self.bots_cpu_cores > 0.0 {
+            self.bots_per_core = (bots as f64 / self.bots_cpu_cores).round();
+        }
+        self.generators = generators;
+    }
+
+    /// Whether the bots were started, and no agent died.
+    pub fn has_whole_generator(&self) -> bool {
+        !self.generators.is_empty() && self.agents_died.is_empty()
+    }
+
     pub(super) fn new(players: u32, player_servers: &[ServerStatus]) -> Self {
         let paths: BTreeSet<_> = player_servers.iter().map(|server| &*server.io).collect();
         let mut report = Self::default();
@@ -100,22 +162,6 @@ impl LiveReport {
         };
         server.died = Some(how);
     }
-
-    /// Lists the servers that died, and every objective that the run missed.
-    pub fn judge(&mut self, objectives: &Objectives) {
-        let mut missed = objectives.missed_by(&self.common);
-        self.servers_died.clear();
-        for server in &self.servers {
-            if let Some(how) = &server.died {
-                missed.push(format!("{} died ({how})", server.name));
-                self.servers_died.push(server.name.clone());
-            }
-        }
-        if self.interrupted {
-            missed.push("the run was interrupted".to_owned());
-        }
-        self.common.objectives_missed = missed;
-    }
 }
 
 impl fmt::Display for LiveReport {
@@ -127,11 +173,31 @@ impl fmt::Display for LiveReport {
         for (reason, count) in &self.login_failures {
             writeln!(f, "refused   {count} times: {reason}")?;
         }
-        let (cores, skipped) = (self.bots_cpu_cores, self.bot_frames_skipped);
-        writeln!(
-            f,
-            "cores     {cores:.2} bots, which skipped {skipped} frames"
-        )?;
+        if let Some(Percentiles { p50, p99, .. }) = self.login_ms {
+            let leaves = self.planned_leaves;
+            writeln!(
+                f,
+                "logins    {p50:.0} ms (median), {p99:.0} ms (p99), {leaves} planned leaves"
+            )?;
+        }
+        let (per_core, kilobytes) = (self.bots_per_core, self.bytes_per_bot / 1000);
+        writeln!(f, "bots      {per_core} a core, {kilobytes} kB each")?;
+        let mut heading = "cores";
+        for generator in &self.generators {
+            let GeneratorReport {
+                name,
+                bots,
+                cpu_cores,
+                died,
+                ..
+            } = generator;
+            let (heading, late) = (std::mem::take(&mut heading), generator.late_percent());
+            write!(
+                f,
+                "{heading:10}{cpu_cores:.2} {name}, with {bots} bots and {late:.1}% of frames late"
+            )?;
+            end_line(f, died.as_deref())?;
+        }
         for ServerReport {
             name,
             cpu_cores,
@@ -139,7 +205,6 @@ impl fmt::Display for LiveReport {
             ..
         } in &self.servers
         {
-            let died = died.as_ref().map(|how| format!(", which died ({how})"));
             match cpu_cores {
                 Some(cores) => write!(f, "          {cores:.2} {name}")?,
                 None => write!(
@@ -147,8 +212,15 @@ impl fmt::Display for LiveReport {
                     "             ? {name} (no metrics, so its counts are missing)"
                 )?,
             }
-            writeln!(f, "{}", died.unwrap_or_default())?;
+            end_line(f, died.as_deref())?;
         }
-        Ok(())
+        self.capacity.iter().try_for_each(|found| found.fmt(f))
+    }
+}
+
+fn end_line(f: &mut fmt::Formatter<'_>, died: Option<&str>) -> fmt::Result {
+    match died {
+        Some(how) => writeln!(f, ", which died ({how})"),
+        None => writeln!(f),
     }
 }

@@ -1,30 +1,69 @@
 //! Follows the servers' own metrics through a test.
 
 use std::net::SocketAddr;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use myriad_fleet::http::admin::Consumption;
 use myriad_fleet::http::{HttpClient, HttpError};
 use myriad_fleet::join::ServerStatus;
 use myriad_net::tls::{Credentials, Role};
 use tokio::task::JoinSet;
 
 use super::scrape::Scrape;
-use super::{LiveReport, ServerReport};
+use super::timeline::Reading;
+use super::{LiveReport, ServerReport, Usage};
 
 const CPU_SECONDS: &str = "process_cpu_seconds_total";
+const RESIDENT_BYTES: &str = "process_resident_memory_bytes";
+const OPEN_DESCRIPTORS: &str = "process_open_fds";
 const DAMAGE_ACKNOWLEDGED: &str = "myriad_player_server_damage_acknowledged_total";
 const DAMAGE_APPLIED: &str = "myriad_player_server_damage_applied_total";
 const DAMAGE_BETWEEN_SERVERS: &str = "myriad_player_server_damage_from_other_servers_total";
 const STATES_STORED: &str = "myriad_world_server_states_total";
 
-type Sample = Option<(Instant, Scrape)>;
+/// How to learn what a server is doing.
+#[derive(Clone, Copy, Debug)]
+pub enum Probe {
+    /// From the metrics at its admin address.
+    Admin(SocketAddr),
+    /// From the kernel, for a process on this host that is not Myriad's.
+    Process(u32),
+}
+
+#[derive(Clone)]
+enum Source {
+    Admin(HttpClient),
+    Process(u32),
+}
+
+impl Source {
+    async fn sample(self) -> Sample {
+        let (consumption, scrape) = match self {
+            Self::Process(id) => (Consumption::of_family(id)?, Scrape::default()),
+            Self::Admin(admin) => {
+                let scrape = Scrape::fetch(&admin).await.ok()?;
+                let value = |name| scrape.sum(name).unwrap_or(0.0);
+                let consumption = Consumption {
+                    cpu: Duration::try_from_secs_f64(value(CPU_SECONDS)).unwrap_or_default(),
+                    resident_bytes: value(RESIDENT_BYTES) as u64,
+                    open_descriptors: value(OPEN_DESCRIPTORS) as u64,
+                };
+                (consumption, scrape)
+            }
+        };
+        Some((Reading(Instant::now(), consumption), scrape))
+    }
+}
+
+type Sample = Option<(Reading, Scrape)>;
 
 struct Watched {
     name: String,
-    admin: Option<HttpClient>,
+    source: Option<Source>,
     latest: Sample,
     at_open: Sample,
     at_close: Sample,
+    at_last_point: Option<Reading>,
     /// It has answered before, but did not last time.
     is_silent: bool,
 }
@@ -34,7 +73,7 @@ pub(super) struct Watch(Vec<Watched>);
 impl Watch {
     pub(super) fn new(
         player_servers: &[ServerStatus],
-        others: &[(String, SocketAddr)],
+        others: &[(String, Probe)],
         credentials: &Credentials,
     ) -> Result<Self, HttpError> {
         let player_servers = player_servers.iter().map(|server| {
@@ -42,43 +81,64 @@ impl Watch {
             let is_ours = !server.admin.ip().is_loopback() || server.login.ip().is_loopback();
             (
                 format!("player-server {}", server.id),
-                is_ours.then_some(server.admin),
+                is_ours.then_some(Probe::Admin(server.admin)),
             )
         });
         let others = others
             .iter()
-            .map(|(name, admin)| (name.clone(), Some(*admin)));
-        let watched = player_servers.chain(others).map(|(name, admin)| {
-            let admin = admin.map(|admin| HttpClient::at(admin, credentials, Role::SERVERS));
+            .map(|(name, probe)| (name.clone(), Some(*probe)));
+        let watched = player_servers.chain(others).map(|(name, probe)| {
+            let source = probe.map(|probe| match probe {
+                Probe::Admin(at) => {
+                    HttpClient::at(at, credentials, Role::SERVERS).map(Source::Admin)
+                }
+                Probe::Process(id) => Ok(Source::Process(id)),
+            });
             Ok(Watched {
                 name,
-                admin: admin.transpose()?,
+                source: source.transpose()?,
                 latest: None,
                 at_open: None,
                 at_close: None,
+                at_last_point: None,
                 is_silent: false,
             })
         });
         watched.collect::<Result<_, _>>().map(Self)
     }
 
-    /// Scrapes every server at once.
+    pub(super) const fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// What each server has used since this was last called, if it has answered since.
+    pub(super) fn take_usages(&mut self) -> Vec<Option<Usage>> {
+        let usage = |server: &mut Watched| {
+            let latest = server.latest.as_ref()?.0;
+            let before = server.at_last_point.replace(latest)?;
+            (before.0 < latest.0).then(|| latest.since(&before))
+        };
+        self.0.iter_mut().map(usage).collect()
+    }
+
+    /// Scrapes every server at once. If it is cancelled, the answers so far are kept.
     pub(super) async fn sample(&mut self) {
         let mut scrapes = JoinSet::new();
         for (index, server) in self.0.iter().enumerate() {
-            if let Some(admin) = server.admin.clone() {
-                scrapes.spawn(async move { (index, Scrape::fetch(&admin).await) });
+            if let Some(source) = server.source.clone() {
+                scrapes.spawn(async move { (index, source.sample().await) });
             }
         }
-        while let Some(Ok((index, scrape))) = scrapes.join_next().await {
+        while let Some(Ok((index, sample))) = scrapes.join_next().await {
             let server = &mut self.0[index];
-            let is_silent = scrape.is_err() && server.latest.is_some();
+            let is_silent = sample.is_none() && server.latest.is_some();
             if is_silent && !server.is_silent {
                 tracing::warn!("{} has stopped answering; the run goes on", server.name);
             }
             server.is_silent = is_silent;
-            if let Ok(scrape) = scrape {
-                server.latest = Some((Instant::now(), scrape));
+            if let Some(sample) = sample {
+                server.at_last_point.get_or_insert(sample.0);
+                server.latest = Some(sample);
             }
         }
     }
@@ -102,31 +162,28 @@ impl Watch {
     pub(super) fn fill(&self, report: &mut LiveReport) {
         let total = |name| {
             let grown = |server: &Watched| growth(&server.at_open, &server.latest, name);
-            self.0
-                .iter()
-                .filter_map(grown)
-                .map(|(count, _)| count as u64)
-                .sum()
+            self.0.iter().filter_map(grown).sum()
         };
         report.common.damage_events_acknowledged = total(DAMAGE_ACKNOWLEDGED);
         report.common.damage_events_applied = total(DAMAGE_APPLIED);
         report.common.damage_events_between_servers = total(DAMAGE_BETWEEN_SERVERS);
         report.servers.extend(self.0.iter().map(|server| {
-            let cpu = growth(&server.at_open, &server.at_close, CPU_SECONDS);
-            let states = growth(&server.at_open, &server.at_close, STATES_STORED);
+            let ends = server.at_open.as_ref().zip(server.at_close.as_ref());
+            let usage = ends.map(|(open, close)| close.0.since(&open.0));
             ServerReport {
-                states_stored: states.map(|(count, _)| count as u64),
+                states_stored: growth(&server.at_open, &server.at_close, STATES_STORED),
                 name: server.name.clone(),
-                cpu_cores: cpu.map(|(used, elapsed)| used / elapsed.max(f64::EPSILON)),
+                cpu_cores: usage.map(|usage| usage.cpu_cores),
+                resident_bytes: usage.map(|usage| usage.resident_bytes),
+                open_descriptors: usage.map(|usage| usage.open_descriptors),
                 died: server.is_silent.then(|| "it stopped answering".to_owned()),
             }
         }));
     }
 }
 
-/// By how much a counter grew between two samples, and in how many seconds.
-fn growth(from: &Sample, to: &Sample, name: &str) -> Option<(f64, f64)> {
-    let ((start, before), (end, after)) = (from.as_ref()?, to.as_ref()?);
-    let grown = (after.sum(name)? - before.sum(name).unwrap_or(0.0)).max(0.0);
-    Some((grown, end.duration_since(*start).as_secs_f64()))
+/// By how much a counter grew between two samples.
+fn growth(from: &Sample, to: &Sample, name: &str) -> Option<u64> {
+    let ((_, before), (_, after)) = (from.as_ref()?, to.as_ref()?);
+    Some((after.sum(name)? - before.sum(name).unwrap_or(0.0)) as u64)
 }

@@ -11,6 +11,7 @@ use myriad_proto::{Aim, Fraction, Pose, Position, WorldTime};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 pub use reader::TraceError;
+use serde::{Deserialize, Serialize};
 
 /// A step both longer and faster than these is a teleport or a respawn.
 const TELEPORT_METRES: f32 = 2.0;
@@ -27,13 +28,39 @@ pub(crate) struct Sample {
 }
 
 /// A recording of people playing.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Rows", into = "Rows")]
 pub struct Trace {
     /// Each person's samples, in rising time. There is someone, and each has at least two.
     people: Vec<Vec<Sample>>,
     /// For each person, the sample in force at the start of each of as many equal stretches of
     /// time. A search by halves would miss the cache at every step.
     starts: Vec<Vec<u32>>,
+}
+
+/// A trace on its way to another host: each person's times, and what was recorded at them.
+type Rows = Vec<Vec<(u64, [f64; 5])>>;
+
+impl From<Trace> for Rows {
+    fn from(trace: Trace) -> Self {
+        let row = |sample: &Sample| (sample.time.0, sample.recorded);
+        Vec::from_iter((trace.people.iter()).map(|person| person.iter().map(row).collect()))
+    }
+}
+
+impl TryFrom<Rows> for Trace {
+    type Error = &'static str;
+
+    fn try_from(rows: Rows) -> Result<Self, Self::Error> {
+        let sample = |&(time, recorded): &(u64, _)| {
+            Sample::new(WorldTime(time), recorded).filter(|_| time < 1 << 62)
+        };
+        let people = rows
+            .iter()
+            .map(|person| person.iter().map(sample).collect());
+        let trace = people.collect::<Option<_>>().and_then(Self::new);
+        trace.ok_or("these rows are no recording")
+    }
 }
 
 impl Trace {

@@ -4,6 +4,7 @@
 //! operator's certificate, and `/v1/kick` and `/v1/drain` an operator's.
 
 mod operator;
+mod process;
 
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -22,6 +23,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 pub use operator::{Load, OperatorClient, Report, Request};
+pub use process::Consumption;
 
 use super::ListenError;
 use super::listener::{Caller, Listener};
@@ -132,11 +134,14 @@ fn render(
     peer.require(&[Role::Monitor, Role::Operator])?;
     let is_refused = myriad_net::refusal::current().is_some();
     metrics::gauge!("myriad_refused").set(u8::from(is_refused));
+    let own = Consumption::own();
+    metrics::gauge!("process_resident_memory_bytes").set(own.resident_bytes as f64);
+    metrics::gauge!("process_open_fds").set(own.open_descriptors as f64);
     // The `metrics` crate has only whole-number counters.
     let text = format!(
         "{}# TYPE process_cpu_seconds_total counter\nprocess_cpu_seconds_total {}\n",
         recorder.render(),
-        process_cpu().as_secs_f64()
+        own.cpu.as_secs_f64()
     );
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], text))
 }
