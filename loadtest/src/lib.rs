@@ -13,6 +13,7 @@
 //! ```
 
 pub mod bench;
+mod every_tile;
 mod flags;
 mod impairment;
 pub mod live;

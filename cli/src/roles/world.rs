@@ -85,7 +85,7 @@ impl Service for World {
     fn is_ready(&self) -> bool {
         // Storage may have fenced it out of a cell that it was given.
         let given = self.membership.cells_of(self.id).count();
-        !self.handle.is_suspended() && self.handle.players_by_cell().len() >= given
+        !self.handle.is_suspended() && self.handle.cell_count() >= given
     }
 
     fn load(&self) -> Load {

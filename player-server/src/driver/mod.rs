@@ -24,7 +24,7 @@ use myriad_proto::EntityId;
 use myriad_proto::session::{DisconnectReason, RuleBook, RuleBookTooLarge};
 use myriad_proto::ticket::RelayEntry;
 use myriad_proto::token::{BootId, CertificateHash, Claims, Grant};
-use myriad_world_db::grpc::Layout;
+use myriad_world_db::grpc::{Layout, Trunks};
 use rand::rngs::OsRng;
 use rand::{Rng, TryRngCore};
 use tokio::sync::watch;
@@ -195,6 +195,8 @@ pub fn start<G: Game>(options: Options, setup: Arc<Setup<G>>) -> Result<Handle, 
         workers: Vec::new(),
         tasks: JoinSet::new(),
     };
+    let terms = options.settings.terms(&setup);
+    let trunks = Trunks::new(tokio::runtime::Handle::current(), credentials, &terms);
     for (index, (queue, mail)) in listener.queues.into_iter().zip(mail).enumerate() {
         let start = worker_thread::Start {
             index,
@@ -202,6 +204,7 @@ pub fn start<G: Game>(options: Options, setup: Arc<Setup<G>>) -> Result<Handle, 
             options: options.clone(),
             setup: setup.clone(),
             shared: shared.clone(),
+            trunks: trunks.clone(),
             queue,
             mail,
         };

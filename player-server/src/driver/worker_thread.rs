@@ -12,11 +12,10 @@ use myriad_net::world_time;
 use myriad_proto::packet::{Header, Rejection};
 use myriad_proto::session::DisconnectReason;
 use myriad_proto::{ConnectionId, WorldTime};
-use myriad_world_db::grpc::Links;
+use myriad_world_db::grpc::{Links, Trunks};
 use rand::rngs::OsRng;
 use rand::{Rng, TryRngCore};
 use rustc_hash::FxHashMap;
-use tokio::runtime::Handle as Runtime;
 
 use super::mailbox::{Command, Mail};
 use super::roster::Route;
@@ -42,6 +41,7 @@ pub(super) struct Start<G> {
     pub(super) options: Options,
     pub(super) setup: Arc<Setup<G>>,
     pub(super) shared: Arc<Shared>,
+    pub(super) trunks: Trunks,
     pub(super) queue: Queue,
     pub(super) mail: Mail,
 }
@@ -60,11 +60,11 @@ impl Drop for Alarm {
 impl<G: Game> Start<G> {
     /// Returns once the worker is ready.
     pub(super) fn spawn(self) -> Result<JoinHandle<()>, StartError> {
-        let (runtime, name) = (Runtime::current(), format!("myriad-worker-{}", self.index));
+        let name = format!("myriad-worker-{}", self.index);
         let (to_starter, readiness) = std::sync::mpsc::channel();
         let thread = std::thread::Builder::new().name(name).spawn(move || {
             let _alarm = Alarm(self.shared.clone());
-            match self.build(runtime) {
+            match self.build() {
                 Ok((thread, inbox)) => {
                     drop(to_starter);
                     thread.run(inbox);
@@ -75,7 +75,7 @@ impl<G: Game> Start<G> {
         readiness.recv().map_or(Ok(thread), Err)
     }
 
-    fn build(self, runtime: Runtime) -> Result<(WorkerThread<G>, Inbox), StartError> {
+    fn build(self) -> Result<(WorkerThread<G>, Inbox), StartError> {
         // First, so that the worker's memory comes from its own NUMA node.
         self.cpu.map(myriad_net::thread::pin_to).transpose()?;
         let Options {
@@ -85,10 +85,7 @@ impl<G: Game> Start<G> {
             ..
         } = self.options;
         let waker = self.queue.inbox.waker();
-        let links = Links::new(runtime, &credentials, layout.addresses.clone(), move || {
-            waker.wake()
-        })
-        .with_terms(&settings.terms(&self.setup));
+        let links = Links::new(self.trunks, layout.addresses.clone(), move || waker.wake());
         let (keys, seed) = (credentials.keys(), OsRng.unwrap_err().random());
         let mut core = Worker::new(settings, self.setup, &keys.ticket_keys()[0], seed)?;
         layout.inform(core.router());
@@ -172,13 +169,9 @@ impl<G: Game> WorkerThread<G> {
                 } else {
                     max_sleep.min(REPORT_INTERVAL)
                 };
-            inbox.wait(
-                self.core
-                    .next_deadline()
-                    .unwrap_or(latest)
-                    .min(latest)
-                    .since(end),
-            );
+            let links = self.links.next_deadline(self.core.router());
+            let deadlines = [self.core.next_deadline(), links].into_iter().flatten();
+            inbox.wait(deadlines.fold(latest, WorldTime::min).since(end));
         }
     }
 

@@ -15,7 +15,7 @@ use tokio::sync::{Notify, Semaphore, oneshot};
 use tokio::task::JoinSet;
 
 use super::follow::{self, Informant};
-use super::{KEEP_ALIVE, Layout, Links};
+use super::{KEEP_ALIVE, Layout, Links, Trunks};
 use crate::limits::MAX_CALLS;
 use crate::{
     Answer, CallId, Changes, Condition, Delivery, Effect, Error, Event, GameData, Object, Outcome,
@@ -200,11 +200,10 @@ impl Client {
 
         let work = Arc::new(Notify::new());
         let (runtime, waker) = (tokio::runtime::Handle::current(), work.clone());
-        let (credentials, addresses) = (&options.credentials, layout.addresses.clone());
+        let trunks = Trunks::new(runtime, &options.credentials, &options.terms);
         let state = State {
             router,
-            links: Links::new(runtime, credentials, addresses, move || waker.notify_one())
-                .with_terms(&options.terms),
+            links: Links::new(trunks, layout.addresses.clone(), move || waker.notify_one()),
             waiting: FxHashMap::default(),
             alarm: None,
         };

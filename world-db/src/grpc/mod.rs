@@ -9,6 +9,7 @@ mod layout;
 mod links;
 mod replies;
 mod requests;
+mod trunk;
 
 pub use access::{authorise, dial, terms_of, terms_value};
 pub use client::{Client, ClientOptions, ConnectError, Player, Subscription};
@@ -18,6 +19,7 @@ pub use links::Links;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub use requests::decode_request;
+pub use trunk::Trunks;
 
 /// The messages and services of `world.proto`, which documents them.
 #[allow(missing_docs, clippy::all)]

@@ -264,6 +264,12 @@ impl Router {
         batch
     }
 
+    /// Whether the next poll gives the tick's batches.
+    #[cfg(feature = "grpc")]
+    pub(crate) fn is_flush_due(&self, now: WorldTime) -> bool {
+        self.flush_at.is_some_and(|at| at <= now)
+    }
+
     /// Takes back a batch that has been sent, to build another in.
     pub fn recycle(&mut self, batch: Vec<u8>) {
         self.links.recycle(batch);

@@ -150,6 +150,14 @@ impl Handle {
         self.running.shared.lock().server.load()
     }
 
+    /// How many cells it serves.
+    pub fn cell_count(&self) -> usize {
+        let core = self.running.shared.lock();
+        let node = core.server.node();
+        let cells = node.config().grid.cells();
+        cells.filter(|&cell| node.frame(cell).is_some()).count()
+    }
+
     /// How many players each of its cells has in its newest frame.
     pub fn players_by_cell(&self) -> Vec<(CellId, u32)> {
         let core = self.running.shared.lock();

@@ -1,6 +1,6 @@
 //! Joins routers' gRPC streams, relays' QUIC links and the clock, to the core.
 
-use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
@@ -11,8 +11,9 @@ use myriad_proto::terms::{TERMS_HEADER, Terms};
 use myriad_world_db::grpc::terms_value;
 use myriad_world_db::grpc::v1::Batch;
 use myriad_world_db::grpc::v1::link_server::Link;
+use rustc_hash::FxHashMap;
 use tokio::sync::{Notify, mpsc};
-use tokio_stream::wrappers::ReceiverStream;
+use tokio_stream::wrappers::UnboundedReceiverStream;
 use tokio_stream::{Stream, StreamExt};
 use tonic::{Request, Response, Status, Streaming};
 
@@ -20,10 +21,11 @@ use super::admission::Admission;
 use super::owners::Owners;
 use crate::{LinkId, WorldServer};
 
-/// Batches that wait for one stream. Past this, the core holds the link's batch back.
-const MAX_OUTGOING: usize = 2;
-/// The most links at once: a few for each worker of each player server of a large fleet.
-const MAX_LINKS: usize = 16_384;
+/// The most links at once: one for each worker of each player server of a large fleet.
+const MAX_LINKS: usize = 32_768;
+
+/// Feeds one stream. A link is paused while a batch of its own waits there, which bounds the queue.
+type Outlet = mpsc::UnboundedSender<(LinkId, Batch)>;
 
 /// The core and its streams. Only the server's own thread takes the lock often.
 #[derive(Clone)]
@@ -33,7 +35,8 @@ pub(super) struct Core {
     pub(super) server: WorldServer,
     pub(super) owners: Owners,
     pub(super) admission: Admission,
-    outlets: BTreeMap<LinkId, mpsc::Sender<Vec<u8>>>,
+    /// Each link's lane, and its stream.
+    outlets: FxHashMap<LinkId, (u64, Outlet)>,
     relays: quic::Links,
     /// Wakes the storage thread.
     pub(super) storage_work: Arc<Notify>,
@@ -65,14 +68,51 @@ impl Core {
             self.storage_work.notify_one();
         }
         while let Some((link, batch)) = self.server.poll_transmit() {
-            if let Some(outlet) = self.outlets.get(&link) {
+            if let Some(&(lane, ref outlet)) = self.outlets.get(&link) {
+                let records = batch.into();
                 // It fails only if the stream has ended, and then its link is about to close.
-                let _ = outlet.try_send(batch);
-                if outlet.capacity() == 0 {
-                    self.server.set_paused(link, true);
-                }
+                let _ = outlet.send((link, Batch { lane, records }));
+                self.server.set_paused(link, true);
             }
         }
+    }
+
+    fn check_room(&self) -> Result<(), String> {
+        let full = || format!("this world server has its limit of {MAX_LINKS} links");
+        (self.outlets.len() < MAX_LINKS)
+            .then_some(())
+            .ok_or_else(full)
+    }
+
+    /// Takes one batch from a stream, whose open lanes are `lanes`.
+    fn take(
+        &mut self,
+        lanes: &mut FxHashMap<u64, LinkId>,
+        outlet: &Outlet,
+        Batch { lane, records }: Batch,
+    ) -> Result<(), String> {
+        let link = match lanes.entry(lane) {
+            Entry::Occupied(entry) if records.is_empty() => {
+                self.close(entry.remove());
+                return Ok(());
+            }
+            Entry::Vacant(_) if records.is_empty() => return Ok(()),
+            Entry::Occupied(entry) => *entry.get(),
+            Entry::Vacant(entry) => {
+                self.check_room()?;
+                let link = *entry.insert(self.server.open_link());
+                self.outlets.insert(link, (lane, outlet.clone()));
+                link
+            }
+        };
+        let handled = self.server.handle_message(world_time(), link, &records);
+        self.transmit();
+        handled.map_err(|error| error.to_string())
+    }
+
+    fn close(&mut self, link: LinkId) {
+        self.server.close_link(world_time(), link);
+        self.outlets.remove(&link);
     }
 }
 
@@ -83,7 +123,7 @@ impl Shared {
         relays: quic::Links,
         terms: Terms,
     ) -> Self {
-        let outlets = BTreeMap::new();
+        let outlets = FxHashMap::default();
         Self(Arc::new(Mutex::new(Core {
             server,
             owners,
@@ -121,21 +161,16 @@ impl Shared {
         }
     }
 
-    async fn read(self, link: LinkId, _terms: Arc<Terms>, mut batches: Streaming<Batch>) {
+    async fn read(self, outlet: Outlet, _terms: Arc<Terms>, mut batches: Streaming<Batch>) {
+        let mut lanes = FxHashMap::default();
         while let Ok(Some(batch)) = batches.message().await {
-            let mut core = self.lock();
-            let handled = core
-                .server
-                .handle_message(world_time(), link, &batch.records);
-            core.transmit();
-            if let Err(error) = handled {
-                tracing::warn!("closing a link: {error}");
+            if let Err(error) = self.lock().take(&mut lanes, &outlet, batch) {
+                tracing::warn!("closing a stream: {error}");
                 break;
             }
         }
         let mut core = self.lock();
-        core.server.close_link(world_time(), link);
-        core.outlets.remove(&link);
+        lanes.into_values().for_each(|link| core.close(link));
     }
 }
 
@@ -148,22 +183,17 @@ impl Link for Shared {
         request: Request<Streaming<Batch>>,
     ) -> Result<Response<Self::OpenStream>, Status> {
         let mut core = self.lock();
-        if core.outlets.len() >= MAX_LINKS {
-            let full = format!("this world server has its limit of {MAX_LINKS} links");
-            return Err(Status::resource_exhausted(full));
-        }
+        core.check_room().map_err(Status::resource_exhausted)?;
         let terms = core.admission.admit(&request)?;
-        let (link, (outlet, outgoing)) = (core.server.open_link(), mpsc::channel(MAX_OUTGOING));
-        core.outlets.insert(link, outlet);
-        tokio::spawn(self.clone().read(link, terms, request.into_inner()));
+        let (outlet, outgoing) = mpsc::unbounded_channel();
+        tokio::spawn(self.clone().read(outlet, terms, request.into_inner()));
 
         let shared = self.clone();
-        let outgoing = ReceiverStream::new(outgoing).map(move |batch| {
+        let outgoing = UnboundedReceiverStream::new(outgoing).map(move |(link, batch)| {
             let mut core = shared.lock();
             core.server.set_paused(link, false);
             core.transmit();
-            let records = batch.into();
-            Ok(Batch { records })
+            Ok(batch)
         });
         let mut response = Response::<Self::OpenStream>::new(Box::pin(outgoing));
         let own = terms_value(core.admission.terms());

@@ -4,5 +4,6 @@ mod client;
 mod cluster;
 mod durable;
 mod examples;
+mod lanes;
 mod terms;
 mod unary;

@@ -24,6 +24,7 @@ pub(crate) fn run<G: Game>(Args { flags, only }: Args, game: &G) -> Result<(), F
         flags.seconds.unwrap_or(Duration::from_secs(2)),
     );
     let (schema, rig) = (G::Shallow::schema()?, game.rig()?);
+    crate::local::raise_descriptor_limit();
     let progress = |name: &str| eprintln!("measuring {name}");
     flags.measure(|| {
         Ok(world::run(

@@ -9,26 +9,44 @@ use std::time::{Duration, Instant};
 use myriad_net::quic::{self, LinkEvent};
 use myriad_net::tls::{Credentials, Role};
 use myriad_net::world_time;
-use myriad_proto::snapshot::link::{MAX_CHANGES, Subscriptions};
-use myriad_proto::snapshot::{Tier, TileId, Tiling, ViewSettings};
+use myriad_proto::snapshot::{Tiling, ViewSettings};
+use myriad_proto::terms::Terms;
 use myriad_proto::{EntityId, Epoch, Pose, Position, ServerId, TickRate, WorldTime};
-use myriad_world_db::grpc::Links;
+use myriad_world_db::grpc::{Links, Trunks};
 use myriad_world_db::{Answer, Presence, Query, Request, Router, RouterConfig};
 use myriad_world_server::{Handle, Layout, Options};
 use tokio::sync::Notify;
 
 use super::workload::Workload;
 use super::{Error, PIPELINE, PLAYERS, STREAMS};
+use crate::every_tile::every_tile;
 
 const SERVER: ServerId = ServerId(0);
 /// A loaded host may stall the server, which shows in the figures and need not end the run.
 const TIMEOUT: Duration = Duration::from_secs(20);
 
-/// Players are dealt to the streams this many at a time, so that each gets some in every pipeline.
+/// Players are dealt to the workers this many at a time, so that each gets some in every pipeline.
 const DEAL: u64 = PIPELINE / STREAMS as u64;
 
+/// How many workers load the server, over how many streams.
+#[derive(Clone, Copy)]
+pub(super) struct Senders {
+    pub(super) workers: usize,
+    pub(super) streams: usize,
+}
+
+impl Senders {
+    pub(super) const ONE: Self = Self::apart(1);
+
+    /// Each with a stream of its own.
+    pub(super) const fn apart(workers: usize) -> Self {
+        let streams = workers;
+        Self { workers, streams }
+    }
+}
+
 /// What one player server's worker has of the database.
-struct Stream {
+struct Worker {
     router: Router,
     links: Links,
     /// Set when its links have something to do.
@@ -38,7 +56,7 @@ struct Stream {
 }
 
 pub(super) struct Clients<'a> {
-    streams: Vec<Stream>,
+    workers: Vec<Worker>,
     relay: quic::Links,
     pub(super) server: Handle,
     workload: Workload<'a>,
@@ -51,7 +69,7 @@ pub(super) struct Clients<'a> {
 }
 
 impl<'a> Clients<'a> {
-    pub(super) async fn start(workload: Workload<'a>, streams: usize) -> Result<Self, Error> {
+    pub(super) async fn start(workload: Workload<'a>, senders: Senders) -> Result<Self, Error> {
         let mut layout = Layout::new(workload.grid, TickRate::default(), SERVER);
         let server = myriad_world_server::start(Options::new(
             SERVER,
@@ -60,7 +78,16 @@ impl<'a> Clients<'a> {
         ))?;
         layout.addresses.insert(SERVER, server.address());
         let news = Arc::new(Notify::new());
-        let stream = |index: usize| {
+        let credentials = Credentials::development(Role::PlayerServer);
+        let trunks = |_| {
+            Trunks::new(
+                tokio::runtime::Handle::current(),
+                &credentials,
+                &Terms::default(),
+            )
+        };
+        let trunks: Vec<_> = (0..senders.streams).map(trunks).collect();
+        let worker = |index: usize| {
             let mut config = RouterConfig::new(
                 ServerId(index as u16),
                 index as u64,
@@ -70,19 +97,14 @@ impl<'a> Clients<'a> {
             (config.game, config.timeout) = (Some(workload.game.clone()), TIMEOUT);
             let mut router = Router::new(config)?;
             layout.inform(&mut router);
-            let (runtime, news) = (tokio::runtime::Handle::current(), news.clone());
+            let (trunks, news) = (trunks[index % trunks.len()].clone(), news.clone());
             let woken = Arc::new(AtomicBool::new(true));
             let flag = woken.clone();
-            let links = Links::new(
-                runtime,
-                &Credentials::development(Role::PlayerServer),
-                layout.addresses.clone(),
-                move || {
-                    flag.store(true, Ordering::Relaxed);
-                    news.notify_one();
-                },
-            );
-            Ok(Stream {
+            let links = Links::new(trunks, layout.addresses.clone(), move || {
+                flag.store(true, Ordering::Relaxed);
+                news.notify_one();
+            });
+            Ok(Worker {
                 router,
                 links,
                 woken,
@@ -90,7 +112,9 @@ impl<'a> Clients<'a> {
             })
         };
         let mut clients = Self {
-            streams: (0..streams).map(stream).collect::<Result<_, Error>>()?,
+            workers: (0..senders.workers)
+                .map(worker)
+                .collect::<Result<_, Error>>()?,
             relay: quic::Links::new(|| {}),
             server,
             workload,
@@ -103,8 +127,23 @@ impl<'a> Clients<'a> {
             answers: Vec::new(),
         };
         let greeting = |_: &mut Workload, _| Query::within(Position::default(), 0.0).into();
-        clients.round(streams as u64, greeting).await?;
+        clients.round(senders.workers as u64, greeting).await?;
         Ok(clients)
+    }
+
+    /// What one state adds to a batch, once its player has a seat.
+    pub(super) fn bytes_per_update(&mut self) -> Result<usize, Error> {
+        let mut router = Router::new(self.workers[0].router.config().clone())?;
+        Layout::new(self.workload.grid, TickRate::default(), SERVER).inform(&mut router);
+        router.link_up(SERVER);
+        let (now, mut presence) = (world_time(), Presence::new(EntityId(0), Epoch(1)));
+        let pose = self.workload.pose(0, now);
+        let mut send = || {
+            router.publish(now, &mut presence, now, pose, self.workload.fields(0, now))?;
+            let batch = router.poll_transmit(now + Duration::from_secs(1));
+            Ok(batch.map_or(0, |(_, batch)| batch.len()))
+        };
+        send().and_then(|_| send())
     }
 
     /// Publishes everyone at its starting point.
@@ -125,22 +164,22 @@ impl<'a> Clients<'a> {
         players: Range<u64>,
         pose: impl Fn(u64) -> Pose,
     ) -> Result<(), Error> {
-        let streams = self.streams.len();
+        let workers = self.workers.len();
         for first in players.step_by(DEAL as usize) {
-            let stream = &mut self.streams[(first / DEAL) as usize % streams];
+            let worker = &mut self.workers[(first / DEAL) as usize % workers];
             for player in first..first + DEAL {
                 let presence = &mut self.presences[player as usize];
                 let fields = self.workload.fields(player, now);
-                stream
+                worker
                     .router
                     .publish(now, presence, now, pose(player), fields)?;
             }
-            stream.deadline = stream.router.next_deadline();
+            worker.deadline = worker.links.next_deadline(&worker.router);
         }
         Ok(())
     }
 
-    /// Starts `count` calls, on the streams in turn.
+    /// Starts `count` calls, on the workers in turn.
     pub(super) fn call(
         &mut self,
         count: u64,
@@ -148,11 +187,11 @@ impl<'a> Clients<'a> {
     ) -> Result<(), Error> {
         for number in 0..count {
             self.calls += 1;
-            let stream = self.calls % self.streams.len();
+            let worker = self.calls % self.workers.len();
             let request = request(&mut self.workload, number);
-            let stream = &mut self.streams[stream];
-            stream.router.call(world_time(), request)?;
-            stream.woken.store(true, Ordering::Relaxed);
+            let worker = &mut self.workers[worker];
+            worker.router.call(world_time(), request)?;
+            worker.woken.store(true, Ordering::Relaxed);
         }
         Ok(())
     }
@@ -196,14 +235,14 @@ impl<'a> Clients<'a> {
 
     fn turn(&mut self) {
         let now = world_time();
-        for stream in &mut self.streams {
-            let due = stream.deadline.is_some_and(|deadline| deadline <= now);
-            if stream.woken.swap(false, Ordering::Relaxed) || due {
-                stream.links.receive(now, &mut stream.router);
-                stream.links.transmit(now, &mut stream.router);
-                let ended = std::iter::from_fn(|| stream.router.poll_answer());
+        for worker in &mut self.workers {
+            let due = worker.deadline.is_some_and(|deadline| deadline <= now);
+            if worker.woken.swap(false, Ordering::Relaxed) || due {
+                worker.links.receive(now, &mut worker.router);
+                worker.links.transmit(now, &mut worker.router);
+                let ended = std::iter::from_fn(|| worker.router.poll_answer());
                 self.answers.extend(ended.map(|(_, result)| result));
-                stream.deadline = stream.router.next_deadline();
+                worker.deadline = worker.links.next_deadline(&worker.router);
             }
         }
         while self.relay.poll().is_some() {}
@@ -230,14 +269,8 @@ impl<'a> Clients<'a> {
             ViewSettings::default(),
         );
         let tiling = tiling.map_err(io::Error::other)?;
-        let tiles = Tier::ALL.into_iter().flat_map(|tier| {
-            let [columns, rows] = tiling.extent(tier);
-            (0..rows).flat_map(move |z| (0..columns).map(move |x| (TileId { tier, x, z }, true)))
-        });
-        for changes in tiles.collect::<Vec<_>>().chunks(MAX_CHANGES) {
-            let (tiling, changes) = (tiling.fingerprint(), changes.to_vec());
-            self.relay
-                .send(link, Subscriptions { tiling, changes }.to_bytes().into());
+        for message in every_tile(&tiling, self.workload.grid.cells()) {
+            self.relay.send(link, message.into());
         }
         Ok(())
     }

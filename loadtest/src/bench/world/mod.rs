@@ -18,14 +18,16 @@ use myriad_net::{thread, world_time};
 use myriad_world_db::{Answer, GameData, Request};
 
 use crate::Trace;
-use clients::Clients;
+use clients::{Clients, Senders};
 use redis::Redis;
-pub use report::{Baseline, Cell, Moving, Report, Scale, Within};
+pub use report::{Baseline, Cell, Fleet, Moving, Report, Scale, Within};
 use workload::{Movement, Workload};
 
 const PLAYERS: u64 = 10_000;
 const OBJECTS: u64 = 200_000;
 const STREAMS: usize = 125;
+/// The workers of 125 player servers.
+const FLEET_WORKERS: usize = 10 * STREAMS;
 /// Commands sent before their replies are awaited, to either server.
 const PIPELINE: u64 = 1000;
 /// Longer than the history, so that rewinds find it full.
@@ -65,9 +67,12 @@ pub enum Part {
     Cell,
     /// Queries among ten times the entities.
     Scale,
+    /// A full cell fed by 125 servers of ten workers, beside the same with a stream for each
+    /// worker. It runs only when it is named.
+    Fleet,
 }
 
-/// Runs the parts in `only`, or all if it is empty. Each measurement lasts for `window`, and
+/// Runs the parts in `only`, or all but [`Part::Fleet`] if it is empty. Each measurement lasts for `window`, and
 /// `progress` is told its name as it begins.
 pub fn run(
     game: GameData,
@@ -80,7 +85,7 @@ pub fn run(
     let movement = Movement::new(trace, PLAYERS, Duration::from_secs(6));
     let workload = || Workload::new(&movement, game.clone(), world_time());
     let mut begins = |part: Part, name: &str| {
-        let wanted = only.is_empty() || only.contains(&part);
+        let wanted = only.is_empty() && part != Part::Fleet || only.contains(&part);
         if wanted {
             progress(name);
         }
@@ -90,19 +95,31 @@ pub fn run(
         report.redis = Some(Redis::start()?.measure(&mut workload(), window)?);
     }
     if begins(Part::Within, "radius queries") {
-        let work = async { within(Clients::start(workload(), 1).await?, window).await };
+        let work = async { within(Clients::start(workload(), Senders::ONE).await?, window).await };
         report.within = Some(runtime()?.block_on(work)?);
     }
     if begins(Part::Moving, "updates and raycasts") {
-        let work = async { moving(Clients::start(workload(), 1).await?, window).await };
+        let work = async { moving(Clients::start(workload(), Senders::ONE).await?, window).await };
         report.moving = Some(runtime()?.block_on(work)?);
     }
-    if begins(Part::Cell, "a full cell") {
-        let work =
-            || runtime()?.block_on(async { cell(start_apart(workload()).await?, window).await });
+    let full_cell = |senders: Senders| {
+        let start = start_apart(workload(), senders);
+        runtime()?.block_on(async { cell(start.await?, window).await })
+    };
+    let full_cell = |senders: Senders| {
         // A thread of its own, so that the caller's is not left pinned.
-        let outcome = std::thread::scope(|scope| scope.spawn(work).join());
-        report.cell = Some(outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+        let outcome = std::thread::scope(|scope| scope.spawn(|| full_cell(senders)).join());
+        outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    };
+    if begins(Part::Cell, "a full cell") {
+        report.cell = Some(full_cell(Senders::apart(STREAMS))?);
+    }
+    if begins(Part::Fleet, "a full cell of a large fleet") {
+        let (workers, streams) = (FLEET_WORKERS, STREAMS);
+        report.fleet = Some(Fleet {
+            shared_streams: full_cell(Senders { workers, streams })?,
+            a_stream_each: full_cell(Senders::apart(workers))?,
+        });
     }
     if begins(Part::Scale, "ten times the entities") {
         report.scale = Some(scaling::measure(trace, &game, window)?);
@@ -113,19 +130,19 @@ pub fn run(
 /// A tick wakes several tasks for each stream, and all should run before the next states are made.
 fn runtime() -> io::Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_current_thread()
-        .event_interval(8 * STREAMS as u32)
+        .event_interval(8 * FLEET_WORKERS as u32)
         .enable_all()
         .build()
 }
 
 /// Starts a cell's server on one CPU, and moves this thread to another. Linux tends to put threads
 /// that wake each other on the same CPU, where neither could keep up.
-async fn start_apart(workload: Workload<'_>) -> Result<Clients<'_>, Error> {
+async fn start_apart(workload: Workload<'_>, senders: Senders) -> Result<Clients<'_>, Error> {
     let [own, .., servers] = thread::allowed_cpus()?[..] else {
-        return Clients::start(workload, STREAMS).await;
+        return Clients::start(workload, senders).await;
     };
     thread::pin_to(servers)?;
-    let clients = Clients::start(workload, STREAMS).await?;
+    let clients = Clients::start(workload, senders).await?;
     thread::pin_to(own)?;
     Ok(clients)
 }
@@ -257,6 +274,7 @@ async fn cell(mut clients: Clients<'_>, window: Duration) -> Result<Cell, Error>
         cell_cores: cpu / work_seconds,
         cell_updates_per_second: states as f64 / seconds,
         cell_raycasts_per_second: rays as f64 / seconds,
+        cell_bytes_per_update: clients.bytes_per_update()?,
         cell_raycasts_too_late: late,
         cell_frames_per_second: frames as f64 / seconds,
         cell_encoded_per_second: (fed.entity_updates - fed_before.entity_updates) as f64 / seconds,

@@ -21,6 +21,19 @@ pub struct Report {
     /// Ten times the entities.
     #[serde(flatten)]
     pub scale: Option<Scale>,
+    /// The same cell, fed by many workers.
+    #[serde(flatten)]
+    pub fleet: Option<Fleet>,
+}
+
+/// A full cell whose players are on 1,250 workers.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Fleet {
+    /// Ten workers to a stream, as player servers have it.
+    pub shared_streams: Cell,
+    /// The baseline.
+    pub a_stream_each: Cell,
 }
 
 /// One full cell: its players stored and encoded, its objects and its rays.
@@ -31,6 +44,8 @@ pub struct Cell {
     pub cell_cores: f64,
     /// The states that it took.
     pub cell_updates_per_second: f64,
+    /// The size of one, on its way there.
+    pub cell_bytes_per_update: usize,
     /// The rays that it answered.
     pub cell_raycasts_per_second: f64,
     /// Those of its rays that it read after their moment had left the history.
