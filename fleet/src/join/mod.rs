@@ -7,6 +7,7 @@ mod heartbeat;
 mod server;
 #[cfg(test)]
 mod tests;
+mod whereabouts;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -22,6 +23,7 @@ pub use heartbeat::{
     SILENCE_LIMIT,
 };
 use server::Server;
+use whereabouts::Whereabouts;
 
 /// How long a token lasts unless the configuration says otherwise.
 pub const DEFAULT_TOKEN_LIFETIME: Duration = Duration::from_secs(30);
@@ -103,6 +105,7 @@ pub struct JoinService {
     seed: u64,
     last_epoch: Epoch,
     servers: BTreeMap<ServerId, Server>,
+    whereabouts: Whereabouts,
 }
 
 impl JoinService {
@@ -114,6 +117,7 @@ impl JoinService {
             seed,
             last_epoch: Epoch(0),
             servers: BTreeMap::new(),
+            whereabouts: Whereabouts::default(),
         }
     }
 
@@ -132,13 +136,16 @@ impl JoinService {
         if offset > SILENCE_LIMIT {
             return Err(HeartbeatError::Stale(offset));
         }
-        match self.servers.get_mut(&heartbeat.server) {
+        let id = heartbeat.server;
+        let before = self.servers.get(&id).map(Server::everyone);
+        match self.servers.get_mut(&id) {
             Some(server) => server.handle_heartbeat(now, heartbeat)?,
             None => {
-                self.servers
-                    .insert(heartbeat.server, Server::new(now, heartbeat));
+                self.servers.insert(id, Server::new(now, heartbeat));
             }
         }
+        let after = self.servers[&id].everyone();
+        (self.whereabouts).follow(id, &before.unwrap_or_default(), &after);
         Ok(())
     }
 
@@ -172,9 +179,13 @@ impl JoinService {
             login: server.latest().login,
             certificate_hash: server.latest().certificate_hash,
         };
-        for (_, other) in self.servers.iter_mut().filter(|(other, _)| **other != id) {
-            other.retract(request.player);
+        for other in self.whereabouts.of(request.player).to_vec() {
+            if let Some(server) = self.servers.get_mut(&other).filter(|_| other != id) {
+                server.retract(request.player);
+                (self.whereabouts).set(request.player, other, server.holds(request.player));
+            }
         }
+        self.whereabouts.set(request.player, id, true);
         Ok(grant)
     }
 
@@ -194,11 +205,13 @@ impl JoinService {
             let share_taken = (a.taken() * b.capacity()).cmp(&(b.taken() * a.capacity()));
             has_storage(b).cmp(&has_storage(a)).then(share_taken)
         };
+        let known = (self.whereabouts.of(player).iter()).map(|id| &self.servers[id]);
+        let mut known = known.filter(|server| server.is_live(now));
         // A promise is newer than any avatar that an unreachable server was left holding.
-        let chosen = (self
-            .live(now)
+        let chosen = (known
+            .clone()
             .find(|s| s.has_promised(player) && has_storage(s)))
-        .or_else(|| self.live(now).find(|server| server.holds(player)))
+        .or_else(|| known.find(|server| server.holds(player)))
         .or_else(|| {
             let with_room = self.live(now).filter(|s| s.taken() < s.capacity());
             with_room.min_by(fitness)

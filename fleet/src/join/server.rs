@@ -71,6 +71,15 @@ impl Server {
         self.latest.players.binary_search(&player).is_ok()
     }
 
+    /// Those that it holds or has promised a seat, sorted.
+    pub(super) fn everyone(&self) -> Vec<EntityId> {
+        let mut players = self.latest.players.clone();
+        players.extend(self.promised.keys());
+        players.sort();
+        players.dedup();
+        players
+    }
+
     pub(super) fn has_promised(&self, player: EntityId) -> bool {
         self.promised.contains_key(&player)
     }
