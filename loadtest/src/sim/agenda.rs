@@ -9,38 +9,63 @@ use myriad_proto::WorldTime;
 pub(crate) const QUANTUM: Duration = Duration::from_micros(QUANTUM_MICROS);
 const QUANTUM_MICROS: u64 = 250;
 
+/// The number of the quantum that is nearest to `time`.
+const fn quantum_of(time: WorldTime) -> u64 {
+    (time.0 + QUANTUM_MICROS / 2) / QUANTUM_MICROS
+}
+
+/// Whether `time` belongs to the quantum of `now`, or to an earlier one.
+pub(crate) const fn has_come(time: WorldTime, now: WorldTime) -> bool {
+    quantum_of(time) <= quantum_of(now)
+}
+
 /// A timing wheel: adding an event costs the same however many there are.
 pub(crate) struct Agenda<E> {
-    now: WorldTime,
+    /// The quantum of the first slot, which is never empty.
+    first: u64,
     /// The events of each coming quantum, in the order in which they were added.
     slots: VecDeque<Vec<E>>,
 }
 
+impl<E> Default for Agenda<E> {
+    fn default() -> Self {
+        let (first, slots) = Default::default();
+        Self { first, slots }
+    }
+}
+
 impl<E> Agenda<E> {
-    pub(crate) const fn new(now: WorldTime) -> Self {
-        Self {
-            now,
-            slots: VecDeque::new(),
+    /// Adds an event at the quantum nearest to `time`, and no sooner than the one after `now`.
+    #[inline]
+    pub(crate) fn add(&mut self, now: WorldTime, time: WorldTime, event: E) {
+        let quantum = quantum_of(time).max(quantum_of(now) + 1);
+        if self.slots.is_empty() {
+            self.first = quantum;
         }
-    }
-
-    pub(crate) const fn now(&self) -> WorldTime {
-        self.now
-    }
-
-    /// Adds an event at the quantum nearest to `time`, and no sooner than the next.
-    pub(crate) fn add(&mut self, time: WorldTime, event: E) {
-        let ahead = (time.0.saturating_sub(self.now.0) + QUANTUM_MICROS / 2) / QUANTUM_MICROS;
-        let slot = ahead.saturating_sub(1) as usize;
+        while quantum < self.first {
+            self.slots.push_front(Vec::new());
+            self.first -= 1;
+        }
+        let slot = (quantum - self.first) as usize;
         if slot >= self.slots.len() {
             self.slots.resize_with(slot + 1, Vec::new);
         }
         self.slots[slot].push(event);
     }
 
-    /// Moves on by one quantum, and returns its events.
-    pub(crate) fn advance(&mut self) -> Vec<E> {
-        self.now += QUANTUM;
-        self.slots.pop_front().unwrap_or_default()
+    pub(crate) fn is_due(&self, now: WorldTime) -> bool {
+        !self.slots.is_empty() && self.first <= quantum_of(now)
+    }
+
+    /// The events of the quantum of `now`. Call it in every quantum in which any are due.
+    pub(crate) fn take(&mut self, now: WorldTime) -> Vec<E> {
+        if !self.is_due(now) {
+            return Vec::new();
+        }
+        let due = std::mem::take(&mut self.slots[0]);
+        while self.slots.pop_front_if(|slot| slot.is_empty()).is_some() {
+            self.first += 1;
+        }
+        due
     }
 }

@@ -49,13 +49,16 @@ struct Record {
     newest: Tick,
     /// Bit `n` is set if it was in the frame `n` ticks before that, since a server may lag.
     frames: u128,
+    /// Its last input, and the epoch that it was applied in.
+    input: (Epoch, InputNumber),
 }
 
 /// Watches what servers do, from outside them.
 #[derive(Debug, Default)]
 pub(crate) struct Audit {
     players: Vec<Record>,
-    newest_inputs: FxHashMap<(EntityId, Epoch), InputNumber>,
+    /// The last input of each epoch that another has followed. A paused server may yet go on.
+    earlier_inputs: FxHashMap<(EntityId, Epoch), InputNumber>,
     events: FxHashSet<(EntityId, EventKey)>,
 }
 
@@ -73,7 +76,15 @@ impl Audit {
                 input: Some(input),
                 ..
             } => {
-                let before = self.newest_inputs.insert((player, epoch), input);
+                let record = &mut self.players[index_of(player)];
+                let (last_epoch, last) = std::mem::replace(&mut record.input, (epoch, input));
+                let before = if last_epoch == epoch {
+                    Some(last)
+                } else {
+                    let had_one = last_epoch != Epoch::default();
+                    (self.earlier_inputs).extend(had_one.then_some(((player, last_epoch), last)));
+                    self.earlier_inputs.remove(&(player, epoch))
+                };
                 if let Some(after) = before.filter(|&after| input <= after) {
                     return Err(Violation::InputOrder {
                         player,

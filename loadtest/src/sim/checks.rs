@@ -15,6 +15,7 @@ use super::audit::{Violation, check_bound, check_damage};
 use super::household::{index_of, player_of};
 use super::simulation::Simulation;
 use crate::Report;
+use crate::tally::Tally;
 
 /// How often queues are measured, in microseconds.
 const QUEUE_CHECK_MICROS: u64 = 100_000;
@@ -25,8 +26,8 @@ const HISTORY_BYTES_PER_PLAYER: usize = 128 * 256 * 4;
 /// How stale anything may be once play has recovered, beyond the network's own delay.
 const FRESH: Duration = Duration::from_millis(400);
 
-const LEFT_OUT: &str =
-    "the kernel, and the QUIC and gRPC transports, whose streams are modelled as reliable links";
+const LEFT_OUT: &str = "the kernel and the QUIC handshake; QUIC's and gRPC's streams are \
+    reliable links in memory, and saved players are a table in memory";
 
 impl<G: Game, B: Bot<G>> Simulation<G, B> {
     /// Checks what the servers did in the last quantum.
@@ -45,8 +46,14 @@ impl<G: Game, B: Bot<G>> Simulation<G, B> {
                 }
             }
         }
-        for world in self.cluster.closed.drain(..) {
-            let node = self.cluster.worlds[world].core.node();
+        for host in self
+            .cluster
+            .worlds
+            .iter_mut()
+            .filter(|host| host.has_closed)
+        {
+            host.has_closed = false;
+            let node = host.core.node();
             for frame in self
                 .cluster
                 .grid
@@ -182,7 +189,8 @@ impl<G: Game, B: Bot<G>> Simulation<G, B> {
     }
 
     pub(super) fn report(&self, violation: Option<Violation>) -> SimReport {
-        let mut tally = self.tally.clone();
+        let mut tally = Tally::default();
+        (self.streets.iter()).for_each(|street| tally.merge(street.tally.clone()));
         for household in &self.households {
             if let Some(session) = &household.session {
                 session
@@ -214,6 +222,9 @@ impl<G: Game, B: Bot<G>> Simulation<G, B> {
             input_to_view_ms_median: self.view_delay.quantile(0.5),
             input_to_view_ms_p99: self.view_delay.quantile(0.99),
             tiers: self.view_error.report(),
+            warm_up_seconds: self.warm_up.as_secs_f64(),
+            steps_in_all: self.total(|counters| counters.inputs_applied + counters.idle_steps),
+            traffic: self.traffic,
             check_failed: violation.map(|violation| violation.to_string()),
             left_out: LEFT_OUT.to_owned(),
         }

@@ -1,133 +1,56 @@
 //! Every server's core, joined by links in memory.
 
-use std::collections::VecDeque;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use myriad_fleet::Ownership;
 use myriad_fleet::join::{
     DEFAULT_TOKEN_LIFETIME, HEARTBEAT_INTERVAL, Heartbeat, JoinRequest, JoinService,
 };
 use myriad_game::{Game, Setup};
-use myriad_player_server::{Gate, Output, Settings, Worker};
+use myriad_player_server::{Gate, Settings, Worker};
 use myriad_proto::packet::{Packets, Secret};
 use myriad_proto::session::{Hello, PROTOCOL, Welcome};
 use myriad_proto::snapshot::{Tiling, ViewSettings, link};
 use myriad_proto::ticket::{RelayEntry, SiteId};
-use myriad_proto::token::Verifier;
-use myriad_proto::token::{BootId, CertificateHash, Seat};
+use myriad_proto::token::{BootId, CertificateHash, Seat, Verifier};
 use myriad_proto::{Grid, ServerId, WorldTime};
 use myriad_relay::{Relay, RelayConfig};
-use myriad_world_server::{LinkId, WorldConfig, WorldServer};
+use myriad_world_server::{WorldConfig, WorldServer};
 use rand::Rng;
-use rustc_hash::FxHashMap;
 
 use super::SimError;
+use super::hosts::{Mailbox, Node, OTHER_RELAYS, Outgoing, PlayerHost, RelayHost, WorldHost};
+use super::jobs::{Job, run_beside};
 use super::storage::Storage;
+use super::street::Upload;
+use crate::every_tile::every_tile;
 use crate::{Load, World};
 
-/// The packets that wait for a paused server, as in a socket's buffer. More are lost.
-const SOCKET_BUFFER_PACKETS: usize = 4096;
-
-const PLAYER_SERVERS: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 1);
-const RELAYS: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 2);
-
-/// One server.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Node {
-    Player(usize),
-    World(usize),
-    Relay(usize),
-}
-
-impl Node {
-    /// Where clients reach it. The port is its number.
-    fn address(self) -> SocketAddr {
-        match self {
-            Self::Relay(number) => (RELAYS, number as u16).into(),
-            Self::Player(number) | Self::World(number) => (PLAYER_SERVERS, number as u16).into(),
-        }
-    }
-
-    pub(crate) fn at(address: SocketAddr) -> Self {
-        let role = if address.ip() == RELAYS {
-            Self::Relay
-        } else {
-            Self::Player
-        };
-        role(address.port().into())
-    }
-}
-
-/// What reaches a server.
-enum Mail {
-    Packet(SocketAddr, Vec<u8>),
-    /// From the other end of a database link.
-    Batch(usize, LinkId, Vec<u8>),
-    /// From the other end of a snapshot link.
-    Feed(usize, Bytes),
-}
-
-/// A core and its unread mail.
-pub(crate) struct Server<C> {
-    pub(crate) core: C,
-    mail: VecDeque<Mail>,
-    paused_until: WorldTime,
-}
-
-impl<C> Server<C> {
-    const fn new(core: C) -> Self {
-        Self {
-            core,
-            mail: VecDeque::new(),
-            paused_until: WorldTime(0),
-        }
-    }
-}
-
-/// What leaves the cluster for a client.
-pub(crate) enum Outgoing<'a> {
-    Packet {
-        from: SocketAddr,
-        to: SocketAddr,
-        packet: &'a [u8],
-    },
-    Reliable(Output),
-}
-
 /// A login that has been accepted.
-pub(crate) struct Login {
-    pub(crate) server: SocketAddr,
-    pub(crate) welcome: Welcome,
-    pub(crate) secret: Secret,
+pub(super) struct Login {
+    pub(super) server: SocketAddr,
+    pub(super) welcome: Welcome,
+    pub(super) secret: Secret,
 }
 
-pub(crate) struct Cluster<G: Game> {
-    pub(crate) players: Vec<Server<Worker<G, SocketAddr>>>,
-    pub(crate) worlds: Vec<Server<WorldServer>>,
-    pub(crate) relays: Vec<Server<Relay>>,
-    /// The world servers that have closed frames since this was last drained.
-    pub(crate) closed: Vec<usize>,
-    pub(crate) grid: Grid,
+pub(super) struct Cluster<G: Game> {
+    pub(super) players: Vec<PlayerHost<G>>,
+    pub(super) worlds: Vec<WorldHost>,
+    pub(super) relays: Vec<RelayHost>,
+    pub(super) grid: Grid,
     gates: Vec<Gate>,
     join: JoinService,
     storage: Storage,
     next_heartbeat: WorldTime,
-    /// The open database links, by player server and world server.
-    links: FxHashMap<(usize, usize), LinkId>,
-    /// The player server on each world server's link.
-    callers: FxHashMap<(usize, LinkId), usize>,
     /// Database links that are to be opened, and when.
     connecting: Vec<(WorldTime, usize, usize)>,
-    /// Mail between servers, which arrives in the next quantum.
-    in_flight: Vec<(Node, Mail)>,
     packets: Packets,
 }
 
 impl<G: Game> Cluster<G> {
-    pub(crate) fn new(
+    pub(super) fn new(
         now: WorldTime,
         setup: &Arc<Setup<G>>,
         world: &World,
@@ -149,16 +72,12 @@ impl<G: Game> Cluster<G> {
             players: Vec::new(),
             worlds: Vec::new(),
             relays: Vec::new(),
-            closed: Vec::new(),
             grid: world.grid,
             gates: Vec::new(),
             join: JoinService::new(&secret, DEFAULT_TOKEN_LIFETIME, rng.random()),
             storage: Storage::default(),
             next_heartbeat: now,
-            links: FxHashMap::default(),
-            callers: FxHashMap::default(),
             connecting: Vec::new(),
-            in_flight: Vec::new(),
             packets: Packets::default(),
         };
         for id in ids(load.world_servers) {
@@ -167,7 +86,13 @@ impl<G: Game> Cluster<G> {
             for (cell, epoch) in ownership.cells_of(id) {
                 server.assign(now, cell, epoch)?;
             }
-            cluster.worlds.push(Server::new(server));
+            if load.viewers() < load.players {
+                for message in every_tile(&tiling, ownership.cells_of(id).map(|(cell, _)| cell)) {
+                    let taken = server.feed().handle_message(OTHER_RELAYS, &message);
+                    taken.map_err(SimError::Tiles)?;
+                }
+            }
+            cluster.worlds.push(WorldHost::new(server));
         }
         for id in ids(load.relays) {
             let mut config = RelayConfig::new(id, secret.clone(), Secret(rng.random()), tiling);
@@ -179,7 +104,8 @@ impl<G: Game> Cluster<G> {
                     ownership.cells_of(source).map(|(cell, _)| cell),
                 );
             }
-            cluster.relays.push(Server::new(relay));
+            let (core, mailbox) = (relay, Mailbox::default());
+            cluster.relays.push(RelayHost { core, mailbox });
         }
         for id in ids(load.player_servers()) {
             let mut settings = Settings::new(id, world.grid, rate);
@@ -202,7 +128,11 @@ impl<G: Game> Cluster<G> {
                 worker.router().set_owner(cell, owner.server, owner.epoch);
             }
             worker.keep_journal();
-            cluster.players.push(Server::new(worker));
+            cluster.players.push(PlayerHost {
+                core: worker,
+                mailbox: Mailbox::default(),
+                links: Default::default(),
+            });
         }
         cluster.beat(now);
         Ok(cluster)
@@ -210,7 +140,7 @@ impl<G: Game> Cluster<G> {
 
     /// Asks the join service for a token and logs in with it. `secret` stands for the one that a
     /// QUIC handshake would give both ends.
-    pub(crate) fn log_in(
+    pub(super) fn log_in(
         &mut self,
         now: WorldTime,
         request: &JoinRequest,
@@ -218,7 +148,8 @@ impl<G: Game> Cluster<G> {
     ) -> Option<Login> {
         let grant = self.join.join(now, request).ok()?;
         let number = usize::from(grant.login.port());
-        let server = Some(&mut self.players[number]).filter(|server| server.paused_until <= now)?;
+        let server =
+            Some(&mut self.players[number]).filter(|server| server.mailbox.paused_until <= now)?;
         let hello = Hello {
             protocol: PROTOCOL,
             token: grant.token,
@@ -242,80 +173,100 @@ impl<G: Game> Cluster<G> {
         })
     }
 
-    /// Hands a client's packet to the server at `to`.
-    pub(crate) fn receive(
-        &mut self,
-        now: WorldTime,
-        from: SocketAddr,
-        to: SocketAddr,
-        packet: Vec<u8>,
-    ) {
-        let (mail, paused_until) = self.mailbox(Node::at(to));
-        if *paused_until <= now || mail.len() < SOCKET_BUFFER_PACKETS {
-            mail.push_back(Mail::Packet(from, packet));
-        }
+    /// Hands a client's packet to its server.
+    #[cfg(test)]
+    pub(super) fn receive(&mut self, now: WorldTime, Upload { from, to, packet }: Upload) {
+        self.mailbox(Node::at(to)).receive(now, from, packet);
     }
 
     /// Stops a server, as a signal or a swapped-out host would.
-    pub(crate) fn pause(&mut self, node: Node, until: WorldTime) {
-        *self.mailbox(node).1 = until;
+    pub(super) fn pause(&mut self, node: Node, until: WorldTime) {
+        self.mailbox(node).paused_until = until;
     }
 
     /// Breaks a database link. What is on its way is lost.
-    pub(crate) fn cut(&mut self, now: WorldTime, player: usize, world: usize, duration: Duration) {
-        if let Some(link) = self.links.remove(&(player, world)) {
-            self.callers.remove(&(world, link));
-            self.worlds[world].core.close_link(now, link);
-            self.players[player]
-                .core
-                .router()
-                .link_down(ServerId(world as u16));
+    pub(super) fn cut(&mut self, now: WorldTime, player: usize, world: usize, duration: Duration) {
+        let (caller, host) = (&mut self.players[player], &mut self.worlds[world]);
+        if let Some(link) = caller.links.remove(&world) {
+            host.callers.remove(&link);
+            host.core.close_link(now, link);
+            caller.core.router().link_down(ServerId(world as u16));
             self.connecting.push((now + duration, player, world));
         }
     }
 
-    fn mailbox(&mut self, node: Node) -> (&mut VecDeque<Mail>, &mut WorldTime) {
-        macro_rules! of {
-            ($server:expr) => {{
-                let server = &mut $server;
-                (&mut server.mail, &mut server.paused_until)
-            }};
-        }
+    fn mailbox(&mut self, node: Node) -> &mut Mailbox {
         match node {
-            Node::Player(number) => of!(self.players[number]),
-            Node::World(number) => of!(self.worlds[number]),
-            Node::Relay(number) => of!(self.relays[number]),
+            Node::Player(number) => &mut self.players[number].mailbox,
+            Node::World(number) => &mut self.worlds[number].mailbox,
+            Node::Relay(number) => &mut self.relays[number].mailbox,
         }
     }
 
-    /// Runs every server that has mail or a timer due.
-    pub(crate) fn step(
-        &mut self,
+    /// Runs every server that has mail or a timer due, beside `others` and on up to `threads`. What
+    /// they send each other arrives in the next quantum.
+    pub(super) fn step<'a>(
+        &'a mut self,
         now: WorldTime,
+        uploads: impl Iterator<Item = Upload>,
+        (threads, others): (usize, Vec<Job<'a>>),
         mut send: impl FnMut(Outgoing<'_>),
     ) -> Result<(), String> {
-        for (node, mail) in std::mem::take(&mut self.in_flight) {
-            self.mailbox(node).0.push_back(mail);
-        }
-        for (_, player, world) in self.connecting.extract_if(.., |(time, ..)| *time <= now) {
-            let link = self.worlds[world].core.open_link();
-            self.links.insert((player, world), link);
-            self.callers.insert((world, link), player);
-            self.players[player]
-                .core
-                .router()
-                .link_up(ServerId(world as u16));
-        }
+        self.carry_mail();
+        self.connect(now);
         if now >= self.next_heartbeat {
             self.beat(now);
         }
-        for number in 0..self.players.len() {
-            self.step_player_server(now, number, &mut send)?;
+        let mut jobs = others;
+        for (number, host) in self.worlds.iter_mut().enumerate() {
+            if host.wakes(now) {
+                jobs.push(Box::new(move || host.step(now, number)));
+            }
         }
-        for number in 0..self.worlds.len() {
-            self.step_world_server(now, number)?;
+        run_beside(threads, jobs, || {
+            for Upload { from, to, packet } in uploads {
+                let mailbox = match Node::at(to) {
+                    Node::Relay(number) => &mut self.relays[number].mailbox,
+                    Node::Player(number) | Node::World(number) => &mut self.players[number].mailbox,
+                };
+                mailbox.receive(now, from, packet);
+            }
+            for (number, host) in self.players.iter_mut().enumerate() {
+                host.step(
+                    now,
+                    number,
+                    (&mut self.storage, &mut self.packets),
+                    &mut send,
+                )?;
+                while let Some(world) = host.core.router().poll_connect() {
+                    self.connecting.push((now, number, world.0.into()));
+                }
+            }
+            let mut relays = self.relays.iter_mut().enumerate();
+            relays
+                .try_for_each(|(number, host)| host.step(now, number, &mut self.packets, &mut send))
+        })
+    }
+
+    fn carry_mail(&mut self) {
+        let players = (0..self.players.len()).map(Node::Player);
+        let worlds = (0..self.worlds.len()).map(Node::World);
+        let relays = (0..self.relays.len()).map(Node::Relay);
+        for from in players.chain(worlds).chain(relays) {
+            for (to, mail) in std::mem::take(&mut self.mailbox(from).sent) {
+                self.mailbox(to).unread.push(mail);
+            }
         }
-        (0..self.relays.len()).try_for_each(|number| self.step_relay(now, number, &mut send))
+    }
+
+    fn connect(&mut self, now: WorldTime) {
+        for (_, player, world) in self.connecting.extract_if(.., |(time, ..)| *time <= now) {
+            let (caller, host) = (&mut self.players[player], &mut self.worlds[world]);
+            let link = host.core.open_link();
+            host.callers.insert(link, player);
+            caller.links.insert(world, link);
+            caller.core.router().link_up(ServerId(world as u16));
+        }
     }
 
     fn beat(&mut self, now: WorldTime) {
@@ -324,7 +275,7 @@ impl<G: Game> Cluster<G> {
             .players
             .iter()
             .enumerate()
-            .filter(|(_, server)| server.paused_until <= now)
+            .filter(|(_, server)| server.mailbox.paused_until <= now)
         {
             let heartbeat = Heartbeat {
                 server: ServerId(number as u16),
@@ -344,148 +295,5 @@ impl<G: Game> Cluster<G> {
                 .handle_heartbeat(now, heartbeat)
                 .expect("one clock and one boot make no stale heartbeat");
         }
-    }
-
-    fn step_player_server(
-        &mut self,
-        now: WorldTime,
-        number: usize,
-        send: &mut impl FnMut(Outgoing<'_>),
-    ) -> Result<(), String> {
-        let Server {
-            core,
-            mail,
-            paused_until,
-        } = &mut self.players[number];
-        if now < *paused_until
-            || mail.is_empty() && core.next_deadline().is_none_or(|due| now < due)
-        {
-            return Ok(());
-        }
-        for mail in mail.drain(..) {
-            match mail {
-                Mail::Packet(from, mut packet) => {
-                    // The worker counts what it drops.
-                    let _ = core.handle_packet(now, &from, &mut packet, &mut self.packets);
-                    forward(&mut self.packets, Node::Player(number), send);
-                }
-                Mail::Batch(world, link, batch)
-                    if self.links.get(&(number, world)) == Some(&link) =>
-                {
-                    core.router()
-                        .handle_message(now, ServerId(world as u16), &batch)
-                        .map_err(|error| error.to_string())?;
-                }
-                _ => {}
-            }
-        }
-        core.advance(now);
-        let mut fenced = Vec::new();
-        core.saves().drain(|save| {
-            fenced.extend((!self.storage.save(save)).then_some((save.player, save.epoch)));
-        });
-        (fenced.into_iter()).for_each(|(player, epoch)| core.supersede(now, player, epoch));
-        while let Some((ServerId(world), batch)) = core.router().poll_transmit(now) {
-            let link = self
-                .links
-                .get(&(number, world.into()))
-                .ok_or("a batch for a link that is down")?;
-            self.in_flight
-                .push((Node::World(world.into()), Mail::Batch(number, *link, batch)));
-        }
-        while let Some(world) = core.router().poll_connect() {
-            self.connecting.push((now, number, world.0.into()));
-        }
-        while let Some(output) = core.poll_output() {
-            send(Outgoing::Reliable(output));
-        }
-        Ok(())
-    }
-
-    fn step_world_server(&mut self, now: WorldTime, number: usize) -> Result<(), String> {
-        let Server {
-            core,
-            mail,
-            paused_until,
-        } = &mut self.worlds[number];
-        if now < *paused_until || mail.is_empty() && now < core.next_deadline() {
-            return Ok(());
-        }
-        for mail in mail.drain(..) {
-            match mail {
-                Mail::Batch(_, link, batch) if self.callers.contains_key(&(number, link)) => {
-                    core.handle_message(now, link, &batch)
-                        .map_err(|error| error.to_string())?;
-                }
-                Mail::Feed(relay, message) => {
-                    core.feed()
-                        .handle_message(link::LinkId(relay as _), &message)
-                        .map_err(|error| error.to_string())?;
-                }
-                _ => {}
-            }
-        }
-        let frames = core.counters().frames;
-        core.advance(now);
-        if core.counters().frames > frames {
-            self.closed.push(number);
-        }
-        while let Some((link, batch)) = core.poll_transmit() {
-            let caller = self.callers.get(&(number, link));
-            self.in_flight.extend(
-                caller.map(|&player| (Node::Player(player), Mail::Batch(number, link, batch))),
-            );
-        }
-        while let Some((relay, frame)) = core.feed().poll_message() {
-            self.in_flight
-                .push((Node::Relay(relay.0 as usize), Mail::Feed(number, frame)));
-        }
-        Ok(())
-    }
-
-    fn step_relay(
-        &mut self,
-        now: WorldTime,
-        number: usize,
-        send: &mut impl FnMut(Outgoing<'_>),
-    ) -> Result<(), String> {
-        let Server {
-            core,
-            mail,
-            paused_until,
-        } = &mut self.relays[number];
-        if now < *paused_until || mail.is_empty() && now < core.next_deadline() {
-            return Ok(());
-        }
-        for mail in mail.drain(..) {
-            match mail {
-                Mail::Packet(from, mut packet) => {
-                    core.handle_packet(now, from, &mut packet, &mut self.packets)
-                }
-                Mail::Feed(world, frame) => core
-                    .handle_frame(now, link::LinkId(world as _), &frame)
-                    .map_err(|error| error.to_string())?,
-                Mail::Batch(..) => {}
-            }
-        }
-        core.advance(now, &mut self.packets);
-        forward(&mut self.packets, Node::Relay(number), send);
-        while let Some((world, message)) = core.poll_subscriptions() {
-            self.in_flight.push((
-                Node::World(world.0 as usize),
-                Mail::Feed(number, message.into()),
-            ));
-        }
-        Ok(())
-    }
-}
-
-fn forward(packets: &mut Packets, node: Node, send: &mut impl FnMut(Outgoing<'_>)) {
-    for (to, packet) in packets.drain() {
-        send(Outgoing::Packet {
-            from: node.address(),
-            to,
-            packet,
-        });
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rand::Rng;
 
-use super::cluster::Node;
+use super::hosts::Node;
 use crate::Load;
 use crate::impairment::Impairment;
 

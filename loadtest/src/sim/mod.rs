@@ -2,18 +2,22 @@
 //!
 //! The production cores, the SDK and the game's code all run, and every UDP packet is really
 //! encoded and sealed. Left out are the kernel, and QUIC and gRPC themselves, whose streams are
-//! modelled as reliable links. One seed gives one run.
+//! modelled as reliable links. One seed gives one run, on any number of threads.
 
 mod agenda;
 mod audit;
 mod checks;
 mod cluster;
 mod faults;
+mod hosts;
 mod household;
+mod jobs;
 mod simulation;
 mod storage;
+mod street;
 #[cfg(test)]
 mod tests;
+mod traffic;
 mod view_delay;
 mod view_error;
 
@@ -29,6 +33,7 @@ use serde::{Deserialize, Serialize};
 use crate::flags::parse_percent;
 use crate::{Load, Report, World};
 use simulation::Simulation;
+pub use traffic::Traffic;
 pub use view_error::TierReport;
 
 /// What only a simulation can be asked for.
@@ -55,9 +60,19 @@ pub struct SimOptions {
     /// each client its own frame rate and a skewed clock. Only the checks then decide the result.
     #[arg(long)]
     pub faults: bool,
+    /// How many threads share the work, which changes no result [default: one a core].
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
+    pub threads: Option<u16>,
     /// Tiles and tiers.
     #[arg(skip)]
     pub view: ViewSettings,
+}
+
+impl SimOptions {
+    fn threads(&self) -> usize {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        self.threads.map_or_else(cores, usize::from).max(1)
+    }
 }
 
 impl Default for SimOptions {
@@ -83,6 +98,13 @@ pub struct SimReport {
     pub input_to_view_ms_p99: Option<f64>,
     /// How far each tier's drawn players were from the truth, and how old.
     pub tiers: std::collections::BTreeMap<String, TierReport>,
+    /// From the first login to the opening of the window.
+    pub warm_up_seconds: f64,
+    /// Every step that player servers made, the warm-up and the drain included.
+    pub steps_in_all: u64,
+    /// The world servers' work.
+    #[serde(flatten)]
+    pub traffic: Traffic,
     /// The check that failed, which ended the run, if one did.
     pub check_failed: Option<String>,
     /// What the simulation leaves out.
@@ -111,6 +133,13 @@ impl std::fmt::Display for SimReport {
                 "{name:<9} {error:.3} m off and {age:.0} ms old (median; p99 {worst_error:.3} m, {worst_age:.0} ms)"
             )?;
         }
+        let traffic = &self.traffic;
+        writeln!(
+            f,
+            "cells     {} states stored, {:.0} to a batch; {} updates encoded",
+            traffic.states_stored, traffic.states_per_batch, traffic.updates_encoded
+        )?;
+        writeln!(f, "left out  {}", self.left_out)?;
         writeln!(f, "digest    {} (seed {})", self.state_digest, self.seed)
     }
 }
@@ -122,6 +151,9 @@ pub enum SimError {
     /// View settings out of range.
     #[error(transparent)]
     View(#[from] SettingsError),
+    /// A world server with more tiles than a link can take.
+    #[error("a world server has too many tiles to encode them all; add world servers: {0}")]
+    Tiles(myriad_proto::snapshot::link::LinkError),
     /// A level that fog of war cannot cover.
     #[error(transparent)]
     Visibility(#[from] myriad_game::level::VisibilityError),
@@ -136,7 +168,7 @@ pub enum SimError {
     Database(#[from] myriad_world_db::Error),
 }
 
-/// Runs `load` on `world`. `progress` is told how much of the window has passed, once a virtual second.
+/// Runs `load` on `world`. `progress` is told how much of the window has passed, from time to time.
 pub fn simulate<G: Game, B: Bot<G>>(
     setup: &Arc<Setup<G>>,
     world: &World,

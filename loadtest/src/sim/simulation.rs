@@ -1,6 +1,5 @@
 //! Carries packets between households and the cluster, and moves virtual time on.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,35 +7,34 @@ use myriad_client::{Bot, Client, Options};
 use myriad_fleet::join::JoinRequest;
 use myriad_game::{Game, Setup};
 use myriad_player_server::Output;
-use myriad_proto::limits::MAX_PACKET_BYTES;
 use myriad_proto::packet::Secret;
-use myriad_proto::session::FIRST_INPUT;
 use myriad_proto::token::Seat;
-use myriad_proto::{ConnectionId, InputNumber, WorldTime};
+use myriad_proto::{ConnectionId, WorldTime};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rustc_hash::FxHashMap;
 
-use super::agenda::Agenda;
+use super::agenda::{Agenda, QUANTUM};
 use super::audit::{Audit, Violation};
-use super::cluster::{Cluster, Outgoing};
+use super::cluster::Cluster;
 use super::faults::{Fault, random_plan};
-use super::household::{Household, Machine, Session, address_of, index_at, player_of};
+use super::hosts::{Outgoing, Packet};
+use super::household::{Household, Machine, Session, index_at, player_of};
+use super::jobs::Job;
+use super::street::{Conditions, News, Post, RETRY, STREET, Street, Upload};
+use super::traffic::{Totals, Traffic};
 use super::view_delay::ViewDelay;
 use super::view_error::ViewError;
 use super::{SimError, SimOptions};
 use crate::impairment::Impairment;
 use crate::runner::{Phase, Runner};
 use crate::script::Script;
-use crate::tally::Tally;
 use crate::{Load, Trace, World};
 
 /// A run starts 3 s before the 32-bit form of the 100 Hz tick wraps, on a date like today's.
 const START: WorldTime = WorldTime((42 << 32) * 10_000 - 3_000_000);
 /// Logins are spread over this long.
 const RAMP: Duration = Duration::from_millis(100);
-/// How long a household that has no connection waits before it tries again.
-const RETRY: Duration = Duration::from_millis(250);
 /// How long the run waits for everyone to join.
 const JOIN_LIMIT: Duration = Duration::from_secs(30);
 /// How long play has to recover, once faults have stopped.
@@ -44,41 +42,36 @@ pub(super) const RECOVERY: Duration = Duration::from_secs(4);
 /// Above this many players, only viewers predict.
 const ALL_PREDICT_UP_TO: u32 = 1000;
 
-pub(super) enum Event {
+enum Event {
     Login(usize),
-    Frame(usize),
-    ToServer {
-        from: SocketAddr,
-        to: SocketAddr,
-        packet: Vec<u8>,
-    },
-    ToClient {
-        from: SocketAddr,
-        to: SocketAddr,
-        packet: Vec<u8>,
-    },
-    Reliable(usize, Output),
     Fault(Fault),
 }
 
-/// Sees each packet that a client sends: its source, its destination and its bytes.
-pub(super) type Tap = Box<dyn FnMut(SocketAddr, SocketAddr, &[u8])>;
+/// Sees each packet that reaches a server.
+pub(super) type Tap = Box<dyn FnMut(&Upload)>;
 
 pub(super) struct Simulation<G: Game, B> {
     pub(super) setup: Arc<Setup<G>>,
     pub(super) load: Load,
     pub(super) options: SimOptions,
-    pub(super) agenda: Agenda<Event>,
     pub(super) cluster: Cluster<G>,
     pub(super) households: Vec<Household<G, B>>,
     pub(super) network: Impairment,
     pub(super) phase: Phase,
-    pub(super) tally: Tally,
+    pub(super) streets: Vec<Street>,
+    /// What the window carried, and when it opened.
+    pub(super) traffic: Traffic,
+    pub(super) warm_up: Duration,
     pub(super) disconnects: u64,
     pub(super) audit: Audit,
     pub(super) view_delay: ViewDelay,
     pub(super) view_error: ViewError,
     pub(super) tap: Option<Tap>,
+    now: WorldTime,
+    agenda: Agenda<Event>,
+    /// What servers sent each street in the last quantum.
+    post: Vec<Vec<(usize, Post)>>,
+    threads: usize,
     script: Script,
     by_connection: FxHashMap<ConnectionId, usize>,
     rng: ChaCha8Rng,
@@ -98,7 +91,10 @@ impl<G: Game, B: Bot<G>> Simulation<G, B> {
             setup: setup.clone(),
             load: load.clone(),
             options: options.clone(),
-            agenda: Agenda::new(START),
+            now: START,
+            agenda: Agenda::default(),
+            post: Vec::new(),
+            threads: options.threads(),
             cluster: Cluster::new(START, setup, world, load, options.view, &mut rng)?,
             households: Vec::with_capacity(players),
             network: Impairment {
@@ -107,7 +103,9 @@ impl<G: Game, B: Bot<G>> Simulation<G, B> {
                 ..load.into()
             },
             phase: Phase::WarmUp,
-            tally: Tally::default(),
+            streets: Vec::new(),
+            traffic: Traffic::default(),
+            warm_up: Duration::ZERO,
             disconnects: 0,
             audit: Audit::default(),
             view_delay: ViewDelay::new(players),
@@ -142,30 +140,49 @@ impl<G: Game, B: Bot<G>> Simulation<G, B> {
         self.households
             .push(Household::new(now, machine, &mut self.rng));
         self.audit.add_player();
-        let arrival = now + RAMP.mul_f64(self.rng.random());
-        self.agenda.add(arrival, Event::Login(index));
-        self.agenda.add(arrival, Event::Frame(index));
+        if index.is_multiple_of(STREET) {
+            let rng = ChaCha8Rng::from_rng(&mut self.rng);
+            self.streets.push(Street::new(rng));
+            self.post.push(Vec::new());
+        }
+        // Those without a view come in order, so that a quantum's lie side by side in memory.
+        let arrival = match machine.options.view {
+            true => self.rng.random(),
+            false => index as f64 / f64::from(self.load.players),
+        };
+        let arrival = now + RAMP.mul_f64(arrival);
+        self.agenda.add(now, arrival, Event::Login(index));
+        self.streets[index / STREET].frames.add(now, arrival, index);
         index
     }
 
     pub(super) const fn now(&self) -> WorldTime {
-        self.agenda.now()
+        self.now
+    }
+
+    /// The virtual time since the start.
+    pub(super) fn elapsed(&self) -> Duration {
+        self.now.since(START)
     }
 
     /// The whole run: joining, the window, and the drain.
     pub(super) fn play(&mut self, mut progress: impl FnMut(Duration)) -> Result<(), Violation> {
         self.warm_up()?;
-        self.phase = Phase::Measure;
+        (self.phase, self.warm_up) = (Phase::Measure, self.elapsed());
+        let before = Totals::of(&mut self.cluster);
         let (start, window) = (self.now(), self.load.seconds);
         if self.options.faults {
             for (after, fault) in random_plan(&self.load, self.network, window, &mut self.rng) {
-                self.agenda.add(start + after, Event::Fault(fault));
+                self.agenda.add(start, start + after, Event::Fault(fault));
             }
         }
+        let is_large = self.load.players > 50_000;
+        let stride = Duration::from_millis(if is_large { 100 } else { 1000 });
         while self.now() < start + window {
-            self.run(Duration::from_secs(1).min((start + window).since(self.now())))?;
+            self.run(stride.min((start + window).since(self.now())))?;
             progress(self.now().since(start));
         }
+        self.traffic = Totals::of(&mut self.cluster).since(before, window);
         self.drain(if self.options.faults {
             RECOVERY
         } else {
@@ -215,23 +232,97 @@ impl<G: Game, B: Bot<G>> Simulation<G, B> {
         Ok(())
     }
 
-    /// Runs one quantum.
+    /// Runs one quantum. Nothing that is sent in it arrives in it, so streets and servers can all
+    /// run at once.
     pub(super) fn step(&mut self) -> Result<(), Violation> {
-        for event in self.agenda.advance() {
-            self.handle(event);
+        self.now += QUANTUM;
+        for event in self.agenda.take(self.now) {
+            match event {
+                Event::Login(index) => self.log_in(index),
+                Event::Fault(fault) => self.inject(fault),
+            }
         }
-        self.step_cluster()
+        self.step_everyone().map_err(Violation::Link)?;
+        for street in 0..self.streets.len() {
+            self.hear(street);
+        }
+        let refusal = (self.cluster.worlds.iter_mut()).find_map(|host| host.refusal.take());
+        refusal.map(Violation::Link).map_or(Ok(()), Err)
     }
 
-    fn handle(&mut self, event: Event) {
-        let now = self.now();
-        match event {
-            Event::Login(index) => self.log_in(index),
-            Event::Frame(index) => self.frame(index),
-            Event::ToServer { from, to, packet } => self.cluster.receive(now, from, to, packet),
-            Event::ToClient { from, to, packet } => self.deliver(from, to, packet),
-            Event::Reliable(index, output) => self.tell(index, output),
-            Event::Fault(fault) => self.inject(fault),
+    fn step_everyone(&mut self) -> Result<(), String> {
+        let now = self.now;
+        let conditions = Conditions {
+            now,
+            elapsed: self.elapsed(),
+            phase: self.phase,
+            network: &self.network,
+            script: &self.script,
+        };
+        let threads = if self.streets.len() > 1 {
+            self.threads
+        } else {
+            1
+        };
+        let (mut jobs, mut uploads) = (Vec::<Job<'_>>::new(), Vec::new());
+        let streets = self.streets.iter_mut().zip(&mut self.post);
+        for ((street, post), households) in streets.zip(self.households.chunks_mut(STREET)) {
+            if street.uploads.is_due(now) {
+                uploads.push(street.uploads.take(now));
+            }
+            if !post.is_empty() || street.is_due(now) {
+                let post = (now - QUANTUM, std::mem::take(post));
+                jobs.push(Box::new(move || street.step(households, post, conditions)));
+            }
+        }
+        if let Some(tap) = &mut self.tap {
+            uploads.iter().flatten().for_each(tap);
+        }
+        let send = |outgoing: Outgoing<'_>| {
+            let (index, post) = match outgoing {
+                Outgoing::Packet { from, to, packet } => {
+                    let (port, packet) = (to.port(), Packet::from_slice(packet));
+                    (index_at(to), Post::Packet { from, port, packet })
+                }
+                Outgoing::Reliable(
+                    output @ (Output::Message(connection, _) | Output::Disconnected(connection, _)),
+                ) => (
+                    self.by_connection.get(&connection).copied(),
+                    Post::Reliable(output),
+                ),
+                Outgoing::Reliable(_) => return,
+            };
+            if let Some(index) = index {
+                self.post[index / STREET].push((index, post));
+            }
+        };
+        let uploads = uploads.into_iter().flatten();
+        self.cluster.step(now, uploads, (threads, jobs), send)
+    }
+
+    fn hear(&mut self, street: usize) {
+        let (now, rate) = (self.now, self.load.tick_rate);
+        for news in self.streets[street].news.drain(..) {
+            match news {
+                News::Made(index, input) => self.view_delay.made(index, input, now),
+                News::Drew(index) => {
+                    let session = self.households[index].session.as_ref();
+                    if let Some(view) = session.and_then(|session| session.client.view()) {
+                        self.view_delay.sample(now, index, view, rate);
+                        self.view_error.sample(now, index, view, rate);
+                    }
+                }
+                News::Ended {
+                    index,
+                    connection,
+                    is_planned,
+                    rejoin_after,
+                } => {
+                    self.disconnects += u64::from(!is_planned);
+                    self.by_connection.remove(&connection);
+                    (self.agenda).add(now, now + rejoin_after, Event::Login(index));
+                }
+            }
         }
     }
 
@@ -245,7 +336,11 @@ impl<G: Game, B: Bot<G>> Simulation<G, B> {
             }
             Fault::Stall(index, duration) => self.households[index].stalled_until = now + duration,
             Fault::Rebind(index) => self.households[index].port += 1,
-            Fault::Restart(index) => self.end_session(index, Duration::ZERO),
+            Fault::Restart(index) => {
+                let household = (&mut self.households[index], index);
+                self.streets[index / STREET].end_session(now, household, true, Duration::ZERO);
+                self.hear(index / STREET);
+            }
             Fault::Pause(node, duration) => self.cluster.pause(node, now + duration),
             Fault::Cut {
                 player,
@@ -256,50 +351,8 @@ impl<G: Game, B: Bot<G>> Simulation<G, B> {
         }
     }
 
-    fn step_cluster(&mut self) -> Result<(), Violation> {
-        let Self {
-            agenda,
-            households,
-            network,
-            rng,
-            by_connection,
-            ..
-        } = self;
-        let now = agenda.now();
-        let stepped = self.cluster.step(now, |outgoing| match outgoing {
-            Outgoing::Packet { from, to, packet } => {
-                let Some(household) = index_at(to).and_then(|index| households.get_mut(index))
-                else {
-                    return;
-                };
-                for arrival in household.receive(now, network, rng) {
-                    agenda.add(
-                        arrival,
-                        Event::ToClient {
-                            from,
-                            to,
-                            packet: packet.to_vec(),
-                        },
-                    );
-                }
-            }
-            Outgoing::Reliable(
-                output @ (Output::Message(connection, _) | Output::Disconnected(connection, _)),
-            ) => {
-                if let Some(&index) = by_connection.get(&connection) {
-                    agenda.add(
-                        households[index].receive_reliably(now, network, rng),
-                        Event::Reliable(index, output),
-                    );
-                }
-            }
-            Outgoing::Reliable(_) => {}
-        });
-        stepped.map_err(Violation::Link)
-    }
-
     fn log_in(&mut self, index: usize) {
-        let (now, household) = (self.agenda.now(), &mut self.households[index]);
+        let (now, household) = (self.now, &mut self.households[index]);
         let mut request = JoinRequest::new(player_of(index));
         request.seat = household.machine.seat;
         let reachable = now >= household.partitioned_until;
@@ -310,7 +363,7 @@ impl<G: Game, B: Bot<G>> Simulation<G, B> {
             })
             .flatten()
         else {
-            self.agenda.add(now + RETRY, Event::Login(index));
+            self.agenda.add(now, now + RETRY, Event::Login(index));
             return;
         };
         let options = household.machine.options;
@@ -328,107 +381,5 @@ impl<G: Game, B: Bot<G>> Simulation<G, B> {
             runner: Runner::new(B::new(self.rng.random())),
             connection: login.welcome.connection,
         });
-    }
-
-    fn end_session(&mut self, index: usize, rejoin_after: Duration) {
-        let (now, household) = (self.agenda.now(), &mut self.households[index]);
-        if let Some(session) = household.session.take() {
-            session
-                .runner
-                .finish(household.local(now), &session.client, &mut self.tally);
-            self.by_connection.remove(&session.connection);
-            self.agenda.add(now + rejoin_after, Event::Login(index));
-        }
-    }
-
-    fn frame(&mut self, index: usize) {
-        let (now, household) = (self.agenda.now(), &mut self.households[index]);
-        self.agenda
-            .add(household.next_frame(now), Event::Frame(index));
-        let local = household.local(now);
-        let Some(Session { client, runner, .. }) = &mut household.session else {
-            return;
-        };
-        if client.timed_out(local).is_some() {
-            self.disconnects += 1;
-            return self.end_session(index, Duration::ZERO);
-        }
-        let made_before = client.statistics().inputs_made;
-        let orders = (self.script).orders(self.phase, index as u64, now.since(START));
-        runner.frame(local, client, self.phase, orders, &mut self.tally);
-        household.has_played |= client.is_playing();
-        for made in made_before..client.statistics().inputs_made {
-            self.view_delay
-                .made(index, InputNumber(FIRST_INPUT.0 + made), now);
-        }
-        if let Some(view) = client.view().filter(|_| self.phase == Phase::Measure) {
-            self.view_delay
-                .sample(now, index, view, self.load.tick_rate);
-            self.view_error
-                .sample(now, index, view, self.load.tick_rate);
-        }
-        self.transmit(index);
-    }
-
-    fn deliver(&mut self, from: SocketAddr, to: SocketAddr, mut packet: Vec<u8>) {
-        let Some(index) = index_at(to).filter(|&index| self.households[index].port == to.port())
-        else {
-            return;
-        };
-        let local = self.households[index].local(self.agenda.now());
-        let Some(session) = &mut self.households[index].session else {
-            return;
-        };
-        session
-            .client
-            .handle_packet_timed(local, from, &mut packet, |latency| {
-                if self.phase == Phase::Measure {
-                    self.tally.count_latency(latency);
-                }
-            });
-        self.transmit(index);
-    }
-
-    fn tell(&mut self, index: usize, output: Output) {
-        let Some(session) = &mut self.households[index].session else {
-            return;
-        };
-        match output {
-            Output::Message(connection, message) if connection == session.connection => {
-                if let Some(notice) = session.client.handle_message(message) {
-                    session.runner.bot.notice(notice);
-                }
-            }
-            Output::Disconnected(connection, _) if connection == session.connection => {
-                self.disconnects += 1;
-                self.end_session(index, RETRY);
-            }
-            _ => {}
-        }
-    }
-
-    fn transmit(&mut self, index: usize) {
-        let (now, household) = (self.agenda.now(), &mut self.households[index]);
-        let (local, from) = (household.local(now), address_of(index, household.port));
-        let mut buffer = [0; MAX_PACKET_BYTES];
-        while let Some((to, bytes)) = household
-            .session
-            .as_mut()
-            .and_then(|session| session.client.poll_transmit(local, &mut buffer))
-        {
-            if let Some(tap) = &mut self.tap {
-                tap(from, to, &buffer[..bytes]);
-            }
-            for arrival in household.send(now, &self.network, &mut self.rng) {
-                self.agenda.add(
-                    arrival,
-                    Event::ToServer {
-                        from,
-                        to,
-                        packet: buffer[..bytes].to_vec(),
-                    },
-                );
-            }
-        }
     }
 }

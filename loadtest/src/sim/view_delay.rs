@@ -10,7 +10,7 @@ use super::household::player_of;
 use crate::tally::micros_histogram;
 
 /// How many players are followed.
-const FOLLOWED: usize = 256;
+pub(super) const FOLLOWED: usize = 256;
 /// How many of each one's inputs are remembered.
 const REMEMBERED: usize = 128;
 

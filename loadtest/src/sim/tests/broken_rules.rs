@@ -115,7 +115,7 @@ fn actions_that_pile_up_are_caught_and_are_refused_at_the_servers_own_limit() {
 
 #[test]
 fn a_fault_that_never_stops_is_caught() {
-    use crate::sim::cluster::Node;
+    use crate::sim::hosts::Node;
     let forever = ms(100_000);
     for (fault, ailment) in [
         (Fault::Partition(0..1, forever), "still had inputs waiting"),

@@ -12,9 +12,10 @@ use rand::{Rng, SeedableRng};
 
 use super::drill::*;
 use super::*;
-use crate::sim::cluster::Node;
 use crate::sim::faults::Fault;
+use crate::sim::hosts::Node;
 use crate::sim::household::{address_of, player_of};
+use crate::sim::street::Upload;
 
 /// Every run starts just below the wrap of sequence numbers, input numbers and ticks. Half the
 /// range of a 16-bit counter is 328 s at 100 Hz.
@@ -126,8 +127,8 @@ fn packets_replayed_from_another_address_are_counted_and_move_nothing() {
     let mut field = field(&load(2, 1));
     let captured = Rc::new(RefCell::new(Vec::new()));
     let tape = captured.clone();
-    field.tap = Some(Box::new(move |_, to, packet| {
-        tape.borrow_mut().push((to, packet.to_vec()))
+    field.tap = Some(Box::new(move |upload| {
+        tape.borrow_mut().push((upload.to, upload.packet.clone()))
     }));
     field.wait(500);
     field.tap = None;
@@ -140,9 +141,8 @@ fn packets_replayed_from_another_address_are_counted_and_move_nothing() {
     let to_relays = captured.len() - to_players;
     assert!(to_players == 100 && to_relays > 0);
     for (to, packet) in captured {
-        field
-            .cluster
-            .receive(field.now(), address_of(0, 9), to, packet);
+        let (now, from) = (field.now(), address_of(0, 9));
+        field.cluster.receive(now, Upload { from, to, packet });
     }
     field.wait(500);
     assert_eq!(
@@ -360,9 +360,9 @@ fn a_shutdown_runs_the_leave_hook_of_an_avatar_that_awaits_its_client() {
     field.inject(Fault::Partition(1..2, ms(60_000)));
     field.wait(11_000);
     let now = field.now();
-    let holds = |server: &&mut crate::sim::cluster::Server<
-        myriad_player_server::Worker<Drill, _>,
-    >| { server.core.states().any(|(id, _)| id == player_of(1)) };
+    let holds = |server: &&mut crate::sim::hosts::PlayerHost<Drill>| {
+        server.core.states().any(|(id, _)| id == player_of(1))
+    };
     field
         .cluster
         .players

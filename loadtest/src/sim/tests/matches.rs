@@ -85,7 +85,7 @@ const NETWORKS: [([f64; 3], [f64; 3]); 3] = [
     ([100.0, 0.0, 25.0], [0.999, 0.01, 0.97]),
 ];
 
-/// Each network is played with that many `seeds`, since a few hundred hits cannot show half a percent.
+/// Each network is played with that many `seeds`, since a few hundred hits cannot show a tenth of a percent.
 fn meets_the_targets_on_every_network(load: Load, seeds: [u64; 3]) {
     for (network, seeds) in NETWORKS.into_iter().zip(seeds) {
         let ([rtt_ms, jitter_ms, loss_percent], [applied, mispredicted, confirmed]) = network;
@@ -117,7 +117,7 @@ fn meets_the_targets_on_every_network(load: Load, seeds: [u64; 3]) {
 
 #[test]
 fn play_is_fair_on_good_and_bad_networks() {
-    meets_the_targets_on_every_network(load(30, 15), [1, 3, 1]);
+    meets_the_targets_on_every_network(load(30, 15), [6, 3, 1]);
 }
 
 #[test]

@@ -14,6 +14,7 @@ mod broken_rules;
 mod connections;
 mod drill;
 mod fair_play;
+mod fleet;
 mod full_cell;
 mod matches;
 mod shots;

@@ -216,7 +216,7 @@ fn damage_that_cannot_be_delivered_within_its_deadline_never_lands_later() {
     let mut field = field(&load(2, 1));
     for world in 0..2 {
         field.inject(Fault::Pause(
-            crate::sim::cluster::Node::World(world),
+            crate::sim::hosts::Node::World(world),
             ms(1500),
         ));
     }
