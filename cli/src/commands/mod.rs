@@ -9,6 +9,7 @@ mod keys;
 pub(crate) mod level;
 mod loadtest;
 mod operate;
+mod plan;
 mod replay;
 mod serve;
 mod sim;
@@ -41,6 +42,8 @@ pub(crate) enum Command {
     /// Measure one part beside its baseline.
     #[command(subcommand)]
     Bench(bench::Command),
+    /// Extrapolate machines, bandwidth and cost from benchmark reports.
+    Plan(plan::Args),
     /// Work with a configuration file.
     #[command(subcommand)]
     Config(config::Command),
@@ -73,6 +76,7 @@ impl Command {
             Self::PlayerServer(args) => serve::run(Role::Player, args, game),
             Self::WorldServer(args) => serve::run(Role::World, args, game),
             Self::Relay(args) => serve::run(Role::Relay, args, game),
+            Self::Plan(args) => plan::run(args),
             Self::Config(command) => config::run(command),
             Self::Operate(command) => operate::run(command),
             Self::Keys(command) => keys::run(command),

@@ -6,6 +6,7 @@ mod keys;
 mod level;
 mod limits;
 mod loadtest;
+mod plan;
 mod process;
 mod roles;
 mod secured;
