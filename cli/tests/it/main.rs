@@ -8,6 +8,7 @@ mod limits;
 mod loadtest;
 mod plan;
 mod process;
+mod replay;
 mod roles;
 mod secured;
 mod sim;

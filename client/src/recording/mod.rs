@@ -23,6 +23,8 @@ mod recorder;
 mod records;
 mod replay;
 mod stored;
+#[cfg(test)]
+mod tests;
 
 pub use disputes::{Fate, ShotCase};
 pub use frames::{Ending, FORMAT_VERSION, ReadError, Reader};

@@ -121,7 +121,8 @@ pub struct Replay<G: Game> {
     pub inputs: InputCounts,
     /// The first input that differs, if any does.
     pub difference: Option<Difference<G>>,
-    /// Each change of the state from outside, and when the client heard of it.
+    /// Each change of the state from outside, and when the client heard of it. A run of idle steps
+    /// counts once.
     pub changes: Vec<(Duration, Origin)>,
     /// Every shot, in order.
     pub shots: Vec<ShotCase>,
@@ -168,6 +169,8 @@ struct Stepper<'a, G: Game> {
     waiting: VecDeque<(Duration, Input, G::Input)>,
     /// Whether every stretch since the oldest of them is in the recording.
     is_unbroken: bool,
+    /// Whether the server's last word was of idle steps.
+    is_idle: bool,
     /// This build's state at the end of the last stretch, if the first difference lay in that.
     astray: Option<(InputNumber, G::State)>,
 }
@@ -194,6 +197,7 @@ impl<'a, G: Game> Stepper<'a, G> {
             docket: Docket::default(),
             waiting: VecDeque::new(),
             is_unbroken: false,
+            is_idle: false,
             astray: None,
         }
     }
@@ -245,8 +249,10 @@ impl<'a, G: Game> Stepper<'a, G> {
             }
             (Origin::Continued, ..) => {}
             (Origin::Start, ..) => self.is_unbroken = false,
+            (Origin::Idle, ..) if self.is_idle => {}
             (origin, ..) => self.found.changes.push((time, origin)),
         }
+        self.is_idle = stretch.origin == Origin::Idle && stretch.checksums.is_empty();
         for (offset, &server_checksum) in (0..).zip(&stretch.checksums) {
             let number = InputNumber(stretch.first.0.checked_add(offset)?);
             // An input from before the recording, or lost in a gap, leaves the state unknown.

@@ -8,6 +8,7 @@ mod files;
 mod login;
 mod player_server;
 mod relay;
+mod replay;
 
 pub use chunks::Chunks;
 pub use client::Client;
@@ -17,3 +18,4 @@ pub use files::{Gltf, Heightmap, Obj, Trace};
 pub use login::Login;
 pub use player_server::PlayerServer;
 pub use relay::Relay;
+pub use replay::Recording;

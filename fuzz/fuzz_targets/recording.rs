@@ -1,0 +1,3 @@
+#![no_main]
+
+myriad_fuzz::fuzz!(Recording);
