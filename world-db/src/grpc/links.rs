@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use myriad_proto::{ServerId, WorldTime};
@@ -16,6 +17,7 @@ use crate::Router;
 /// Batches that wait for the router, from all streams. Past this, the streams are not read.
 const MAX_INCOMING: usize = 256;
 /// How long a tick's batches wait for those of the other routers, which are due at the same time.
+/// A call that is made in the very same turn waits with them.
 const GATHER: Duration = Duration::from_micros(500);
 
 /// A link to each world server that a [`Router`] needs, reopened whenever it breaks.
@@ -53,6 +55,7 @@ impl Links {
                 news: news_sender,
                 sent: sent_sender,
                 wake: Box::new(wake),
+                has_lost_lanes: false.into(),
             }),
             news,
             sent,
@@ -64,6 +67,11 @@ impl Links {
 
     /// Gives the router what has arrived, and tells it of links that opened or broke.
     pub fn receive(&mut self, now: WorldTime, router: &mut Router) {
+        if self.postbox.has_lost_lanes.swap(false, Ordering::Acquire) {
+            self.reconnect(router, |links, server| {
+                links.lane(server).is_some_and(Lane::is_evicted)
+            });
+        }
         for _ in 0..MAX_INCOMING {
             let Ok((server, id, news)) = self.news.try_recv() else {
                 return;
@@ -79,13 +87,14 @@ impl Links {
                 }
                 News::Batch(_) if lane.stream.is_none() => {}
                 News::Batch(batch) => {
-                    let refused_before = router.refusal().is_some();
+                    let refused_before = router.refusal(server).is_some();
                     if let Err(error) = router.handle_message(now, server, &batch) {
                         tracing::warn!(%server, "closing the link to a world server: {error}");
                         lane.break_stream();
                         lane.stream = None;
                         router.link_down(server);
-                    } else if let Some((_, reason)) = router.refusal().filter(|_| !refused_before) {
+                    } else if let Some(reason) = router.refusal(server).filter(|_| !refused_before)
+                    {
                         tracing::error!(%server, "a world server refuses this client: {reason}");
                     }
                 }
@@ -139,9 +148,14 @@ impl Links {
     pub fn set_layout(&mut self, layout: &Layout, router: &mut Router) {
         layout.inform(router);
         let before = std::mem::replace(&mut self.addresses, layout.addresses.clone());
-        let mut moved: Vec<_> = self.lanes.keys().copied().collect();
-        moved.retain(|server| before.get(server) != self.addresses.get(server));
-        for server in moved {
+        self.reconnect(router, |links, server| {
+            before.get(&server) != links.addresses.get(&server)
+        });
+    }
+
+    fn reconnect(&mut self, router: &mut Router, which: impl Fn(&Self, ServerId) -> bool) {
+        let servers = self.lanes.keys().copied();
+        for server in Vec::from_iter(servers.filter(|&server| which(self, server))) {
             router.link_down(server);
             self.connect(server, router);
         }

@@ -6,7 +6,8 @@
 use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::net::SocketAddr;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
@@ -35,6 +36,9 @@ const LAST_BACKOFF: Duration = Duration::from_millis(200);
 /// A refusal lasts until someone changes a server, so there is no hurry.
 const REFUSED_DELAY: Duration = Duration::from_secs(1);
 
+/// How long a router that reads nothing may hold up the other lanes, before it loses its own.
+const PATIENCE: Duration = Duration::from_millis(100);
+
 /// Counts a trunk's streams. What a router wrote for one means nothing on the next.
 pub(super) type StreamNumber = u64;
 
@@ -51,6 +55,8 @@ pub(super) struct Postbox {
     /// Batches that have been written out.
     pub(super) sent: mpsc::Sender<Vec<u8>>,
     pub(super) wake: Box<dyn Fn() + Send + Sync>,
+    /// Set when one of its lanes [is evicted](Lane::is_evicted).
+    pub(super) has_lost_lanes: AtomicBool,
 }
 
 /// The streams that the routers of one process share, one to each world server. Each router has
@@ -153,18 +159,7 @@ impl Trunks {
                 .message()
                 .await?
                 .ok_or("the server ended the stream")?;
-            let postbox = (queue.lock().users.get(&lane)).map(|user| user.postbox.clone());
-            if let Some(postbox) = postbox {
-                postbox.tell(server, lane, News::Batch(records)).await;
-            }
-        }
-    }
-}
-
-impl Postbox {
-    async fn tell(&self, server: ServerId, lane: u64, news: News) {
-        if self.news.send((server, lane, news)).await.is_ok() {
-            (self.wake)();
+            queue.tell(server, lane, News::Batch(records)).await;
         }
     }
 }
@@ -209,6 +204,13 @@ impl Queue {
         self.stream
     }
 
+    fn close(&mut self, lane: u64) {
+        if self.users.remove(&lane).is_some() && self.is_up {
+            self.batches.push_back((lane, Vec::new()));
+            self.release();
+        }
+    }
+
     fn end(&mut self) {
         self.is_ending = true;
         self.release();
@@ -232,20 +234,34 @@ impl SharedQueue {
 
     /// Tells every lane that the stream has opened, or ended.
     async fn announce(&self, server: ServerId, is_up: bool) {
-        let (stream, users) = {
+        let (stream, lanes) = {
             let mut queue = self.lock();
             queue.is_up = is_up;
             if !is_up {
                 queue.end();
             }
-            let users = queue.users.iter();
-            let users = users.map(|(&lane, user)| (lane, user.postbox.clone()));
-            (queue.stream, Vec::from_iter(users))
+            (queue.stream, Vec::from_iter(queue.users.keys().copied()))
         };
-        for (lane, postbox) in users {
+        for lane in lanes {
             let news = if is_up { News::Up(stream) } else { News::Down };
-            postbox.tell(server, lane, news).await;
+            self.tell(server, lane, news).await;
         }
+    }
+
+    async fn tell(&self, server: ServerId, lane: u64, news: News) {
+        let Some(postbox) = (self.lock().users.get(&lane)).map(|user| user.postbox.clone()) else {
+            return;
+        };
+        let mut sent = pin!(postbox.news.send((server, lane, news)));
+        while tokio::time::timeout(PATIENCE, &mut sent).await.is_err() {
+            let mut queue = self.lock();
+            if queue.users.len() > 1 {
+                queue.close(lane);
+                postbox.has_lost_lanes.store(true, Ordering::Release);
+                break;
+            }
+        }
+        (postbox.wake)();
     }
 }
 
@@ -267,9 +283,15 @@ pub(super) struct Queued {
 }
 
 impl Lane {
-    /// The queue, unless the stream has ended, and then [`News::Down`] is on its way.
+    /// The queue, unless the stream or the lane has ended, and then word of that is on its way.
     fn queue(&self) -> Option<MutexGuard<'_, Queue>> {
-        Some(self.trunk.queue.lock()).filter(|queue| Some(queue.stream) == self.stream)
+        let queue = self.trunk.queue.lock();
+        (Some(queue.stream) == self.stream && queue.users.contains_key(&self.id)).then_some(queue)
+    }
+
+    /// Whether it was closed because its router read nothing.
+    pub(super) fn is_evicted(&self) -> bool {
+        !self.trunk.queue.lock().users.contains_key(&self.id)
     }
 
     /// A batch that `can_wait` is held if there are other lanes, whose batches may join it.
@@ -305,11 +327,7 @@ impl Lane {
 
 impl Drop for Lane {
     fn drop(&mut self) {
-        if let Some(mut queue) = self.queue() {
-            queue.batches.push_back((self.id, Vec::new()));
-            queue.release();
-        }
-        self.trunk.queue.lock().users.remove(&self.id);
+        self.trunk.queue.lock().close(self.id);
     }
 }
 
@@ -333,7 +351,7 @@ impl Stream for Outgoing {
         }
         queue.released -= 1;
         let (lane, batch) = queue.batches.pop_front().expect("it was released");
-        let records = match queue.users.get_mut(&lane).filter(|_| !batch.is_empty()) {
+        let records = match queue.users.get_mut(&lane) {
             Some(user) => {
                 if user.waiting == MAX_OUTGOING {
                     (user.postbox.wake)();

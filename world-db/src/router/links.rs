@@ -79,6 +79,10 @@ impl Links {
         }
     }
 
+    pub(super) fn of(&self, server: ServerId) -> Option<&Link> {
+        self.all.get(*self.indices.get(&server)? as usize)
+    }
+
     pub(super) fn index_of(&mut self, server: ServerId) -> u32 {
         *self.indices.entry(server).or_insert_with(|| {
             self.all.push(Link {

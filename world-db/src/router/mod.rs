@@ -163,10 +163,9 @@ impl Router {
         self.links.flush(link);
     }
 
-    /// Why a world server turned this router away, if one has.
-    pub fn refusal(&self) -> Option<(ServerId, &str)> {
-        let mut links = self.links.all.iter();
-        links.find_map(|link| Some((link.server, link.refusal.as_deref()?)))
+    /// Why `server` turned this router away, if it has.
+    pub fn refusal(&self, server: ServerId) -> Option<&str> {
+        self.links.of(server)?.refusal.as_deref()
     }
 
     /// Has an effect shown to the viewers near it, if its cell can be reached.

@@ -80,15 +80,22 @@ async fn until_told(workers: &mut [Worker], expected: &[&[u64]]) {
     }
 }
 
-#[tokio::test]
-async fn each_lane_gets_its_own_answers_as_lanes_come_and_go_and_the_server_restarts() {
+fn start_cluster() -> (Handle, Layout, Trunks) {
     let grid = Grid::new([-500.0; 2], 1000.0, 1, 1).unwrap();
     let mut layout = Layout::new(grid, TickRate::default(), SERVER);
     let server = serve(&mut layout);
     let credentials = Credentials::development(Role::PlayerServer);
     let runtime = tokio::runtime::Handle::current();
-    let trunks = Trunks::new(runtime, &credentials, &Terms::default());
+    (
+        server,
+        layout,
+        Trunks::new(runtime, &credentials, &Terms::default()),
+    )
+}
 
+#[tokio::test]
+async fn each_lane_gets_its_own_answers_as_lanes_come_and_go_and_the_server_restarts() {
+    let (server, mut layout, trunks) = start_cluster();
     let mut workers = Vec::from([1, 2].map(|number| worker(number, &trunks, &layout)));
     until_told(&mut workers, &[&[1, 2], &[1, 2]]).await;
     workers.push(worker(3, &trunks, &layout));
@@ -104,4 +111,23 @@ async fn each_lane_gets_its_own_answers_as_lanes_come_and_go_and_the_server_rest
     workers.push(worker(4, &trunks, &layout));
     until_told(&mut workers, &[&[2, 3], &[2, 3, 4], &[3, 4]]).await;
     assert_eq!(links(&server), 3);
+}
+
+#[tokio::test]
+async fn a_worker_that_reads_nothing_loses_its_lane_holds_up_no_other_and_comes_back() {
+    let (server, layout, trunks) = start_cluster();
+    let mut workers = Vec::from([1, 2].map(|number| worker(number, &trunks, &layout)));
+    until_told(&mut workers, &[&[1, 2], &[1, 2]]).await;
+    let (began, deaf) = (Instant::now(), &mut workers[1]);
+    while links(&server) == 2 {
+        assert!(began.elapsed() < PATIENCE);
+        let now = world_time();
+        deaf.router
+            .call(now, Query::within(deaf.place, 1.0))
+            .unwrap();
+        deaf.links.transmit(now, &mut deaf.router);
+        tokio::time::sleep(Duration::ZERO).await;
+    }
+    until_told(&mut workers[..1], &[&[1]]).await;
+    until_told(&mut workers, &[&[1, 2], &[1, 2]]).await;
 }
