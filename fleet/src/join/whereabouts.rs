@@ -1,4 +1,4 @@
-//! Which servers to ask about a player, so that a join costs the same in a fleet of any size.
+//! Which servers to ask about a player, so that a join searches no other server's list.
 
 use myriad_proto::{EntityId, ServerId};
 use rustc_hash::FxHashMap;

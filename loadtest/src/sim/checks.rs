@@ -27,7 +27,8 @@ const HISTORY_BYTES_PER_PLAYER: usize = 128 * 256 * 4;
 const FRESH: Duration = Duration::from_millis(400);
 
 const LEFT_OUT: &str = "the kernel and the QUIC handshake; QUIC's and gRPC's streams are \
-    reliable links in memory, and saved players are a table in memory";
+    reliable links in memory, saved players are a table in memory, a player server has one \
+    worker, and only the viewers' snapshots pass through relays";
 
 impl<G: Game, B: Bot<G>> Simulation<G, B> {
     /// Checks what the servers did in the last quantum.
@@ -74,14 +75,16 @@ impl<G: Game, B: Bot<G>> Simulation<G, B> {
         }
     }
 
-    fn check_queues(&self) -> Result<(), Violation> {
+    fn check_queues(&mut self) -> Result<(), Violation> {
         for worker in self.cluster.players.iter().map(|server| &server.core) {
             let bound = TASKS_PER_PLAYER * (worker.player_count() + 1);
             check_bound("a player server's running actions", worker.tasks().0, bound)?;
         }
         let players = self.households.len();
-        for load in self.cluster.worlds.iter().map(|server| server.core.load()) {
-            let bound = HISTORY_BYTES_PER_PLAYER * (players + load.cells);
+        for host in &mut self.cluster.worlds {
+            let load = host.core.load();
+            host.most_players = host.most_players.max(load.players);
+            let bound = HISTORY_BYTES_PER_PLAYER * (host.most_players + load.cells);
             check_bound(
                 "a world server's history, in bytes,",
                 load.history_bytes,

@@ -161,6 +161,8 @@ pub(super) struct WorldHost {
     pub(super) has_closed: bool,
     /// Why it refused another server's message.
     pub(super) refusal: Option<String>,
+    /// The most that its cells have been seen to hold.
+    pub(super) most_players: usize,
     /// Bytes of batches from player servers.
     pub(super) bytes_received: u64,
     /// Bytes of snapshots for [`OTHER_RELAYS`].
@@ -175,6 +177,7 @@ impl WorldHost {
             callers: FxHashMap::default(),
             has_closed: false,
             refusal: None,
+            most_players: 0,
             bytes_received: 0,
             bytes_published: 0,
         }

@@ -59,7 +59,6 @@ pub(super) struct Simulation<G: Game, B> {
     pub(super) network: Impairment,
     pub(super) phase: Phase,
     pub(super) streets: Vec<Street>,
-    /// What the window carried, and when it opened.
     pub(super) traffic: Traffic,
     pub(super) warm_up: Duration,
     pub(super) disconnects: u64,
@@ -179,10 +178,11 @@ impl<G: Game, B: Bot<G>> Simulation<G, B> {
         let is_large = self.load.players > 50_000;
         let stride = Duration::from_millis(if is_large { 100 } else { 1000 });
         while self.now() < start + window {
-            self.run(stride.min((start + window).since(self.now())))?;
+            let outcome = self.run(stride.min((start + window).since(self.now())));
+            self.traffic = Totals::of(&mut self.cluster).since(before, self.now().since(start));
+            outcome?;
             progress(self.now().since(start));
         }
-        self.traffic = Totals::of(&mut self.cluster).since(before, window);
         self.drain(if self.options.faults {
             RECOVERY
         } else {
