@@ -38,6 +38,7 @@ fn plan(machines: &[u8], arguments: &str) -> Result<Value, String> {
         ("w", world),
         ("r", relay),
         ("x", json!({"io": "xdp"})),
+        ("late", json!({"ticks_per_viewer_per_second": 60})),
     ] {
         write(name, report.to_string().as_bytes());
     }
@@ -84,6 +85,7 @@ fn each_tier_gets_the_cheapest_machines_that_both_its_cpu_and_its_traffic_fit() 
             [50, "fast card", "cpu"]
         ])
     );
+    assert_eq!(tiers(MACHINES, "--players 1000 --sites 10")[2][0], 10);
     let small = MACHINES.replace("memory_gb = 128", "memory_gb = 1");
     assert_eq!(tiers(&small, "")[0], json!([64, "big", "memory"]));
     // A core takes one cell of 0.4, and no part of another.
@@ -110,6 +112,12 @@ fn the_cost_is_rent_and_the_traffic_beyond_what_is_included() {
 fn what_cannot_be_planned_is_refused_with_its_cause() {
     for (machines, arguments, cause) in [
         (MACHINES, "i w", "myriad bench relay"),
+        (MACHINES, "i w late", "fell behind"),
+        (
+            &MACHINES.replace("= 10\n", "= 1\n"),
+            "i w r --sites 9",
+            "Gbit/s, which no world-server has",
+        ),
         (MACHINES, "i w r r", "give one of each"),
         (MACHINES, "i w r x", "x: it is no report"),
         (MACHINES, "i w r --cells 100", "a cell takes 0.80 cores"),

@@ -8,14 +8,16 @@ use super::catalogue::{Catalogue, Machine, Role};
 /// A twelfth of a year.
 const MONTH_SECONDS: f64 = 365.25 * 86_400.0 / 12.0;
 
-/// What a whole tier needs.
+/// What a tier needs at one site.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Demand {
     pub(super) role: Role,
     /// Busy cores, of the kind that the benchmarks ran on.
     pub(super) cores: f64,
-    /// The load of a piece that one core must carry alone, if the work comes in such pieces.
-    pub(super) piece_cores: Option<f64>,
+    /// How many cells the work comes in, if it does. One core and one card must carry each.
+    pub(super) cells: Option<f64>,
+    /// How many places have all of this demand, each with machines of its own.
+    pub(super) sites: u32,
     /// Cores of each machine that do other work.
     pub(super) reserved_cores: u32,
     pub(super) memory_bytes: f64,
@@ -63,44 +65,68 @@ impl Fit {
 impl Demand {
     /// On the machine that makes it cheapest.
     pub(super) fn fit(&self, catalogue: &Catalogue, policy: Policy) -> anyhow::Result<Fit> {
-        let (role, mut machines) = (self.role.name(), catalogue.for_role(self.role).peekable());
-        ensure!(machines.peek().is_some(), "no machine has the role {role}");
+        let (role, reserved) = (self.role.name(), self.reserved_cores);
+        let machines = catalogue.for_role(self.role);
+        let mut machines = machines
+            .filter(|machine| machine.cores > reserved)
+            .peekable();
+        let has_any = machines.peek().is_some();
+        ensure!(
+            has_any,
+            "no machine has the role {role} and more than {reserved} core"
+        );
         let fits = machines.filter_map(|machine| self.fit_on(machine, policy));
         let cheapest = fits.min_by(|a, b| a.monthly_cost().total_cmp(&b.monthly_cost()));
-        cheapest.with_context(|| match self.piece_cores {
-            Some(cores) => format!(
-                "a cell takes {cores:.2} cores, which no {role}'s core has within the headroom; raise --cells"
-            ),
-            None => format!("a {role} needs more than {} core", self.reserved_cores),
+        cheapest.with_context(|| {
+            let cells = self.cells.unwrap_or(1.0);
+            let (cores, gbps) = (self.cores / cells, self.bits() / cells / 1e9);
+            format!(
+                "a cell takes {cores:.2} cores and {gbps:.2} Gbit/s, which no {role} has on one \
+                 core and card within the headroom; raise --cells"
+            )
         })
     }
 
+    fn bits(&self) -> f64 {
+        self.bits_in.max(self.bits_out)
+    }
+
     fn fit_on(&self, machine: &Machine, policy: Policy) -> Option<Fit> {
-        let whole_core = machine.core_speed * policy.usable;
-        let core = (self.piece_cores).map_or(whole_core, |piece| piece * whole(whole_core / piece));
-        let cores = core * f64::from(machine.cores.saturating_sub(self.reserved_cores));
-        let (bits, nic) = (self.bits_in.max(self.bits_out), machine.nic_gbps * 1e9);
+        // What is left of `room` once only whole cells have been put in it.
+        let packed = |room: f64, load: f64| {
+            let (room, cell) = (room * policy.usable, self.cells.map(|cells| load / cells));
+            cell.map_or(room, |cell| cell * whole(room / cell))
+        };
+        let working_cores = f64::from(machine.cores - self.reserved_cores);
+        let (bits, nic) = (self.bits(), machine.nic_gbps * 1e9);
         let needs = [
             (
                 "memory",
                 self.memory_bytes / (machine.memory_gb * 1e9 * policy.usable),
             ),
-            ("nic", bits / (nic * policy.usable)),
-            ("cpu", self.cores / cores),
+            ("nic", bits / packed(nic, bits)),
+            (
+                "cpu",
+                self.cores / (working_cores * packed(machine.core_speed, self.cores)),
+            ),
         ];
         let (bound_by, need) = needs.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
-        let machines = -whole(-need) + f64::from(policy.spares);
-        let tb = self.billed_bits * policy.mean_load * MONTH_SECONDS / 8e12;
-        machines.is_finite().then(|| Fit {
+        let (here, sites) = (
+            -whole(-need) + f64::from(policy.spares),
+            f64::from(self.sites),
+        );
+        let machines = here * sites;
+        let tb = sites * self.billed_bits * policy.mean_load * MONTH_SECONDS / 8e12;
+        need.is_finite().then(|| Fit {
             role: self.role,
             machine: machine.name.clone(),
             machines: machines as u64,
             bound_by,
             cpu_percent: 100.0 * self.cores
-                / (machines * f64::from(machine.cores) * machine.core_speed),
-            nic_percent: 100.0 * bits / (machines * nic),
-            gbps_in: self.bits_in / 1e9,
-            gbps_out: self.bits_out / 1e9,
+                / (here * f64::from(machine.cores) * machine.core_speed),
+            nic_percent: 100.0 * bits / (here * nic),
+            gbps_in: sites * self.bits_in / 1e9,
+            gbps_out: sites * self.bits_out / 1e9,
             tb_to_clients_per_month: tb,
             monthly_rent: machines * machine.monthly_price,
             monthly_traffic: (tb - machines * machine.included_tb).max(0.0) * machine.price_per_tb,

@@ -29,10 +29,10 @@ pub(super) struct Wishes {
     /// How many play at the peak.
     #[arg(long, value_name = "N", default_value_t = 1_000_000, value_parser = value_parser!(u32).range(1..))]
     players: u32,
-    /// The cells that they are evenly spread over [default: the fewest that fit].
+    /// The cells that they are evenly spread over [default: the fewest that each fit a core].
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     cells: Option<u32>,
-    /// The places that have relays. Each takes its own copy of every cell's snapshots.
+    /// The places that have relays. Each serves an equal share of the players, and takes its own copy of every cell's snapshots.
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..))]
     sites: u32,
     /// The player servers' packet path.
@@ -41,7 +41,7 @@ pub(super) struct Wishes {
     /// How much of each core, card and memory stays free at the peak.
     #[arg(long, value_name = "N", default_value_t = 30, value_parser = value_parser!(u8).range(..=95))]
     headroom_percent: u8,
-    /// Machines on top of that, in each tier.
+    /// Machines on top of that, in each tier and site.
     #[arg(long, value_name = "N", default_value_t = 1)]
     spares: u32,
     /// The month's mean number of players, against the peak. It decides the bill for traffic.
@@ -94,15 +94,15 @@ impl Plan {
             players * INPUT_HZ * 8.0 * figures.get("cell_bytes_per_update")? * STREAM_OVERHEAD;
         let snapshots = full_cells * figures.get("source_bits_per_second")? * STREAM_OVERHEAD;
         let player_servers = player_demand(wishes, figures, states)?.fit(catalogue, policy)?;
-        let mut relays = relay_demand(players, figures, snapshots * f64::from(wishes.sites))?
-            .fit(catalogue, policy)?;
+        let mut relays = relay_demand(wishes, figures, snapshots)?.fit(catalogue, policy)?;
         // Each machine after a site's first shares a cell with its neighbour, and both take it.
         let shared_cells = relays.machines.saturating_sub(wishes.sites.into()) as f64;
         relays.gbps_in += shared_cells * snapshots / cells / 1e9;
         let world = Demand {
             role: Role::WorldServer,
             cores: world_cores,
-            piece_cores: Some(world_cores / cells),
+            cells: Some(cells),
+            sites: 1,
             reserved_cores: 1,
             memory_bytes: full_cells * figures.get("history_mb_per_second")? * 1e6,
             bits_in: states,
@@ -138,7 +138,8 @@ fn player_demand(wishes: &Wishes, figures: &Figures, states: f64) -> anyhow::Res
     Ok(Demand {
         role: Role::PlayerServer,
         cores: players * INPUT_HZ * micros / 1e6,
-        piece_cores: None,
+        cells: None,
+        sites: 1,
         reserved_cores: 1,
         memory_bytes: players * figures.get("bytes_per_player")?,
         bits_in: bits(up + ETHERNET_BYTES),
@@ -147,13 +148,15 @@ fn player_demand(wishes: &Wishes, figures: &Figures, states: f64) -> anyhow::Res
     })
 }
 
-fn relay_demand(players: f64, figures: &Figures, snapshots: f64) -> anyhow::Result<Demand> {
+fn relay_demand(wishes: &Wishes, figures: &Figures, snapshots: f64) -> anyhow::Result<Demand> {
+    let players = f64::from(wishes.players) / f64::from(wishes.sites);
     let down = players * figures.get("down_bits_per_second")?;
     let packets = players * figures.get("packets_per_viewer_per_second")?;
     Ok(Demand {
         role: Role::Relay,
         cores: players / figures.get("viewers_per_core")?,
-        piece_cores: None,
+        cells: None,
+        sites: wishes.sites,
         // The parent of the machine's relays.
         reserved_cores: 1,
         // No benchmark measures it.
