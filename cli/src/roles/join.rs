@@ -26,7 +26,7 @@ impl Service for Handle {
         Load {
             used: servers.iter().map(|server| server.taken).sum(),
             capacity: Some(servers.iter().map(|server| server.capacity).sum()),
-            cells: Vec::new(),
+            ..Load::default()
         }
     }
 }

@@ -23,6 +23,7 @@ use crate::config::{Config, Server};
 use crate::failure::Failure;
 use crate::fleet::Coordination;
 use service::Service;
+pub(crate) use service::staffed;
 
 /// The longest that a drain takes. With the last saves, a server is gone 30 s after SIGTERM.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(24);
@@ -162,6 +163,7 @@ impl Running {
     async fn answer(&mut self, request: Request) {
         match request {
             Request::Status(reply) => drop(reply.send(self.service.load())),
+            Request::LookUp(players, reply) => drop(reply.send(self.service.look_up(&players))),
             Request::Kick(player, reply) => _ = reply.send(self.service.kick(player).await),
             Request::Drain(reply) => {
                 self.begin_drain().await;

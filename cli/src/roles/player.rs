@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{anyhow, ensure};
 use myriad_fleet::assignment::Workload;
-use myriad_fleet::http::admin::Load;
+use myriad_fleet::http::admin::{Load, Resident};
 use myriad_fleet::http::heartbeats::Heartbeats;
 use myriad_fleet::join::Heartbeat;
 use myriad_fleet::{LEASE, Membership};
@@ -120,8 +120,13 @@ impl Service for Player {
         Load {
             used: self.handle.players().len(),
             capacity: Some(self.heartbeat.capacity),
-            cells: Vec::new(),
+            ..Load::default()
         }
+    }
+
+    fn look_up(&self, players: &[EntityId]) -> Vec<Resident> {
+        let names = self.handle.names(players).into_iter();
+        Vec::from_iter(names.map(|(player, name)| Resident { player, name }))
     }
 
     fn kick(&self, player: EntityId) -> Later<'_, bool> {

@@ -73,7 +73,7 @@ impl Service for Relay {
         Load {
             used: self.handle.status().viewers,
             capacity: Some(self.entry.capacity),
-            cells: Vec::new(),
+            ..Load::default()
         }
     }
 

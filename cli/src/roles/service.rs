@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use myriad_fleet::Membership;
 use myriad_fleet::assignment::Workload;
-use myriad_fleet::http::admin::Load;
+use myriad_fleet::http::admin::{Load, Resident};
 use myriad_proto::{EntityId, Grid, WorldTime};
 use myriad_world_server::Layout;
 
@@ -42,6 +42,11 @@ pub(super) trait Service: Send + Sync {
 
     fn load(&self) -> Load;
 
+    /// Those of `players` that are here.
+    fn look_up(&self, players: &[EntityId]) -> Vec<Resident> {
+        Vec::new()
+    }
+
     /// Returns whether the player was here.
     fn kick(&self, player: EntityId) -> Later<'_, bool> {
         at_once(false)
@@ -68,7 +73,7 @@ pub(super) trait Service: Send + Sync {
 }
 
 /// `layout`, with the owners and the addresses of `membership`.
-pub(super) fn staffed(layout: &Layout, membership: &Membership) -> Layout {
+pub(crate) fn staffed(layout: &Layout, membership: &Membership) -> Layout {
     let mut layout = layout.clone();
     let owners = layout.grid.cells().map(|cell| membership.owners.get(&cell));
     layout.owners = (owners.map(|owner| owner.map(|o| (o.server, o.epoch)))).collect();

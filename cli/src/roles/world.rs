@@ -95,6 +95,7 @@ impl Service for World {
             used: served.iter().map(|&(_, players)| players as usize).sum(),
             capacity: None,
             cells: served.iter().filter_map(epoch_of).collect(),
+            players_by_cell: served,
         }
     }
 

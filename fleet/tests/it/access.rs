@@ -22,6 +22,7 @@ async fn only_an_operator_kicks_and_drains_and_a_monitor_only_looks() {
         while let Some(request) = requests.recv().await {
             match request {
                 Request::Status(reply) => drop(reply.send(Load::default())),
+                Request::LookUp(_, reply) => drop(reply.send(Vec::new())),
                 Request::Kick(_, reply) => orders += u32::from(reply.send(true).is_ok()),
                 Request::Drain(reply) => return orders + u32::from(reply.send(()).is_ok()),
             }
@@ -48,10 +49,11 @@ async fn only_an_operator_kicks_and_drains_and_a_monitor_only_looks() {
             status(http.get("/healthz").await),
             status(http.get("/metrics").await),
             status(client.status().await),
+            status(client.look_up(vec![EntityId(1)]).await),
             status(client.kick(EntityId(1)).await),
             status(client.drain(Role::PlayerServer, id).await),
         ];
-        assert_eq!(answers, [200, look, look, order, order], "{caller}");
+        assert_eq!(answers, [200, look, look, order, order, order], "{caller}");
     }
     assert_eq!(role.await.unwrap(), 2);
 

@@ -17,7 +17,6 @@ mod report;
 mod scenario;
 mod schedule;
 mod score;
-mod scrape;
 mod timeline;
 mod watch;
 mod wire;

@@ -3,13 +3,12 @@
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
-use myriad_fleet::http::admin::Consumption;
+use myriad_fleet::http::admin::{Consumption, Scrape};
 use myriad_fleet::http::{HttpClient, HttpError};
 use myriad_fleet::join::ServerStatus;
 use myriad_net::tls::{Credentials, Role};
 use tokio::task::JoinSet;
 
-use super::scrape::Scrape;
 use super::timeline::Reading;
 use super::{LiveReport, ServerReport, Usage};
 

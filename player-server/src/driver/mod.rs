@@ -3,6 +3,7 @@
 mod drain;
 mod keeper;
 mod mailbox;
+mod name;
 mod options;
 mod roster;
 mod session;
@@ -255,6 +256,11 @@ impl Handle {
         players.sort_unstable();
         players.dedup();
         players
+    }
+
+    /// Those of `players` that are here, each with the `name` in the claims of its latest login.
+    pub fn names(&self, players: &[EntityId]) -> Vec<(EntityId, Option<String>)> {
+        self.shared.roster.names(players)
     }
 
     /// Whether storage answered when it was last asked. If not, no new player can log in.

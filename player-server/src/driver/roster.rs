@@ -16,8 +16,8 @@ use myriad_proto::session::{Hello, Refusal, Welcome};
 use myriad_proto::{ConnectionId, EntityId, Epoch, token};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::lock;
 use super::session::Line;
+use super::{lock, name};
 use crate::{Admission, Gate};
 
 /// Everyone may be logging in again at once, with some room over on a small server.
@@ -38,6 +38,7 @@ struct Seat {
     /// Whether the holder has it as a player, and not as a spectator.
     has_avatar: bool,
     waiting_logins: usize,
+    name: Option<Box<str>>,
 }
 
 /// What a worker should do with a packet whose connection it doesn't know.
@@ -93,6 +94,15 @@ impl Roster {
         lock(&self.seats).by_player.keys().copied().collect()
     }
 
+    pub(super) fn names(&self, players: &[EntityId]) -> Vec<(EntityId, Option<String>)> {
+        let seats = lock(&self.seats);
+        let named = |player: &EntityId| {
+            let name = seats.by_player.get(player)?.name.as_deref();
+            Some((*player, name.map(String::from)))
+        };
+        players.iter().filter_map(named).collect()
+    }
+
     /// The worker that has a player.
     pub(super) fn holder_of(&self, player: EntityId) -> Option<usize> {
         Some(lock(&self.seats).by_player.get(&player)?.holder?.0)
@@ -124,6 +134,7 @@ impl Roster {
         let mut is_here = false;
         seats.change(welcome.player, |seat| {
             seat.waiting_logins += 1;
+            seat.name = name::claimed_in(&admission.claims().studio);
             is_here = seat.holder.is_some() && seat.has_avatar;
         });
         Ok((welcome, admission, is_here))

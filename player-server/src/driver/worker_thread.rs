@@ -24,6 +24,8 @@ use super::{Options, Shared, StartError, WorkerStatistics, lock};
 use crate::{Output, Worker};
 
 const REPORT_INTERVAL: Duration = Duration::from_millis(50);
+/// How many clients' round trips each report samples, so that its cost does not grow with them.
+const ROUND_TRIPS_PER_REPORT: usize = 8;
 
 /// The longest sleep. Only a clock that has been set back needs it.
 const MAX_SLEEP: Duration = Duration::from_secs(1);
@@ -100,6 +102,8 @@ impl<G: Game> Start<G> {
             owners: FxHashMap::default(),
             counted: WorkerStatistics::default(),
             reported: WorldTime::default(),
+            round_trips: metrics::histogram!("myriad_player_server_round_trip_seconds"),
+            next_sampled: 0,
             shared: self.shared,
         };
         Ok((thread, self.queue.inbox))
@@ -119,6 +123,8 @@ struct WorkerThread<G: Game> {
     /// What the core doesn't count.
     counted: WorkerStatistics,
     reported: WorldTime,
+    round_trips: metrics::Histogram,
+    next_sampled: usize,
     shared: Arc<Shared>,
 }
 
@@ -312,6 +318,11 @@ impl<G: Game> WorkerThread<G> {
             return false;
         }
         self.reported = now;
+        let turns = self.next_sampled..self.next_sampled + ROUND_TRIPS_PER_REPORT;
+        self.next_sampled = turns.end;
+        for round_trip in turns.filter_map(|turn| self.core.round_trip(turn)) {
+            self.round_trips.record(round_trip);
+        }
         let mut core = self.core.counters().clone();
         for (total, own) in core.rejected.iter_mut().zip(self.counted.core.rejected) {
             *total += own;

@@ -240,6 +240,12 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
         self.players.len()
     }
 
+    /// The smoothed round trip of one client. As `turn` counts up, each connected client has its turn.
+    pub fn round_trip(&self, turn: usize) -> Option<Duration> {
+        let player = self.players.get(turn.checked_rem(self.due.len())?)?;
+        Some(player.connection.as_ref()?.round_trip.mean()).filter(|mean| !mean.is_zero())
+    }
+
     /// Whether it holds this player's avatar.
     pub fn has_avatar(&self, player: EntityId) -> bool {
         (self.by_id.get(&player)).is_some_and(|&slot| self.players[slot].avatar.is_some())

@@ -64,6 +64,8 @@ struct Seen {
     cells: Vec<CellId>,
     #[serde(skip)]
     identity: (Role, ServerId),
+    #[serde(skip)]
+    state: &'static str,
 }
 
 #[derive(Serialize)]
@@ -139,6 +141,7 @@ impl Seen {
             clock_offset_ms: (out - back) / 2.0,
             round_trip_ms: out + back,
             identity: (report.role, report.id),
+            state: report.state(),
             version: report.version,
             protocol: report.protocol.to_string(),
             ready: report.ready,
@@ -175,10 +178,7 @@ impl Server {
     const fn state(&self) -> &'static str {
         match &self.seen {
             None => "down",
-            Some(seen) if seen.draining => "draining",
-            Some(seen) if seen.refused.is_some() => "refused",
-            Some(seen) if seen.ready => "ready",
-            Some(_) => "not ready",
+            Some(seen) => seen.state,
         }
     }
 }

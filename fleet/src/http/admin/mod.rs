@@ -1,10 +1,11 @@
 //! Every role's endpoint for probes, monitors and operators.
 //!
 //! `/healthz` and `/readyz` answer anyone. `/metrics` and `/v1/status` need a monitor's or an
-//! operator's certificate, and `/v1/kick` and `/v1/drain` an operator's.
+//! operator's certificate, and `/v1/players`, `/v1/kick` and `/v1/drain` an operator's.
 
 mod operator;
 mod process;
+mod scrape;
 
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -22,8 +23,9 @@ use rustix::time::{ClockId, clock_gettime};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-pub use operator::{Load, OperatorClient, Report, Request};
+pub use operator::{Load, MAX_LOOKED_UP, OperatorClient, Report, Request, Resident};
 pub use process::Consumption;
+pub use scrape::Scrape;
 
 use super::ListenError;
 use super::listener::{Caller, Listener};

@@ -18,14 +18,18 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::oneshot;
 
-use super::{Shared, process_cpu};
+use super::{Scrape, Shared, process_cpu};
 use crate::http::listener::Caller;
 use crate::http::problem::Refusal;
 use crate::http::{HttpClient, HttpError};
 
 const STATUS_PATH: &str = "/v1/status";
+const PLAYERS_PATH: &str = "/v1/players";
 const KICK_PATH: &str = "/v1/kick";
 const DRAIN_PATH: &str = "/v1/drain";
+
+/// The most players that one request looks up.
+pub const MAX_LOOKED_UP: usize = 256;
 
 /// How long the role has to answer a request.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
@@ -41,6 +45,17 @@ pub enum Request {
     Drain(oneshot::Sender<()>),
     /// Say how busy the role is.
     Status(oneshot::Sender<Load>),
+    /// Say which of these players are here.
+    LookUp(Vec<EntityId>, oneshot::Sender<Vec<Resident>>),
+}
+
+/// A player that a server holds.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Resident {
+    /// Which one.
+    pub player: EntityId,
+    /// The `name` in its claims. Players choose these, so show it only as text.
+    pub name: Option<String>,
 }
 
 /// What only the role knows of its [`Report`].
@@ -52,6 +67,9 @@ pub struct Load {
     pub capacity: Option<usize>,
     /// The cells that a world server serves.
     pub cells: Vec<(CellId, Epoch)>,
+    /// How many players each of them has.
+    #[serde(default)]
+    pub players_by_cell: Vec<(CellId, u32)>,
 }
 
 /// A server's account of itself.
@@ -86,6 +104,25 @@ pub struct Report {
     pub load: Option<Load>,
 }
 
+impl Report {
+    /// How it is, in a word or two: `ready`, `not ready`, `refused` or `draining`.
+    pub const fn state(&self) -> &'static str {
+        match self {
+            Self { draining: true, .. } => "draining",
+            Self {
+                refused: Some(_), ..
+            } => "refused",
+            Self { ready: true, .. } => "ready",
+            _ => "not ready",
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct LookUp {
+    players: Vec<EntityId>,
+}
+
 #[derive(Serialize, Deserialize)]
 struct Kick {
     player: EntityId,
@@ -115,6 +152,7 @@ fn read<T>(Caller(peer): Caller, body: Body<T>) -> Result<T, Refusal> {
 pub(super) fn routes() -> Router<Arc<Shared>> {
     Router::new()
         .route(STATUS_PATH, get(status))
+        .route(PLAYERS_PATH, post(look_up))
         .route(KICK_PATH, post(kick))
         .route(DRAIN_PATH, post(drain))
 }
@@ -167,6 +205,20 @@ async fn status(
     }))
 }
 
+async fn look_up(
+    State(shared): State<Arc<Shared>>,
+    caller: Caller,
+    body: Body<LookUp>,
+) -> Result<Json<Vec<Resident>>, Refusal> {
+    let LookUp { players } = read(caller, body)?;
+    if players.len() > MAX_LOOKED_UP {
+        let error = format!("ask for at most {MAX_LOOKED_UP} players at once");
+        return Err(Refusal::new(StatusCode::BAD_REQUEST, "bad_request", error));
+    }
+    let request = |reply| Request::LookUp(players, reply);
+    shared.ask(LOAD_TIMEOUT, request).await.map(Json)
+}
+
 async fn kick(
     State(shared): State<Arc<Shared>>,
     caller: Caller,
@@ -208,6 +260,17 @@ impl OperatorClient {
     /// The server's account of itself.
     pub async fn status(&self) -> Result<Report, HttpError> {
         self.0.ask(Method::GET, STATUS_PATH, None, None::<()>).await
+    }
+
+    /// The server's metrics.
+    pub async fn metrics(&self) -> Result<Scrape, HttpError> {
+        Scrape::fetch(&self.0).await
+    }
+
+    /// Those of `players` that this server holds. Ask for at most [`MAX_LOOKED_UP`].
+    pub async fn look_up(&self, players: Vec<EntityId>) -> Result<Vec<Resident>, HttpError> {
+        let body = Some(LookUp { players });
+        self.0.ask(Method::POST, PLAYERS_PATH, None, body).await
     }
 
     /// Sends a player away, and returns whether this server had it.

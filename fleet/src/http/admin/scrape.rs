@@ -1,20 +1,21 @@
 //! Reads the numbers out of a server's Prometheus text.
 
-use myriad_fleet::http::{HttpClient, HttpError};
+use crate::http::{HttpClient, HttpError};
 
 /// One server's metrics at one moment.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Scrape(String);
+pub struct Scrape(String);
 
 impl Scrape {
     /// Fetches `/metrics` from a server's admin endpoint.
-    pub(super) async fn fetch(admin: &HttpClient) -> Result<Self, HttpError> {
+    pub async fn fetch(admin: &HttpClient) -> Result<Self, HttpError> {
         let text = admin.get("/metrics").await?;
         Ok(Self(String::from_utf8_lossy(&text).into_owned()))
     }
 
-    /// The sum of the series called `name`, over all their labels, if there are any.
-    pub(super) fn sum(&self, name: &str) -> Option<f64> {
+    /// The sum of the series called `name`, over all their labels, if there are any. A name that is
+    /// written with its labels, as in `seconds{quantile="0.99"}`, is that one series.
+    pub fn sum(&self, name: &str) -> Option<f64> {
         let value = |line: &str| {
             let rest = line
                 .strip_prefix(name)
@@ -28,6 +29,12 @@ impl Scrape {
     }
 }
 
+impl From<String> for Scrape {
+    fn from(text: String) -> Self {
+        Self(text)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -38,8 +45,8 @@ mod tests {
             "# TYPE a counter\na{worker=\"0\"} 2\na{why=\"too late\"} 3.5\na_total 100\nb 7\n";
         let scrape = Scrape(text.to_owned());
         assert_eq!(
-            ["a", "b", "c"].map(|name| scrape.sum(name)),
-            [Some(5.5), Some(7.0), None]
+            ["a", "b", "c", "a{worker=\"0\"}"].map(|name| scrape.sum(name)),
+            [Some(5.5), Some(7.0), None, Some(2.0)]
         );
     }
 }
