@@ -13,8 +13,10 @@
 
 mod commands;
 mod config;
+mod console;
 mod failure;
 mod fleet;
+mod html_report;
 mod keys;
 mod local;
 mod logging;
@@ -22,6 +24,7 @@ mod report_file;
 mod roles;
 mod stop;
 mod table;
+mod web;
 
 use std::process::ExitCode;
 

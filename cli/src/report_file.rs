@@ -1,7 +1,7 @@
 //! The `--report` flag.
 
 use std::fs::{self, OpenOptions};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use serde::Serialize;
@@ -20,21 +20,7 @@ impl ReportFile {
     /// Fails before a long run, rather than after it, if the file cannot be written. An earlier
     /// report stays as it is.
     pub(crate) fn check(&self) -> Result<(), Failure> {
-        let Some(path) = &self.report else {
-            return Ok(());
-        };
-        let existed = path.symlink_metadata().is_ok();
-        let opened = OpenOptions::new().append(true).create(true).open(path);
-        opened
-            .and_then(|_| {
-                if existed {
-                    Ok(())
-                } else {
-                    fs::remove_file(path)
-                }
-            })
-            .with_context(|| format!("cannot write the report to {}", path.display()))
-            .map_err(Failure::input)
+        self.report.as_deref().map_or(Ok(()), check_writable)
     }
 
     /// Writes the report, if one was asked for.
@@ -45,4 +31,20 @@ impl ReportFile {
         }
         Ok(())
     }
+}
+
+/// Leaves the file as it was, or absent.
+pub(crate) fn check_writable(path: &Path) -> Result<(), Failure> {
+    let existed = path.symlink_metadata().is_ok();
+    let opened = OpenOptions::new().append(true).create(true).open(path);
+    opened
+        .and_then(|_| {
+            if existed {
+                Ok(())
+            } else {
+                fs::remove_file(path)
+            }
+        })
+        .with_context(|| format!("cannot write the report to {}", path.display()))
+        .map_err(Failure::input)
 }

@@ -2,12 +2,14 @@
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{anyhow, ensure};
 use clap::value_parser;
 use myriad_client::Bot;
-use myriad_game::Game;
+use myriad_game::level::Level;
+use myriad_game::{Game, Setup};
 use myriad_loadtest::live::{BotRecording, Test};
 use myriad_loadtest::{Cells, Load, MAX_PLAYERS, parse_seconds};
 use myriad_proto::EntityId;
@@ -15,6 +17,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use crate::config::{Config, JoinServer, Storage, WorldServer};
+use crate::console::{self, Access, Listener, Subject};
 use crate::failure::Failure;
 use crate::local::{self, WorldFlags};
 use crate::roles::{Running, Stage};
@@ -41,6 +44,9 @@ pub(crate) struct Args {
     /// The join server's port [default: 7700, or a free one if that is taken].
     #[arg(long, value_name = "N")]
     port: Option<u16>,
+    /// The web console's port [default: 7780, or a free one if that is taken].
+    #[arg(long, value_name = "N")]
+    console_port: Option<u16>,
     /// Keep saved players and durable objects in this SQLite file [default: as --config says, or
     /// without it only for this run].
     #[arg(long, value_name = "FILE")]
@@ -58,7 +64,11 @@ pub(crate) fn run<G: Game, B: Bot<G>>(args: Args, game: G) -> Result<(), Failure
     load.player_servers = Some(1);
     load.seconds = args.seconds.unwrap_or(Duration::MAX);
     let mut config = args.world.config(&load)?;
-    let stage = Stage::new(game, &config)?;
+    let world = config.world_plan().build().map_err(Failure::input)?;
+    let stage = Stage {
+        setup: Setup::new(game, world.level.clone())?,
+        grid: world.grid,
+    };
     config.pin_grid(&stage.grid);
     config.cluster.keys = None;
     let (temporary, _folder) = Storage::temporary()?;
@@ -79,7 +89,12 @@ pub(crate) fn run<G: Game, B: Bot<G>>(args: Args, game: G) -> Result<(), Failure
     }
     local::raise_descriptor_limit();
     let recording = BotRecording::create(args.record.as_deref()).map_err(Failure::input)?;
-    tokio::runtime::Runtime::new()?.block_on(serve::<G, B>(config, stage, load, recording))
+    let mut address = console::DEFAULT_ADDRESS;
+    address.set_port(args.console_port.unwrap_or_else(|| if_free(address)));
+    tokio::runtime::Runtime::new()?.block_on(async {
+        let listener = Listener::bind(address).await?;
+        serve::<G, B>(config, stage, load, recording, listener, world.level).await
+    })
 }
 
 /// The port of `usual`, or if that is taken zero, which asks for any.
@@ -92,6 +107,8 @@ async fn serve<G: Game, B: Bot<G>>(
     stage: Stage<G>,
     load: Load,
     recording: BotRecording,
+    listener: Listener,
+    level: Arc<Level>,
 ) -> Result<(), Failure> {
     let mut stop = Stop::new()?;
     let (mut servers, mut switches) = (JoinSet::new(), Vec::new());
@@ -110,7 +127,14 @@ async fn serve<G: Game, B: Bot<G>>(
     });
     let mut test = Test::new(load, join.await?);
     (test.first_player, test.recording) = (FIRST_BOT, recording);
-    print_addresses(&config);
+    print_addresses(&config, &listener);
+    let subject = Subject {
+        config,
+        grid: stage.grid,
+        level: Some(level),
+        is_one_process: true,
+    };
+    let console = console::start(subject, listener, Access::Loopback)?;
 
     let play = async {
         if test.load.players > 0 {
@@ -133,6 +157,7 @@ async fn serve<G: Game, B: Bot<G>>(
         played = play => played?,
         Some(ended) = servers.join_next() => return Err(ended?.err().unwrap_or(anyhow!("a server stopped")).into()),
     }
+    drop(console);
     // Each stops before those that it is connected to.
     while let Some(switch) = switches.pop() {
         drop(switch);
@@ -141,9 +166,10 @@ async fn serve<G: Game, B: Bot<G>>(
     Ok(())
 }
 
-fn print_addresses(config: &Config) {
+fn print_addresses(config: &Config, console: &Listener) {
     let url = local::join_url(config);
     println!("join      {url}");
+    println!("console   {}", console.url());
     println!("grant     curl {url}/v1/join -d '{{\"player\": 1}}'");
     println!(
         "database  myriad db --connect {}",

@@ -2,6 +2,7 @@
 
 mod bench;
 mod config;
+mod console;
 mod db;
 mod dev;
 mod doctor;
@@ -37,6 +38,8 @@ pub(crate) enum Command {
     WorldServer(serve::Args),
     /// Run a relay, which sends snapshots to clients.
     Relay(serve::Args),
+    /// Serve a web page with a running cluster's map, servers and plots.
+    Console(console::Args),
     #[command(flatten)]
     Operate(operate::Command),
     /// Measure one part beside its baseline.
@@ -78,6 +81,7 @@ impl Command {
             Self::Relay(args) => serve::run(Role::Relay, args, game),
             Self::Plan(args) => plan::run(args),
             Self::Config(command) => config::run(command),
+            Self::Console(args) => console::run(args),
             Self::Operate(command) => operate::run(command),
             Self::Keys(command) => keys::run(command),
             Self::Bench(command) => command.run::<G, B>(game),

@@ -13,3 +13,4 @@ mod roles;
 mod secured;
 mod sim;
 mod storage;
+mod web;

@@ -21,6 +21,7 @@ use myriad_proto::EntityId;
 use myriad_proto::token::MAX_PLAYER_ID;
 
 use crate::failure::Failure;
+use crate::html_report::HtmlReport;
 use crate::local::WorldFlags;
 use crate::report_file::ReportFile;
 use crate::stop::Stop;
@@ -74,6 +75,8 @@ pub(crate) struct Args {
     #[command(flatten)]
     report: ReportFile,
     #[command(flatten)]
+    html: HtmlReport,
+    #[command(flatten)]
     local: LocalFlags,
     #[command(flatten)]
     load: Load,
@@ -113,6 +116,7 @@ impl HostFlags {
 
 pub(crate) fn run<G: Game, B: Bot<G>>(mut args: Args, game: G) -> Result<(), Failure> {
     args.report.check()?;
+    args.html.check()?;
     args.scenarios.check(&args.load).map_err(Failure::input)?;
     args.load.conduct = args.scenarios.conduct();
     if args.search.find_capacity {
@@ -151,7 +155,7 @@ pub(crate) fn run<G: Game, B: Bot<G>>(mut args: Args, game: G) -> Result<(), Fai
 
 impl Args {
     fn write(&self, report: &LiveReport) -> Result<(), Failure> {
-        self.report.write(report)
+        self.report.write(report).and(self.html.write(report))
     }
 }
 

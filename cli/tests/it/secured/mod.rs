@@ -3,6 +3,7 @@
 mod operating;
 mod refusals;
 mod rotation;
+mod watching;
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
