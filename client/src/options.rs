@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::ClientError;
+
 /// A client's settings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -20,6 +22,13 @@ pub struct Options {
 
 impl Options {
     pub(crate) const RATES: std::ops::RangeInclusive<u32> = 20..=250;
+
+    /// Checks them, as starting a client does, so that a mistake need not cost a login.
+    pub fn validate(&self) -> Result<(), ClientError> {
+        let mut rates = [self.input_hz, self.send_hz].into_iter();
+        let wrong = rates.find(|hz| !Self::RATES.contains(hz));
+        wrong.map_or(Ok(()), |hz| Err(ClientError::Rate(hz)))
+    }
 }
 
 impl Default for Options {

@@ -133,12 +133,7 @@ impl<G: Game> Client<G> {
                 client: client_level,
             });
         }
-        if let Some(hz) = [options.input_hz, options.send_hz]
-            .into_iter()
-            .find(|hz| !Options::RATES.contains(hz))
-        {
-            return Err(ClientError::Rate(hz));
-        }
+        options.validate()?;
         let seed = secret.derive(&[b"view"]);
         let tiling = Tiling::new(welcome.grid, welcome.tick_rate, welcome.view)?;
         let view = || View::new(tiling, welcome.shallow.clone(), seed);
