@@ -12,8 +12,10 @@ const TORSO_RADIUS: f32 = 0.28;
 const LEG_RADIUS: f32 = 0.2;
 
 const STANDING: u8 = 0;
-pub(crate) const CROUCHING: u8 = 1;
-pub(crate) const DEAD: u8 = 2;
+/// The stance of a player who crouches.
+pub const CROUCHING: u8 = 1;
+/// The stance of a dead player, which has no hitboxes.
+pub const DEAD: u8 = 2;
 
 #[inline]
 pub(crate) const fn stance(state: &State) -> u8 {

@@ -26,7 +26,8 @@ use myriad_game::{ActionError, Cause, Damage, Game, Injury, Level, Step, World};
 use myriad_proto::{Pose, Ray, Rig, RigError};
 
 pub use bot::ShooterBot;
-pub use player::{Input, Shallow, Shot, State, TUNING};
+pub use hitboxes::{CROUCHING, DEAD};
+pub use player::{FIRE_INTERVAL_MICROS, Input, Shallow, Shot, State, TUNING};
 pub use server::{DEATH_EFFECT, SHOT_EFFECT, Update};
 
 /// The game.

@@ -14,7 +14,8 @@ pub const TUNING: Tuning = {
 };
 
 pub(crate) const MAGAZINE: u8 = 30;
-pub(crate) const FIRE_INTERVAL_MICROS: u32 = 150_000;
+/// The time between shots. A longer [`State::cooldown`] is a reload.
+pub const FIRE_INTERVAL_MICROS: u32 = 150_000;
 pub(crate) const RELOAD_MICROS: u32 = 1_500_000;
 pub(crate) const RANGE_METRES: f32 = 1000.0;
 const FULL_HEALTH: u8 = 100;
@@ -75,7 +76,8 @@ pub struct Shot {
 }
 
 impl Shot {
-    pub(crate) fn ray(self) -> Ray {
+    /// Its path, as far as the rifle reaches.
+    pub fn ray(self) -> Ray {
         Ray {
             origin: self.eye,
             direction: self.aim.direction(),
