@@ -17,6 +17,7 @@ all:
     player-2: {ansible_host: 10.0.2.2, myriad_id: 22, myriad_public_address: 203.0.113.22}
     relay-1: {ansible_host: 10.0.3.1, myriad_id: 31, myriad_public_address: 203.0.113.31}
     relay-2: {ansible_host: 10.0.3.2, myriad_id: 32, myriad_public_address: 203.0.113.32}
+    load-1: {ansible_host: 10.0.4.1, myriad_load_sources: [10.0.4.1, 10.0.4.101]}
   children:
     etcd:
       hosts: {core-1: {}, core-2: {}, core-3: {}}
@@ -32,6 +33,8 @@ all:
       hosts: {world-1: {}, world-2: {}}
     relays:
       hosts: {relay-1: {}, relay-2: {}}
+    load_agents:
+      hosts: {load-1: {}}
     player_servers:
       hosts: {player-1: {}, player-2: {}}
       vars:

@@ -1,6 +1,6 @@
 # Installs a fleet, and later brings it up to date: the same run does both.
 - name: Prepare every host, and start the servers that are new
-  hosts: &fleet etcd:postgres:prometheus:operators:join_servers:world_servers:relays:player_servers
+  hosts: &fleet etcd:postgres:prometheus:operators:join_servers:world_servers:relays:player_servers:load_agents
   become: true
   any_errors_fatal: true
   roles:
@@ -16,6 +16,9 @@
       tags: postgres
     - role: servers
       when: myriad_roles_here | length > 0
+      tags: servers
+    - role: load_agent
+      when: "'load_agents' in group_names"
       tags: servers
     - role: prometheus
       when: "'prometheus' in group_names"

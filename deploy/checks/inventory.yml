@@ -30,6 +30,8 @@ all:
       hosts: {beta: {}}
     join_servers:
       hosts: {alpha: {}}
+    load_agents:
+      hosts: {alpha: {myriad_load_sources: [10.77.0.1]}}
     relays:
       hosts: {alpha: {}}
     world_servers:

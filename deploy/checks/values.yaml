@@ -7,3 +7,5 @@ roles:
   player-server:
     entry: {capacity: 8000, io: xdp, interface: eth1, cpus: [2, 3]}
     publicAddressFile: /etc/public-address
+loadAgents:
+  replicas: 1

@@ -49,7 +49,7 @@ pub(crate) struct Cluster {
     pub(crate) operator: Credentials,
     pub(crate) folder: TempDir,
     database: TempDir,
-    testbed: Testbed,
+    pub(crate) testbed: Testbed,
 }
 
 impl Cluster {

@@ -8,6 +8,7 @@ mod bots;
 mod cluster;
 mod coordination;
 mod game;
+mod load;
 mod outages;
 mod player_servers;
 #[path = "../../src/local/programs.rs"]
@@ -65,6 +66,8 @@ fn main() -> ExitCode {
         player_servers::a_frozen_server_wakes_with_no_second_avatar,
         coordination::an_overloaded_server_loses_a_cell,
         coordination::a_second_server_of_one_id_or_of_another_world_is_refused,
+        load::agents_are_found_in_etcd_and_one_that_dies_fails_the_run,
+        load::a_search_runs_on_xdp_with_its_own_etcd_and_postgresql,
     ];
     // They need root, etcd and PostgreSQL.
     let trials = trials

@@ -15,19 +15,19 @@ const ARENA: &str = concat!(
 );
 
 /// A load test under way.
-struct Run {
-    process: Process,
+pub(crate) struct Run {
+    pub(crate) process: Process,
     log: Lines<BufReader<ChildStderr>>,
     folder: tempfile::TempDir,
 }
 
-struct Outcome {
-    status: Option<i32>,
-    report: Value,
+pub(crate) struct Outcome {
+    pub(crate) status: Option<i32>,
+    pub(crate) report: Value,
 }
 
 impl Run {
-    fn start(command: &mut Command) -> Self {
+    pub(crate) fn start(command: &mut Command) -> Self {
         let folder = tempfile::tempdir().unwrap();
         command.arg("--report").arg(folder.path().join("r.json"));
         let mut child = command
@@ -44,7 +44,7 @@ impl Run {
     }
 
     /// The rest of the next line of the log that has `text`.
-    fn await_log(&mut self, text: &str) -> String {
+    pub(crate) fn await_log(&mut self, text: &str) -> String {
         let rest = |line: String| Some(line.split_once(text)?.1.to_owned());
         self.log
             .by_ref()
@@ -53,7 +53,7 @@ impl Run {
             .expect(text)
     }
 
-    fn process_of(&mut self, server: &str) -> Pid {
+    pub(crate) fn process_of(&mut self, server: &str) -> Pid {
         Pid::from_raw(
             self.await_log(&format!("{server} is process "))
                 .parse()
@@ -62,7 +62,7 @@ impl Run {
         .unwrap()
     }
 
-    fn finish(mut self) -> Outcome {
+    pub(crate) fn finish(mut self) -> Outcome {
         // The servers share this pipe, so it ends only once none of them is left.
         self.log.for_each(|line| eprintln!("{}", line.unwrap()));
         let report = std::fs::read(self.folder.path().join("r.json")).unwrap();
@@ -77,12 +77,12 @@ impl Run {
 
 impl Outcome {
     #[track_caller]
-    fn number(&self, key: &str) -> f64 {
+    pub(crate) fn number(&self, key: &str) -> f64 {
         self.report[key].as_f64().expect(key)
     }
 
     #[track_caller]
-    fn assert_clean(&self, io: &str, players: f64) {
+    pub(crate) fn assert_clean(&self, io: &str, players: f64) {
         assert_eq!(self.status, Some(0));
         assert_eq!(self.report["io"], io);
         assert_eq!(self.number("players_joined"), players);
@@ -94,7 +94,7 @@ impl Outcome {
     }
 }
 
-fn loadtest(flags: &str) -> Run {
+pub(crate) fn loadtest(flags: &str) -> Run {
     Run::start(&mut myriad(&format!("loadtest {flags}")))
 }
 
@@ -103,9 +103,10 @@ fn fight_in_the_arena(io: &str) {
     let mut command = myriad(
         "loadtest --players 200 --viewers 40 --seconds 10 --player-servers 2 --world-servers 2 --cells 2x2",
     );
+    // Unoptimised bots on a small machine fall behind, and skip some frames.
+    command.args(["--max-late-percent", "100"]);
     let run = Run::start(command.args(["--io", io, "--level", ARENA])).finish();
     run.assert_clean(io, 200.0);
-    // Unoptimised bots on a small machine skip some frames.
     assert!(run.number("inputs_sent") > 0.5 * 200.0 * 100.0 * 10.0);
     assert_eq!(run.number("mispredictions"), 0.0);
     assert!(run.number("shots_confirmed") > 100.0);
@@ -261,6 +262,12 @@ fn bad_flags_and_files_exit_with_2_before_anything_starts() {
         ("--level gone.glb", "gone.glb"),
         ("--trace gone.csv", "gone.csv"),
         ("--report gone/r.json", "gone/r.json"),
+        ("--scenario recorded", "needs --trace"),
+        ("--scenario roam,converge", "neither roam"),
+        ("--scenario login-storm --ramp-seconds 5", "has no ramp"),
+        ("--session-seconds 5", "needs --scenario churn"),
+        ("--agents 127.0.0.1:1", "--join"),
+        ("--max-players 5", "--find-capacity"),
         ("--join /v1", "http://HOST:PORT"),
         ("--join /v1 --io xdp", "cannot be used with"),
     ] {

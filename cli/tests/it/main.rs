@@ -10,6 +10,7 @@ mod plan;
 mod process;
 mod replay;
 mod roles;
+mod scenarios;
 mod secured;
 mod sim;
 mod storage;

@@ -66,3 +66,12 @@ roles:
       admin: {port: 7719, protocol: TCP}
     resources:
       requests: {cpu: "2", memory: 2Gi}
+
+# Hosts that run bots for `myriad loadtest --find-agents`, one pod a node. Keep them off the servers' nodes.
+loadAgents:
+  replicas: 0
+  port: 7750
+  nodeSelector: {}
+  tolerations: []
+  resources:
+    requests: {cpu: "4", memory: 2Gi}

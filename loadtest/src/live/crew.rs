@@ -230,7 +230,7 @@ impl<G: Game, B: Bot<G>> Crew<G, B> {
         let next =
             (self.next_leave).get_or_insert_with(|| now + interval.mul_f64(self.rng.random()));
         while *next <= now {
-            *next = *next + interval;
+            *next += interval;
             let (before, after) = self.members.split_at_mut(self.rng.random_range(0..count));
             let stayer = after.iter_mut().chain(before).find(|member| {
                 let is_playing = member

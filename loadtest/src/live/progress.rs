@@ -30,10 +30,10 @@ impl Progress {
 
     /// Begins a part of the test that has `steps`.
     pub(super) fn begin(&self, name: &'static str, steps: u64) {
-        self.bar.suspend(|| tracing::info!("{name}"));
         self.bar.set_prefix(name);
         self.bar.set_position(0);
         self.bar.set_length(steps);
+        self.bar.suspend(|| tracing::info!("{name}"));
     }
 
     pub(super) fn reach(&self, step: u64) {

@@ -52,7 +52,7 @@ impl Schedule {
                 inputs_before,
                 is_measured,
             });
-            next = next + FRAME;
+            next += FRAME;
         }
     }
 

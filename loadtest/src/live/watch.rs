@@ -31,7 +31,7 @@ pub enum Probe {
 
 #[derive(Clone)]
 enum Source {
-    Admin(HttpClient),
+    Admin(Box<HttpClient>),
     Process(u32),
 }
 
@@ -88,9 +88,8 @@ impl Watch {
             .map(|(name, probe)| (name.clone(), Some(*probe)));
         let watched = player_servers.chain(others).map(|(name, probe)| {
             let source = probe.map(|probe| match probe {
-                Probe::Admin(at) => {
-                    HttpClient::at(at, credentials, Role::SERVERS).map(Source::Admin)
-                }
+                Probe::Admin(at) => HttpClient::at(at, credentials, Role::SERVERS)
+                    .map(|admin| Source::Admin(admin.into())),
                 Probe::Process(id) => Ok(Source::Process(id)),
             });
             Ok(Watched {

@@ -24,9 +24,11 @@ key_file = "{{ $keys }}/key.pem"
 {{- end }}
 
 {{ .values.settings }}
+{{- if .role.ports }}
 [[{{ .name | replace "-" "_" }}]]
 {{- range $key, $value := .role.entry }}
 {{ $key }} = {{ toJson $value }}
+{{- end }}
 {{- end }}
 {{- end }}
 

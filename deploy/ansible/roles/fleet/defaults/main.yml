@@ -32,6 +32,9 @@ myriad_interface: ""
 myriad_xdp: false
 myriad_worker_cpus: []
 
+# The addresses, already on its host, that a load agent's bots send from. Without any the kernel chooses.
+myriad_load_sources: []
+
 # The firewall drops all but Myriad's ports, SSH, ICMP and DHCP. Sources are addresses or networks.
 myriad_firewall: true
 myriad_ssh_port: "{{ ansible_port | default(22) }}"
@@ -62,7 +65,7 @@ myriad_alertmanagers: []
 #   ports    For each key of its entry: the port, its protocol, and who may reach it
 #   storage  Whether it uses PostgreSQL
 #   writes   What it may write in etcd, after the prefix
-#   service  False for a role that only gets the binary, its keys and /etc/myriad/ROLE.toml
+#   service  False for a role that is no server. It gets the binary, its keys and /etc/myriad/ROLE.toml
 myriad_roles:
   join-server:
     group: join_servers
@@ -104,6 +107,13 @@ myriad_roles:
     ports: {}
     storage: true
     writes: []
+    service: false
+  load-agent:
+    group: load_agents
+    ports:
+      listen: {port: 7750, protocol: tcp, from: fleet}
+    storage: false
+    writes: [/load-agents/]
     service: false
 
 # The rest follows from the above.
