@@ -60,7 +60,7 @@ export class Plot {
     this.#picture.setAttribute("aria-label", `${title} over time`);
     const frame = html("div", { class: "frame" }, this.#picture);
     this.element = html("figure", { class: "plot card" }, html("figcaption", {}, title), this.#legend, frame);
-    new ResizeObserver(() => this.#draw()).observe(frame);
+    new ResizeObserver(() => requestAnimationFrame(() => this.#draw())).observe(frame);
     frame.addEventListener("pointermove", (event) => this.#point(event.clientX - frame.getBoundingClientRect().left));
     frame.addEventListener("pointerleave", () => this.#point(null));
   }
@@ -69,6 +69,8 @@ export class Plot {
   show(timeline, series) {
     this.#timeline = timeline;
     this.#series = series;
+    // The legend comes first, since the picture has the room that it leaves.
+    this.#point(this.#pointer);
     this.#draw();
   }
 
