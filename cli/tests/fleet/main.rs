@@ -6,6 +6,7 @@
 
 mod bots;
 mod cluster;
+mod console;
 mod coordination;
 mod game;
 mod load;
@@ -64,6 +65,7 @@ fn main() -> ExitCode {
         player_servers::a_killed_servers_players_are_back_within_10_s,
         player_servers::a_stopped_servers_players_move_whole_within_500_ms,
         player_servers::a_frozen_server_wakes_with_no_second_avatar,
+        console::follows_a_failover_from_another_host_and_outlasts_etcd,
         coordination::an_overloaded_server_loses_a_cell,
         coordination::a_second_server_of_one_id_or_of_another_world_is_refused,
         load::agents_are_found_in_etcd_and_one_that_dies_fails_the_run,
