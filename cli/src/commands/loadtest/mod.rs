@@ -161,7 +161,7 @@ impl Args {
 
 /// What is tested.
 enum Target<G> {
-    Joined(Joined<G>),
+    Joined(Box<Joined<G>>),
     Local(Box<Local<G>>),
 }
 
@@ -177,7 +177,7 @@ impl Run<'_> {
     async fn all<G: Game, B: Bot<G>>(&self, game: G) -> Result<LiveReport, Failure> {
         let Args { load, search, .. } = self.args;
         let target = match &self.args.join {
-            Some(url) => Target::Joined(Joined::new(self.args, url, game).await?),
+            Some(url) => Target::Joined(Box::new(Joined::new(self.args, url, game).await?)),
             None => Target::Local(Box::new(Local::new(self.args, game)?)),
         };
         let stop = &mut Stop::new()?;
