@@ -73,7 +73,7 @@ fn streak(tracer: &Tracer, camera: &Camera, now: Duration) -> Option<Cuboid> {
     }
     let eye = ray.origin.relative_to(camera.eye);
     let start = match tracer.is_own {
-        true => eye + camera.axes * MUZZLE,
+        true => camera.axes * MUZZLE,
         false => eye + ray.direction * MUZZLE.x - Vec3::Y * 0.25,
     };
     let end = eye + ray.direction * ray.max_distance;
