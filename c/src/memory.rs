@@ -52,10 +52,8 @@ impl Source<'_> {
     pub(crate) fn read<T: Plain>(&self) -> Outcome<T> {
         let (known, unknown) = self.bytes.split_at(self.bytes.len().min(size_of::<T>()));
         // SAFETY: the header asks that structs be zeroed before they are filled in.
-        if unknown
-            .iter()
-            .any(|byte| unsafe { byte.assume_init() } != 0)
-        {
+        let unknown = unsafe { unknown.assume_init_ref() };
+        if unknown.iter().any(|&byte| byte != 0) {
             return Err(invalid(format_args!(
                 "`{}` sets more than the {} bytes that this library knows",
                 self.name,
