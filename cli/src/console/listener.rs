@@ -1,5 +1,6 @@
 //! The console's port: HTTP or HTTPS, for a bounded number of connections.
 
+use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
@@ -21,6 +22,8 @@ use tokio_rustls::rustls::{ServerConfig, crypto};
 
 /// A browser opens up to six. One more than this is closed at once.
 const MAX_CONNECTIONS: usize = 256;
+/// Off loopback, one address may hold this many of them.
+const MAX_CONNECTIONS_PER_ADDRESS: usize = 64;
 /// How long a connection may take over its handshake, or over the head of its next request.
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -74,16 +77,22 @@ impl Listener {
     }
 
     pub(super) async fn serve(mut self, routes: Router) {
-        let mut connections = JoinSet::new();
+        let (mut connections, mut peers) = (JoinSet::new(), HashMap::new());
         loop {
-            let (tcp, _) = axum::serve::Listener::accept(&mut self.socket).await;
-            while connections.try_join_next().is_some() {}
-            if connections.len() >= MAX_CONNECTIONS {
+            let (tcp, from) = axum::serve::Listener::accept(&mut self.socket).await;
+            while let Some(ended) = connections.try_join_next_with_id() {
+                peers.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
+            }
+            let from = from.ip().to_canonical();
+            let held = peers.values().filter(|&&peer| peer == from).count();
+            if connections.len() >= MAX_CONNECTIONS
+                || held >= MAX_CONNECTIONS_PER_ADDRESS && !from.is_loopback()
+            {
                 continue;
             }
             let _ = tcp.set_nodelay(true);
             let (tls, routes) = (self.tls.clone(), routes.clone());
-            connections.spawn(async move {
+            let task = connections.spawn(async move {
                 let Some(tls) = tls else {
                     return converse(tcp, routes).await;
                 };
@@ -91,6 +100,7 @@ impl Listener {
                     converse(secured, routes).await;
                 }
             });
+            peers.insert(task.id(), from);
         }
     }
 }

@@ -66,7 +66,12 @@ pub(super) fn all(subject: Arc<Subject>, survey: Arc<Survey>, access: Access) ->
 }
 
 async fn guard(State(access): State<Arc<Access>>, request: Request, next: Next) -> Response {
-    let mut response = match access.check(request.uri().path(), request.headers()) {
+    let verdict = access.check(request.uri().path(), request.headers());
+    // Or a stranger could keep every connection for itself.
+    let last = verdict
+        .is_err()
+        .then_some((header::CONNECTION, HeaderValue::from_static("close")));
+    let mut response = match verdict {
         Ok(()) => next.run(request).await,
         Err((status @ StatusCode::UNAUTHORIZED, reason)) => {
             let challenge = (
@@ -77,6 +82,7 @@ async fn guard(State(access): State<Arc<Access>>, request: Request, next: Next) 
         }
         Err(refusal) => refusal.into_response(),
     };
+    response.headers_mut().extend(last);
     for (name, value) in HEADERS {
         response
             .headers_mut()
