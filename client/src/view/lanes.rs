@@ -225,7 +225,7 @@ impl Lane {
         };
         let is_newest = tick > self.newest;
         present.clear();
-        if matches!(chunk.tier, Tier::Mid | Tier::Far) {
+        if chunk.tier != Tier::Scene {
             players.warm(&self.members, chunk.tier);
         }
         for update in self.decoder.decode(tick, chunk)? {

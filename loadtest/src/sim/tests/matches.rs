@@ -118,8 +118,8 @@ fn meets_the_targets_on_every_network(load: Load, seeds: [u64; 3], at_best: f64)
 
 #[test]
 fn play_is_fair_on_good_and_bad_networks() {
-    // In the open, about one shot in 1,000 misses because a bot swings onto a distant player and
-    // fires before that one is in the near tier, where alone the rewind is exact.
+    // In the open, about one hit in 1,000 is on a player who is drawn from the mid tier or is still
+    // gliding out of it, and only the near tier's rewind is exact.
     meets_the_targets_on_every_network(load(30, 15), [6, 3, 6], 0.998);
 }
 
