@@ -64,6 +64,7 @@ pub(crate) fn tiling() -> Tiling {
 
 fn settings() -> Settings {
     let mut settings = Settings::new(ServerId(0), grid(), rate());
+    settings.audits = true;
     settings.relays.push(RelayEntry {
         id: ServerId(0),
         site: SiteId(0),

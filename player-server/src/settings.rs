@@ -40,6 +40,9 @@ pub struct Settings {
     pub save_interval: Duration,
     /// How long the server may be held up before its players may have been given to others.
     pub lease: Duration,
+    /// Whether a client that records is told its checksums, who changed it, and what its shots hit.
+    /// That is more than a game may want its players to know.
+    pub audits: bool,
 }
 
 impl Settings {
@@ -67,6 +70,7 @@ impl Settings {
             reconnect_grace: Duration::from_secs(20),
             save_interval: Duration::from_secs(5),
             lease: Duration::from_secs(3),
+            audits: false,
         }
     }
 }

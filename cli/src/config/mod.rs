@@ -76,6 +76,7 @@ pub(crate) struct Netcode {
     pub(crate) timeout_ms: u32,
     pub(crate) reconnect_grace_ms: u32,
     pub(crate) save_interval_ms: u32,
+    pub(crate) audits: bool,
 }
 
 impl Default for Config {
@@ -123,6 +124,7 @@ impl Default for Netcode {
             timeout_ms: as_millis(usual.timeout),
             reconnect_grace_ms: as_millis(usual.reconnect_grace),
             save_interval_ms: as_millis(usual.save_interval),
+            audits: usual.audits,
         }
     }
 }

@@ -78,6 +78,7 @@ pub(crate) fn read_trace(path: Option<&Path>) -> Result<Option<Arc<Trace>>, Fail
 
 /// Lists the servers that `load` asks for, all on free ports of `host`.
 pub(crate) fn lay_out(config: &mut Config, load: &Load, host: IpAddr) {
+    config.netcode.audits = true;
     let free = SocketAddr::new(host, 0);
     let ids = |count| (0..count).map(ServerId);
     let (listen, admin) = (free, free);

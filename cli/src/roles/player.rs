@@ -85,6 +85,7 @@ fn settings(config: &Config, entry: &PlayerServer, grid: Grid) -> Settings {
     settings.level_seed = world.level.is_none().then_some(world.seed);
     settings.frame_delay = world.frame_delay_ms.map_or(settings.frame_delay, millis);
     settings.input_grace = millis(netcode.input_grace_ms);
+    settings.audits = netcode.audits;
     settings.rewind_cap = millis(netcode.rewind_cap_ms);
     settings.posthumous = millis(netcode.posthumous_ms);
     settings.timeout = millis(netcode.timeout_ms);

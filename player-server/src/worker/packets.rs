@@ -65,8 +65,9 @@ impl<G: Game, A: Copy + PartialEq> Player<G, A> {
                 },
                 Some(avatar),
             ) => {
-                if status.audit != avatar.audit.is_some() && opened.is_newest {
-                    avatar.set_audited(status.audit);
+                let is_audited = status.audit && services.settings.audits;
+                if is_audited != avatar.audit.is_some() && opened.is_newest {
+                    avatar.set_audited(is_audited);
                 }
                 connection.apply_inputs(now, range, chain, avatar, services)?;
                 (status, None)

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use myriad_client::recording::{Ending, Reader, Record};
+use myriad_client::recording::{Ending, ReadError, Reader, Record};
 use myriad_client::view::Tier;
 use myriad_proto::{EntityId, Pose};
 
@@ -15,6 +15,20 @@ use crate::failure::Failure;
 /// Someone who was out of sight for longer gets a new name, or a trace would walk them across the gap.
 const LONGEST_ABSENCE: Duration = Duration::from_millis(1500);
 
+/// Even one that this release cannot play.
+fn holds_a_recording(path: &Path) -> bool {
+    let opened = path
+        .is_file()
+        .then(|| std::fs::File::open(path).ok())
+        .flatten();
+    opened.map(Reader::new).is_some_and(|read| {
+        matches!(
+            read,
+            Ok(_) | Err(ReadError::Newer(_) | ReadError::Damaged { .. })
+        )
+    })
+}
+
 /// Writes the trace of all that can be read.
 pub(super) fn run(
     mut reader: Reader<impl Read>,
@@ -22,7 +36,7 @@ pub(super) fn run(
     with_others: bool,
 ) -> Result<Ending, Failure> {
     let unwritable = || format!("cannot write the trace to {}", path.display());
-    if path.is_file() && super::open(path).is_ok() {
+    if holds_a_recording(path) {
         return Err(Failure::input(anyhow!(
             "{}: it holds a recording",
             unwritable()

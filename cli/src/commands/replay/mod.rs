@@ -72,6 +72,12 @@ pub(crate) fn run<G: Game>(args: Args, game: G) -> Result<(), Failure> {
     let shown = text.map_err(Failure::Input).and_then(|text| print(&text));
     judge_ending(replay.ending).map_err(bad_file)?;
     shown?;
+    if replay.inputs.checked == 0 && replay.inputs.recorded > 0 {
+        let remedy = "a fleet gives it only with `audits = true` in [netcode]";
+        return Err(
+            anyhow!("the recording holds no word from the server on any input; {remedy}").into(),
+        );
+    }
     replay.difference.map_or(Ok(()), |difference| {
         let input = summary::name(&difference, replay.connections);
         Err(anyhow!("{input} is the first whose result differs from the server's").into())

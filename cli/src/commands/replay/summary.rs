@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use myriad_client::recording::{Difference, Ending, Header, Replay};
+use myriad_client::recording::{Difference, Ending, Fate, Header, Replay};
 use myriad_game::{Game, Setup};
 use myriad_proto::session::{Origin, state_checksum};
 
@@ -25,6 +25,10 @@ pub(super) fn describe<G: Game>(header: &Header, replay: &Replay<G>) -> String {
     };
     let inputs = replay.inputs;
     let disputed = replay.shots.iter().filter(|shot| shot.is_disputed());
+    let unjudged = replay
+        .shots
+        .iter()
+        .filter(|shot| shot.fate == Fate::Unknown);
     let mut rows = vec![
         ("game", game),
         ("player", header.player.to_string()),
@@ -41,7 +45,12 @@ pub(super) fn describe<G: Game>(header: &Header, replay: &Replay<G>) -> String {
         ("events", replay.changes.len().to_string()),
         (
             "shots",
-            format!("{}, {} disputed", replay.shots.len(), disputed.count()),
+            format!(
+                "{}: {} disputed, {} without a verdict",
+                replay.shots.len(),
+                disputed.count(),
+                unjudged.count()
+            ),
         ),
     ];
     if replay.dropped > 0 {
@@ -50,7 +59,13 @@ pub(super) fn describe<G: Game>(header: &Header, replay: &Replay<G>) -> String {
     }
     match &replay.difference {
         None if inputs.checked == 0 => rows.push(("result", "no input could be checked".into())),
-        None => rows.push(("result", "no difference".into())),
+        None => {
+            let share = 100 * inputs.checked / inputs.recorded.max(1);
+            rows.push((
+                "result",
+                format!("no difference in the {share}% of inputs that were checked"),
+            ));
+        }
         Some(difference) => rows.extend(explain(difference, replay.connections)),
     }
     labelled(rows)

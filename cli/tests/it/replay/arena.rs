@@ -75,6 +75,7 @@ impl Arena {
         let (now, rate, id) = (WorldTime(1 << 50), TickRate::default(), ServerId(0));
         let setup = Setup::new(Shooter, level()).unwrap();
         let mut settings = Settings::new(id, grid(), rate);
+        settings.audits = true;
         let (site, address) = (SiteId(0), address(RELAY));
         (settings.relays, settings.level_seed) = (vec![RelayEntry { id, site, address }], Some(1));
         configure(&mut settings);

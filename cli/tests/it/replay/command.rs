@@ -55,6 +55,10 @@ fn an_honest_recording_passes_whole_or_cut_and_a_bad_file_exits_with_2_and_its_c
         &["a.rec", "damaged at byte", "checked"],
     );
     expect(&changed(8), "", 2, &["format version 2", "newer release"]);
+    let folder = expect(file, "", 0, &[]);
+    std::fs::write(folder.path().join("newer.rec"), changed(8)).unwrap();
+    let (exit, text) = run_in(folder.path(), "replay a.rec --export newer.rec");
+    assert!(exit == 2 && text.contains("holds a recording"), "{text}");
     expect(b"t_ms,player\n", "", 2, &["not a Myriad recording"]);
     expect(b"", "", 2, &["cut off within its header"]);
     expect(file, "--level floor.obj", 2, &["made on level", "--level"]);
@@ -154,4 +158,17 @@ fn dev_records_a_bot_over_real_sockets_and_refuses_a_path_that_it_cannot_write()
         text.contains("no difference") && !text.contains("cut off"),
         "{text}"
     );
+}
+
+#[test]
+fn a_server_without_audits_tells_nothing_and_its_recording_does_not_pass() {
+    let arena = Arena::new(Options::default(), |settings| settings.audits = false);
+    let fight = Fight::record(arena, |arena| arena.play(2000));
+    let is_servers = |record: &Record| matches!(record, Record::Stretch(_) | Record::Verdict(_));
+    assert!(
+        !records(&fight.file)
+            .iter()
+            .any(|(_, record)| is_servers(record))
+    );
+    expect(&fight.file, "", 1, &["0 checked", "audits = true"]);
 }
