@@ -1,5 +1,6 @@
 //! The log, on standard error.
 
+use std::io::Write;
 use std::sync::OnceLock;
 
 use tracing_subscriber::filter::LevelFilter;
@@ -39,6 +40,8 @@ impl Logging {
         let _ = FORMAT.set(self.log_format);
         let builder = tracing_subscriber::fmt()
             .with_writer(std::io::stderr)
+            // It would report a closed standard error there, and so panic.
+            .log_internal_errors(false)
             .with_max_level(self.log)
             .with_target(false);
         if self.log_format == Format::Text {
@@ -59,7 +62,7 @@ pub(crate) fn report(failure: &Failure) {
     if is_json() {
         tracing::error!("{failure}");
     } else {
-        eprintln!("error: {failure}");
+        let _ = writeln!(std::io::stderr(), "error: {failure}");
     }
 }
 

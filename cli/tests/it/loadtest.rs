@@ -170,9 +170,18 @@ fn xdp_without_privileges_fails_with_the_remedy_and_does_not_fall_back() {
 }
 
 #[test]
-fn a_small_crowd_plays_in_the_generated_world() {
+fn a_small_crowd_plays_in_the_generated_world_through_a_hangup_under_nohup() {
     let _turn = take_turn();
-    let run = loadtest("--players 20 --seconds 1 --player-servers 2 --threads 2").finish();
+    let flags = "loadtest --players 20 --seconds 1 --player-servers 2 --threads 2";
+    let mut command = Command::new("nohup");
+    let mut run = Run::start(
+        command
+            .arg(env!("CARGO_BIN_EXE_myriad"))
+            .args(flags.split(' ')),
+    );
+    run.await_log("measuring");
+    kill_process(Pid::from_child(&run.process.0), Signal::HUP).unwrap();
+    let run = run.finish();
     run.assert_clean("sockets", 20.0);
     assert!(run.number("players_in_view_median") > 10.0);
     assert!(run.number("down_bits_per_second_median") > 0.0);
@@ -239,6 +248,25 @@ fn no_server_outlives_a_load_test_that_is_killed() {
         let program = format!("/proc/{}/exe", server.as_raw_nonzero());
         eventually(|| Path::new(&program).read_link().err());
     }
+}
+
+#[test]
+fn a_hangup_that_takes_the_log_away_leaves_the_report_and_no_folders() {
+    let _turn = take_turn();
+    let temporary = tempfile::tempdir().unwrap();
+    let leftovers = || temporary.path().read_dir().unwrap().count();
+    // These tests may be under `nohup` themselves.
+    let mut command = Command::new("env");
+    command.args(["--default-signal=HUP", env!("CARGO_BIN_EXE_myriad")]);
+    command.args(["loadtest", "--players=1", "--seconds=60"]);
+    let mut run = Run::start(command.env("TMPDIR", temporary.path()));
+    run.await_log("joining");
+    assert!(leftovers() > 0);
+    drop(run.log);
+    assert_eq!(run.process.stop(Signal::HUP), Some(1));
+    let report = std::fs::read(run.folder.path().join("r.json")).unwrap();
+    let report: Value = serde_json::from_slice(&report).unwrap();
+    assert_eq!((&report["interrupted"], leftovers()), (&json!(true), 0));
 }
 
 #[test]

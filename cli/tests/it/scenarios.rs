@@ -59,6 +59,8 @@ fn bots_storm_in_and_fight_while_they_churn_and_no_leave_is_a_disconnect() {
     let logins = |point: &&Value| point["logins_per_second"].as_f64() > Some(0.0);
     assert!(points(&run, "hold").iter().any(logins));
     assert_eq!(run.number("rejoins"), 0.0);
+    let longest = |key: &str| run.report[key]["max"].as_f64().unwrap();
+    assert!(0.0 < longest("login_queue_ms") && longest("login_queue_ms") < longest("login_ms"));
     assert!(run.number("shots_confirmed") > 0.0);
 }
 
@@ -67,11 +69,32 @@ fn a_generator_that_stalls_fails_the_run_and_its_lost_frames_count_as_latency() 
     let _turn = take_turn();
     let mut run = loadtest("--players 4 --seconds 1.5");
     run.await_log("measuring");
-    stall(Pid::from_child(&run.process.0), 700);
+    // So long that its bots time out.
+    stall(Pid::from_child(&run.process.0), 4200);
     let run = run.finish();
     assert_eq!(run.status, Some(1));
     assert_eq!(run.report["generator_fell_behind"], true);
-    assert!(run.number("input_to_state_ms_p99") > 600.0);
+    assert!(run.number("input_to_state_ms_p99") > 4000.0);
+    assert!(run.report["generator_lag_ms"]["max"].as_f64() > Some(4000.0));
+}
+
+#[test]
+fn logins_that_are_unanswered_at_the_end_are_timed_and_fail_the_run() {
+    let _turn = take_turn();
+    let mut run =
+        loadtest("--players 4 --viewers 0 --scenario churn --session-seconds 0.5 --seconds 3.5");
+    let join_server = run.process_of("join-server 0");
+    run.await_log("measuring");
+    stall(join_server, 4200);
+    let run = run.finish();
+    assert_eq!(run.status, Some(1));
+    assert!(run.number("logins_overdue") > 0.0);
+    assert!(
+        run.report["objectives_missed"]
+            .to_string()
+            .contains("unanswered")
+    );
+    assert!(run.report["login_ms"]["max"].as_f64() >= Some(2000.0));
 }
 
 #[test]
@@ -116,6 +139,13 @@ fn agents_on_loopback_share_the_bots_by_their_threads_and_are_sent_the_trace() {
         let name = format!("agent {}", address.trim());
         let agent = agents.iter().find(|agent| agent["name"] == name).unwrap();
         assert_eq!(agent["bots"], json!(bots));
+        let threads = agent["threads"].as_array().unwrap();
+        assert_eq!(threads.len(), bots / 3);
+        assert!(
+            threads
+                .iter()
+                .all(|thread| thread["frames"].as_u64() > Some(0))
+        );
     }
 }
 

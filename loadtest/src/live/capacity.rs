@@ -14,8 +14,8 @@ use crate::flags::parse_percent;
 pub struct Capacity {
     /// The most players with whom a trial passed, or zero if none did.
     pub players: u32,
-    /// Whether the servers may hold more: no trial failed, or the generator fell behind in the
-    /// smallest that did.
+    /// Whether the servers may hold more: no trial failed, or the smallest that did was
+    /// bound by the generator.
     pub is_lower_bound: bool,
     /// In the order in which they ran.
     pub trials: Vec<Trial>,
@@ -34,12 +34,16 @@ pub struct Trial {
     /// As in a report.
     pub generator_fell_behind: bool,
     /// As in a report.
+    pub generator_bound: bool,
+    /// It was bound by the generator, so the next trial has as many players and counts instead.
+    pub is_repeated: bool,
+    /// As in a report.
     pub bots_cpu_cores: f64,
     /// As in a report.
     pub servers: Vec<ServerReport>,
 }
 
-/// Each trial takes a whole run, so a search ends after this many.
+/// Each trial takes a whole run, so a search ends after this many, besides repeats.
 const MAX_TRIALS: usize = 16;
 
 /// The flags of a search.
@@ -68,11 +72,15 @@ pub struct Search {
 
 impl Search {
     /// How many players to try next, if the search goes on. It doubles or halves from `first` until
-    /// it has a pass and a failure, and then bisects.
+    /// it has a pass and a failure, and then bisects. A trial that the generator spoiled is
+    /// repeated once, since one hiccup of its host is enough for that.
     pub fn next(&self, first: u32, found: &Capacity) -> Option<u32> {
+        if let Some(spoiled) = found.trials.last().filter(|last| last.is_repeated) {
+            return Some(spoiled.players);
+        }
         let passed = found.players;
         let next = match found.limit().map(|trial| trial.players) {
-            _ if found.trials.len() >= MAX_TRIALS => return None,
+            _ if found.counted().count() >= MAX_TRIALS => return None,
             None if passed == 0 => first.min(self.max_players),
             None => passed.saturating_mul(2).min(self.max_players),
             Some(failed) => {
@@ -92,21 +100,30 @@ impl Capacity {
         if report.common.objectives_missed.is_empty() {
             self.players = self.players.max(players);
         }
+        let is_repeat = self.trials.last().is_some_and(|last| last.is_repeated);
         self.trials.push(Trial {
             players,
             objectives_missed: report.common.objectives_missed.clone(),
             input_to_state_ms_p99: report.common.input_to_state_ms_p99,
             generator_fell_behind: report.generator_fell_behind,
+            generator_bound: report.generator_bound,
+            is_repeated: report.generator_bound && !is_repeat,
             bots_cpu_cores: report.bots_cpu_cores,
             servers: report.servers.clone(),
         });
-        self.is_lower_bound = self.limit().is_none_or(|trial| trial.generator_fell_behind);
+        self.is_lower_bound = self.limit().is_none_or(|trial| trial.generator_bound);
         &self.trials[self.trials.len() - 1]
+    }
+
+    fn counted(&self) -> impl Iterator<Item = &Trial> {
+        self.trials.iter().filter(|trial| !trial.is_repeated)
     }
 
     /// The smallest trial that failed.
     fn limit(&self) -> Option<&Trial> {
-        let failures = (self.trials.iter()).filter(|trial| !trial.objectives_missed.is_empty());
+        let failures = self
+            .counted()
+            .filter(|trial| !trial.objectives_missed.is_empty());
         failures.min_by_key(|trial| trial.players)
     }
 }
@@ -138,9 +155,12 @@ impl fmt::Display for Capacity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         (self.trials.iter()).try_for_each(|trial| writeln!(f, "trial     {trial}"))?;
         let caveat = match self.limit() {
+            None if self.trials.iter().any(|trial| trial.is_repeated) => {
+                ", and only the generator failed a trial"
+            }
             None => ", and no trial failed",
             Some(_) if self.is_lower_bound => {
-                "; the generator fell behind, so the servers may hold more"
+                "; the generator was the limit, so the servers may hold more"
             }
             Some(_) => "",
         };
@@ -178,5 +198,27 @@ mod tests {
         );
         assert_eq!(trials(100, 300, 570), (vec![100, 200, 300], 300, true));
         assert_eq!(trials(4, 9999, 0), (vec![4, 2, 1], 0, false));
+    }
+
+    #[test]
+    fn a_trial_that_the_generator_spoils_is_repeated_once() {
+        let search: Search = crate::flags::defaults();
+        let mut found = Capacity::default();
+        while let Some(players) = search.next(100, &found) {
+            // A hiccup in the first trial, and a generator that can play 210 bots.
+            let mut report = LiveReport::not_run(players, "late".to_owned());
+            let is_late = found.trials.is_empty() || players > 210;
+            report.common.objectives_missed.retain(|_| is_late);
+            report.generator_bound = is_late;
+            found.record(&report);
+        }
+        let tried = Vec::from_iter(found.trials.iter().map(|trial| trial.players));
+        assert_eq!(
+            tried,
+            [
+                100, 100, 200, 400, 400, 300, 300, 250, 250, 225, 225, 212, 212
+            ]
+        );
+        assert_eq!((found.players, found.is_lower_bound), (200, true));
     }
 }

@@ -36,6 +36,9 @@ const SCHEDULED_LOGINS: usize = 1024;
 const ATTEMPTS: u8 = 3;
 const RETRY_DELAY: Duration = Duration::from_millis(500);
 
+/// A login that has waited this long when the test stops waiting for it fails the run.
+pub(super) const OVERDUE: Duration = Duration::from_secs(2);
+
 /// How long a bot that comes or goes within the window stays outside it: time for its clock to
 /// settle, or for its last shots to be judged.
 const MARGIN: Duration = Duration::from_millis(500);
@@ -64,6 +67,7 @@ struct Member<G: Game, B> {
     player: Option<Box<Player<G, B>>>,
     errand: Errand,
     attempts: u8,
+    /// Until that login has been counted.
     login_due: Option<WorldTime>,
     /// When it has warmed up, and when it may leave.
     warm_at: WorldTime,
@@ -164,6 +168,14 @@ impl<G: Game, B: Bot<G>> Crew<G, B> {
     }
 
     fn answer(&mut self, (phase, reply): Question) {
+        if phase == Phase::Drain && self.phase != Phase::Drain {
+            // The lobby closes. Those who are through it may yet receive their state.
+            for place in 0..self.members.len() {
+                if self.members[place].player.is_none() {
+                    self.abandon_login(place);
+                }
+            }
+        }
         self.phase = self.phase.max(phase);
         let (census, score) = (self.census, std::mem::take(&mut self.score));
         let _ = reply.send(Pulse { census, score });
@@ -179,11 +191,15 @@ impl<G: Game, B: Bot<G>> Crew<G, B> {
         while let Some(Login {
             place,
             began,
+            queued,
             outcome,
         }) = self.lobby.poll::<G>(now, at_once)
         {
             let member = &mut self.members[place];
             member.login_due.get_or_insert(began);
+            if !is_paced && member.errand != Errand::Rejoin {
+                self.score.login_queue.count_micros(queued);
+            }
             // Viewers are the lowest numbers, which the join service deals out over all servers.
             let is_viewer = member.bot < self.job.viewers;
             let player = outcome.map_err(|error| error.to_string()).and_then(|link| {
@@ -217,7 +233,26 @@ impl<G: Game, B: Bot<G>> Crew<G, B> {
         } else {
             self.census.awaited -= u64::from(member.errand == Errand::First);
             self.score.logins_given_up += 1;
+            self.time_login(place);
         }
+    }
+
+    /// Counts the wait of a login that is due, however it ends, and returns it.
+    fn time_login(&mut self, place: usize) -> Option<Duration> {
+        let (member, now) = (&mut self.members[place], local_time());
+        let waited = now.since(member.login_due.take().filter(|&due| due <= now)?);
+        if member.errand != Errand::Rejoin {
+            self.score.login.count_micros(waited);
+        }
+        Some(waited)
+    }
+
+    /// Stops waiting for a bot's login, if it has one to make.
+    fn abandon_login(&mut self, place: usize) {
+        let is_overdue = self
+            .time_login(place)
+            .is_some_and(|waited| waited >= OVERDUE);
+        self.score.logins_overdue += u64::from(is_overdue);
     }
 
     /// Tells bots to leave at a steady rate. Chance picks each, so stays vary as people's do.
@@ -278,20 +313,19 @@ impl<G: Game, B: Bot<G>> Crew<G, B> {
 
     /// Counts a bot that has just received its state.
     fn welcome(&mut self, place: usize) {
+        self.time_login(place);
         let (member, now) = (&mut self.members[place], local_time());
-        let took = now.since(member.login_due.take().unwrap_or(now));
         (member.attempts, member.warm_at) = (0, now + MARGIN);
         self.census.playing += 1;
         self.score.flow.logins += 1;
         match std::mem::replace(&mut member.errand, Errand::Rejoin) {
-            Errand::Rejoin => return self.score.rejoins += 1,
+            Errand::Rejoin => self.score.rejoins += 1,
             Errand::Churn => {}
             Errand::First => {
                 self.census.joined += 1;
                 self.census.awaited -= 1;
             }
         }
-        self.score.login.count_micros(took);
     }
 
     /// Makes a bot leave as planned. Half come back to their saved state, and half make way for
@@ -301,14 +335,22 @@ impl<G: Game, B: Bot<G>> Crew<G, B> {
         self.score.planned_leaves += 1;
         let (member, due) = (&mut self.members[place], now + RETRY_DELAY);
         member.newcomers += u32::from(self.rng.random_bool(0.5));
-        (member.errand, member.login_due) = (Errand::Churn, Some(due));
-        self.log_in(place, due);
+        member.errand = Errand::Churn;
+        self.come_back(place, due);
+    }
+
+    /// Nobody logs in during the drain, so no login is due then.
+    fn come_back(&mut self, place: usize, due: WorldTime) {
+        if self.phase != Phase::Drain {
+            self.members[place].login_due = Some(due);
+            self.log_in(place, due);
+        }
     }
 
     fn disconnect(&mut self, place: usize, reason: DisconnectReason) {
         if self.take_out(place, reason) {
             self.score.count_disconnect(reason);
-            self.log_in(place, local_time() + RETRY_DELAY);
+            self.come_back(place, local_time() + RETRY_DELAY);
         } else {
             self.fail_login(place, format!("no state came over UDP: {reason}"));
         }
@@ -356,6 +398,7 @@ impl<G: Game, B: Bot<G>> Crew<G, B> {
             if let Some(reason) = player.and_then(|player| player.adrift()) {
                 self.score.count_disconnect(reason);
             }
+            self.abandon_login(place);
             self.take_out(place, DisconnectReason::Left);
             tokio::task::yield_now().await;
         }

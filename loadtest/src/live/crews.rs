@@ -13,6 +13,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::crew::{Crew, Question};
 use super::job::Job;
 use super::lobby::Lobby;
+use super::schedule::FRAME;
 use super::score::Pulse;
 use super::{BotRecording, Host};
 use crate::Trace;
@@ -27,6 +28,8 @@ static RESIDENT_AT_REST: OnceLock<u64> = OnceLock::new();
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Answer {
     pub(super) pulse: Pulse,
+    /// For each crew, how many of the pulse's frames were its own, and how many of those late.
+    pub(super) frames: Vec<(u64, u64)>,
     pub(super) consumption: Consumption,
     pub(super) resident_at_rest: u64,
 }
@@ -74,12 +77,16 @@ impl Crews {
             let _ = crew.send((phase, reply)).await;
             replies.push(replied);
         }
-        let mut pulse = Pulse::default();
+        let (mut pulse, mut frames) = (Pulse::default(), Vec::new());
         for replied in replies {
-            pulse.merge(replied.await.or(Err("a bot or its game has panicked"))?);
+            let own = replied.await.or(Err("a bot or its game has panicked"))?;
+            let lag = &own.score.flow.lag;
+            frames.push((lag.len(), lag.longer_than(FRAME)));
+            pulse.merge(own);
         }
         Ok(Answer {
             pulse,
+            frames,
             consumption: Consumption::own(),
             resident_at_rest: RESIDENT_AT_REST.get().copied().unwrap_or(0),
         })

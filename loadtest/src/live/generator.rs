@@ -12,11 +12,10 @@ use tokio_rustls::TlsConnector;
 
 use super::crews::Crews;
 use super::job::Job;
-use super::schedule::FRAME;
 use super::score::{Census, Score};
 use super::timeline::Reading;
 use super::wire::{Assignment, PREPARATION_TIMEOUT, PROTOCOL, VERSION, Wire, within};
-use super::{GeneratorReport, LiveError, Usage};
+use super::{GeneratorReport, LiveError, ThreadReport, Usage};
 use crate::Trace;
 use crate::runner::Phase;
 
@@ -94,6 +93,10 @@ impl Generator {
     }
 
     fn new(name: String, job: &Job, place: Place) -> Self {
+        let thread = |crew| ThreadReport {
+            bots: job.bots_of(crew).len() as u64,
+            ..ThreadReport::default()
+        };
         Self {
             place,
             phase: Phase::WarmUp,
@@ -104,6 +107,7 @@ impl Generator {
             report: GeneratorReport {
                 name,
                 bots: job.bots(),
+                threads: job.crews.clone().map(thread).collect(),
                 ..GeneratorReport::default()
             },
         }
@@ -126,11 +130,13 @@ impl Generator {
         let reading = Reading(Instant::now(), answer.consumption);
         (self.census, self.latest) = (answer.pulse.census, Some(reading));
         self.at_last_point.get_or_insert(reading);
-        let (report, flow) = (&mut self.report, &answer.pulse.score.flow);
+        let report = &mut self.report;
         if std::mem::replace(&mut self.phase, phase) == Phase::Measure {
             let usage = reading.since(&self.at_open?);
-            report.frames += flow.lag.len();
-            report.frames_late += flow.lag.longer_than(FRAME);
+            for (thread, (frames, late)) in report.threads.iter_mut().zip(answer.frames) {
+                thread.frames += frames;
+                thread.frames_late += late;
+            }
             (report.cpu_cores, report.resident_bytes) = (usage.cpu_cores, usage.resident_bytes);
             report.bytes_for_bots = usage.resident_bytes.saturating_sub(answer.resident_at_rest);
         } else if phase == Phase::Measure {

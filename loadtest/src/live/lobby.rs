@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
+use std::time::Duration;
 
-use myriad_client::driver::{Link, Network};
+use myriad_client::driver::{Link, Network, local_time};
 use myriad_fleet::http::JoinClient;
 use myriad_fleet::join::JoinRequest;
 use myriad_game::Game;
@@ -18,6 +19,8 @@ pub(super) struct Login {
     /// The bot's place in its crew.
     pub(super) place: usize,
     pub(super) began: WorldTime,
+    /// From when it was due until then.
+    pub(super) queued: Duration,
     pub(super) outcome: Result<Link, LiveError>,
 }
 
@@ -51,15 +54,17 @@ impl Lobby {
     /// Starts the logins that are due, with at most `at_once` under way, and returns one that is over.
     pub(super) fn poll<G: Game>(&mut self, now: WorldTime, at_once: usize) -> Option<Login> {
         while self.logins.len() < at_once
-            && let Some(&(_, place, player)) = self.waiting.first().filter(|next| next.0 <= now)
+            && let Some(&(due, place, player)) = self.waiting.first().filter(|next| next.0 <= now)
         {
             self.waiting.pop_first();
             let network = self.networks[place % self.networks.len()].clone();
             let login = log_in::<G>(self.join.clone(), network, player);
             self.logins.spawn(async move {
+                let began = local_time();
                 Login {
                     place,
-                    began: now,
+                    began,
+                    queued: began.since(due),
                     outcome: login.await,
                 }
             });

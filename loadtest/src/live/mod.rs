@@ -45,7 +45,7 @@ pub use job::Host;
 use job::Job;
 pub use objectives::LiveObjectives;
 pub use recording::BotRecording;
-pub use report::{GeneratorReport, LiveReport, ServerReport};
+pub use report::{GeneratorReport, LiveReport, ServerReport, ThreadReport};
 pub use scenario::{ScenarioError, Scenarios};
 pub use timeline::{Percentiles, Point, Stage, Usage};
 pub use watch::Probe;

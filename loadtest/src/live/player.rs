@@ -113,6 +113,8 @@ impl<G: Game, B: Bot<G>> Player<G, B> {
         score: &mut Score,
     ) -> Result<Option<Resumed>, DisconnectReason> {
         self.recording.follow(&mut self.client, self.link.welcome());
+        // First of all, since a stall may be the very thing that has ended the connection.
+        self.count_frame(due, local_time(), phase, score);
         self.collect(score)?;
         let now = local_time();
         while let Some(mut packet) = self.down.pop(now) {
@@ -125,10 +127,8 @@ impl<G: Game, B: Bot<G>> Player<G, B> {
         let timed_out = self.client.timed_out(now);
         (timed_out.filter(|_| self.link.relinking().is_none())).map_or(Ok(()), Err)?;
         let resumed = self.notice_progress();
-        if self.client.is_playing() {
-            let (made, is_measured) = (self.counted[0], phase == Phase::Measure);
-            (self.schedule).begin_frame(due, now, made, is_measured, score);
-        }
+        // For a connection whose first state has just come.
+        self.count_frame(due, now, phase, score);
         (self.runner).frame(now, &mut self.client, phase, orders, &mut score.tally);
         let mut packet = [0; MAX_PACKET_BYTES];
         while let Some((to, length)) = self.client.poll_transmit(now, &mut packet) {
@@ -143,6 +143,13 @@ impl<G: Game, B: Bot<G>> Player<G, B> {
         self.send_due(now);
         self.count_flow(score);
         Ok(resumed)
+    }
+
+    fn count_frame(&mut self, due: WorldTime, now: WorldTime, phase: Phase, score: &mut Score) {
+        if self.client.is_playing() {
+            let (made, is_measured) = (self.counted[0], phase == Phase::Measure);
+            (self.schedule).begin_frame(due, now, made, is_measured, score);
+        }
     }
 
     fn count_flow(&mut self, score: &mut Score) {
@@ -183,7 +190,7 @@ impl<G: Game, B: Bot<G>> Player<G, B> {
                 Arrival::Relinked(cause) => {
                     self.runner
                         .start_over(self.now, &self.client, &mut score.tally);
-                    self.schedule.abandon(self.now, score);
+                    self.schedule.abandon(local_time(), score);
                     self.counted = [0; 3];
                     let succeeded = self.link.succeed(&mut self.client);
                     succeeded.map_err(|_| DisconnectReason::Protocol)?;
@@ -207,7 +214,7 @@ impl<G: Game, B: Bot<G>> Player<G, B> {
     /// Ends the connection, and adds its share of the window to `score`.
     pub(super) fn finish(mut self, reason: DisconnectReason, score: &mut Score) {
         self.runner.finish(self.now, &self.client, &mut score.tally);
-        self.schedule.abandon(self.now, score);
+        self.schedule.abandon(local_time(), score);
         self.recording.stop(&mut self.client);
         self.link.close(reason);
     }

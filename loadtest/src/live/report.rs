@@ -24,6 +24,8 @@ pub struct LiveReport {
     pub login_failures: BTreeMap<String, u64>,
     /// Bots that stopped trying to log in.
     pub logins_given_up: u64,
+    /// Logins that had waited for 2 s or more, and were still not over, when the run ended.
+    pub logins_overdue: u64,
     /// Bots that left because of churn. They are not disconnects.
     pub planned_leaves: u64,
     /// Bots that converged, and ended within 30 m of the spot.
@@ -57,12 +59,17 @@ pub struct LiveReport {
     pub scenario: String,
     /// From when an input was due to the state after it, over the window.
     pub input_to_state_ms: Option<Percentiles>,
-    /// From when a login was due to the bot's first state, over the whole run.
+    /// From when a login was due to the bot's first state, over the whole run. One that never
+    /// got there counts with the time that it waited.
     pub login_ms: Option<Percentiles>,
+    /// From when a scheduled login was due to when its generator began it.
+    pub login_queue_ms: Option<Percentiles>,
     /// From when a bot's frame was due to when it ran, over the window.
     pub generator_lag_ms: Option<Percentiles>,
     /// Too many frames ran late, so the run says little about the servers.
     pub generator_fell_behind: bool,
+    /// The generator fell behind, or its own delays explain every objective that was missed.
+    pub generator_bound: bool,
     /// With `--find-capacity`, the search. All else is then of its best trial, or else its last.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub capacity: Option<Capacity>,
@@ -104,15 +111,25 @@ pub struct GeneratorReport {
     pub resident_bytes: u64,
     /// How much of that is more than it had before it ran any bot.
     pub bytes_for_bots: u64,
-    /// Its bots' frames that were due.
-    pub frames: u64,
-    /// Those that ran more than a whole frame late, or were skipped for a later one.
-    pub frames_late: u64,
+    /// How punctual each of its threads was.
+    pub threads: Vec<ThreadReport>,
     /// How it died, if it did. The report then lacks its bots' inputs and shots.
     pub died: Option<String>,
 }
 
-impl GeneratorReport {
+/// How one thread of a generator fared in the window.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct ThreadReport {
+    /// Its share of the bots.
+    pub bots: u64,
+    /// Their frames that were due.
+    pub frames: u64,
+    /// Those that ran more than a whole frame late, or were skipped for a later one.
+    pub frames_late: u64,
+}
+
+impl ThreadReport {
     pub(super) fn late_percent(&self) -> f64 {
         100.0 * self.frames_late as f64 / self.frames.max(1) as f64
     }
@@ -180,6 +197,12 @@ impl fmt::Display for LiveReport {
                 "logins    {p50:.0} ms (median), {p99:.0} ms (p99), {leaves} planned leaves"
             )?;
         }
+        if let Some(Percentiles { p99, .. }) = self.login_queue_ms {
+            writeln!(
+                f,
+                "          {p99:.0} ms (p99) before the generator began them"
+            )?;
+        }
         let (per_core, kilobytes) = (self.bots_per_core, self.bytes_per_bot / 1000);
         writeln!(f, "bots      {per_core} a core, {kilobytes} kB each")?;
         let mut heading = "cores";
@@ -191,10 +214,12 @@ impl fmt::Display for LiveReport {
                 died,
                 ..
             } = generator;
-            let (heading, late) = (std::mem::take(&mut heading), generator.late_percent());
+            let heading = std::mem::take(&mut heading);
+            let late =
+                (generator.threads.iter().map(ThreadReport::late_percent)).fold(0.0, f64::max);
             write!(
                 f,
-                "{heading:10}{cpu_cores:.2} {name}, with {bots} bots and {late:.1}% of frames late"
+                "{heading:10}{cpu_cores:.2} {name}, with {bots} bots and {late:.1}% of frames late on its worst thread"
             )?;
             end_line(f, died.as_deref())?;
         }

@@ -32,6 +32,7 @@ pub(super) struct Schedule {
 
 impl Schedule {
     /// Notes that the frame due at `due` is about to run, in place of any that were due before it.
+    /// A frame counts once, however often it is noted.
     pub(super) fn begin_frame(
         &mut self,
         due: WorldTime,

@@ -83,6 +83,8 @@ pub(super) struct Score {
     pub(super) tally: Tally,
     pub(super) flow: Flow,
     pub(super) login: Spread,
+    pub(super) login_queue: Spread,
+    pub(super) logins_overdue: u64,
     pub(super) logins_given_up: u64,
     pub(super) rejoins: u64,
     pub(super) planned_leaves: u64,
@@ -118,6 +120,8 @@ impl Score {
         self.tally.merge(other.tally);
         self.flow.merge(&other.flow);
         self.login.merge(&other.login);
+        self.login_queue.merge(&other.login_queue);
+        self.logins_overdue += other.logins_overdue;
         self.disconnects.merge(other.disconnects);
         self.login_failures.merge(other.login_failures);
         self.logins_given_up += other.logins_given_up;
@@ -153,6 +157,8 @@ impl Score {
         self.tally.fill(&mut report.common);
         report.input_to_state_ms = self.tally.latency.percentiles();
         report.login_ms = self.login.percentiles();
+        report.login_queue_ms = self.login_queue.percentiles();
+        report.logins_overdue = self.logins_overdue;
         report.common.disconnects = self.flow.disconnects;
         report.disconnect_reasons = self.disconnects.0;
         report.login_failures = self.login_failures.0;

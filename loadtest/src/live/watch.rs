@@ -56,6 +56,7 @@ impl Source {
 
 type Sample = Option<(Reading, Scrape)>;
 
+#[derive(Default)]
 struct Watched {
     name: String,
     source: Option<Source>,
@@ -65,6 +66,39 @@ struct Watched {
     at_last_point: Option<Reading>,
     /// It has answered before, but did not last time.
     is_silent: bool,
+    /// Another process has answered in its place. What that one counts is left out.
+    was_restarted: bool,
+}
+
+impl Watched {
+    fn handle_sample(&mut self, sample: Sample) {
+        let is_silent = sample.is_none() && self.latest.is_some();
+        if is_silent && !self.is_silent {
+            tracing::warn!("{} has stopped answering; the run goes on", self.name);
+        }
+        self.is_silent = is_silent;
+        let Some(sample) = sample else { return };
+        // A family's time can dip as a child ends, and no restart keeps a process's id.
+        let is_family = matches!(self.source, Some(Source::Process(_)));
+        let cpu = |(reading, _): &(Reading, Scrape)| reading.1.cpu;
+        if !is_family
+            && self
+                .latest
+                .as_ref()
+                .is_some_and(|latest| cpu(&sample) < cpu(latest))
+        {
+            tracing::warn!("{} has been restarted; the run goes on", self.name);
+            (self.was_restarted, self.source) = (true, None);
+        } else {
+            self.at_last_point.get_or_insert(sample.0);
+            self.latest = Some(sample);
+        }
+    }
+
+    fn death(&self) -> Option<&'static str> {
+        let silence = self.is_silent.then_some("it stopped answering");
+        self.was_restarted.then_some("it was restarted").or(silence)
+    }
 }
 
 pub(super) struct Watch(Vec<Watched>);
@@ -95,11 +129,7 @@ impl Watch {
             Ok(Watched {
                 name,
                 source: source.transpose()?,
-                latest: None,
-                at_open: None,
-                at_close: None,
-                at_last_point: None,
-                is_silent: false,
+                ..Watched::default()
             })
         });
         watched.collect::<Result<_, _>>().map(Self)
@@ -128,16 +158,7 @@ impl Watch {
             }
         }
         while let Some(Ok((index, sample))) = scrapes.join_next().await {
-            let server = &mut self.0[index];
-            let is_silent = sample.is_none() && server.latest.is_some();
-            if is_silent && !server.is_silent {
-                tracing::warn!("{} has stopped answering; the run goes on", server.name);
-            }
-            server.is_silent = is_silent;
-            if let Some(sample) = sample {
-                server.at_last_point.get_or_insert(sample.0);
-                server.latest = Some(sample);
-            }
+            self.0[index].handle_sample(sample);
         }
     }
 
@@ -174,7 +195,7 @@ impl Watch {
                 cpu_cores: usage.map(|usage| usage.cpu_cores),
                 resident_bytes: usage.map(|usage| usage.resident_bytes),
                 open_descriptors: usage.map(|usage| usage.open_descriptors),
-                died: server.is_silent.then(|| "it stopped answering".to_owned()),
+                died: server.death().map(str::to_owned),
             }
         }));
     }
@@ -184,4 +205,31 @@ impl Watch {
 fn growth(from: &Sample, to: &Sample, name: &str) -> Option<u64> {
     let ((_, before), (_, after)) = (from.as_ref()?, to.as_ref()?);
     Some((after.sum(name)? - before.sum(name).unwrap_or(0.0)) as u64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_that_answers_again_has_died_only_if_its_cpu_time_fell() {
+        let death = |cpu_seconds: &[Option<u64>]| {
+            let mut server = Watched::default();
+            for seconds in cpu_seconds {
+                server.handle_sample(seconds.map(|seconds| {
+                    let mut consumption = Consumption::own();
+                    consumption.cpu = Duration::from_secs(seconds);
+                    (Reading(Instant::now(), consumption), Scrape::default())
+                }));
+            }
+            server.death()
+        };
+        assert_eq!(death(&[Some(5), None, Some(5), Some(6)]), None);
+        assert_eq!(death(&[Some(5), None]), Some("it stopped answering"));
+        assert_eq!(death(&[Some(5), Some(1)]), Some("it was restarted"));
+        assert_eq!(
+            death(&[Some(5), None, Some(1), Some(9)]),
+            Some("it was restarted")
+        );
+    }
 }

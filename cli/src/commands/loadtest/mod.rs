@@ -4,6 +4,7 @@ pub(super) mod agent;
 mod joined;
 mod local;
 
+use std::io::Write;
 use std::net::{IpAddr, SocketAddr, UdpSocket};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -145,7 +146,8 @@ pub(crate) fn run<G: Game, B: Bot<G>>(mut args: Args, game: G) -> Result<(), Fai
         }
     };
     args.write(&report)?;
-    print!("{report}");
+    // After a hangup there is no terminal, and the recording must still be finished.
+    let _ = write!(std::io::stdout(), "{report}");
     run.recording.wait()?;
     match &*report.common.objectives_missed {
         [] => Ok(()),
@@ -180,7 +182,7 @@ impl Run<'_> {
             Some(url) => Target::Joined(Box::new(Joined::new(self.args, url, game).await?)),
             None => Target::Local(Box::new(Local::new(self.args, game)?)),
         };
-        let stop = &mut Stop::new()?;
+        let stop = &mut Stop::with_hangup()?;
         if !search.find_capacity {
             return self.trial::<G, B>(&target, load.players, stop).await;
         }

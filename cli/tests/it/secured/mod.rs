@@ -1,5 +1,6 @@
 //! Processes that have keys, each on a "host" with only its own, and ports from the environment.
 
+mod agents;
 mod operating;
 mod refusals;
 mod rotation;
