@@ -113,7 +113,9 @@ static void reconnect(const char *used, const char *fresh) {
     CHECK(GOT(myriad_client_reconnect(quarry.client, used)));
     while ((status = myriad_client_poll(quarry.client, &event, sizeof event)) >= 0)
         run_frame(&hunter), wait_for_frame();
-    CHECK(status == MYRIAD_STATUS_LOGIN);
+    MyriadConnection connection;
+    CHECK(GOT(myriad_client_connection(quarry.client, &connection, sizeof connection)));
+    CHECK(status == MYRIAD_STATUS_LOGIN && connection.reason == MYRIAD_REASON_GRANT && connection.retry);
     CHECK(GOT(myriad_client_reconnect(quarry.client, fresh)));
     PLAY_UNTIL(quarry.logins == 2);
     puts("reconnected");

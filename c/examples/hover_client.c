@@ -1,7 +1,7 @@
 // Two hovercraft join. One flies into the wall, and the other shoots it down.
 //
 //   hover_server dev --level floor.obj --spawn 0,0,0
-//   hover_client floor.obj GRANT_FOR_PLAYER_1 GRANT_FOR_PLAYER_2 [VERSION]
+//   hover_client floor.obj GRANT_FOR_PLAYER_1 GRANT_FOR_PLAYER_2
 #include "check.h"
 #include "hover.h"
 
@@ -22,13 +22,10 @@ static void run_frames(void) {
 #define PLAY_UNTIL(condition) do run_frames(); while (!(condition))
 
 int main(int argc, char **argv) {
-    CHECK(argc == 4 || argc == 5);
-    MyriadRules rules = HOVER_RULES;
-    if (argc == 5)
-        rules.version = (uint32_t)atoi(argv[4]);
+    CHECK(argc == 4);
     MyriadGame *game;
     MyriadOptions options = {0};
-    CHECK(GOT(myriad_game_from_rules(&rules, sizeof rules, &game)));
+    CHECK(GOT(myriad_game_from_rules(&HOVER_RULES, sizeof HOVER_RULES, &game)));
     CHECK(GOT(myriad_level_load(argv[1], NULL, 0, &options.level)));
     for (int i = 0; i < 2; i++)
         CHECK(GOT(myriad_client_connect(game, argv[2 + i], &options, sizeof options, &clients[i])));

@@ -6,6 +6,8 @@
 // - Strings are UTF-8, and end with a zero byte.
 // - A struct that is passed with its size may grow at its end. Zero it, fill it in, and pass `sizeof`.
 //   What the caller lacks is taken as zero, and what the library lacks is given as zero.
+// - On x86-64 and AArch64, a call runs in the default floating-point mode, whatever the thread has set,
+//   and puts the thread's mode back.
 // - Nothing waits for the network but `myriad_client_free`, and no panic unwinds into the caller.
 
 #ifndef MYRIAD_H
@@ -41,9 +43,9 @@ enum MyriadStatus
   MYRIAD_STATUS_INVALID_ARGUMENT = -1,
   // The level cannot be read, or is not the server's.
   MYRIAD_STATUS_LEVEL = -2,
-  // The server could not be reached, or refused the login.
+  // The server could not be reached, or refused the login. `myriad_client_connection` says why.
   MYRIAD_STATUS_LOGIN = -3,
-  // The connection has ended.
+  // The connection has ended. `myriad_client_connection` says why.
   MYRIAD_STATUS_DISCONNECTED = -4,
   // Another call is using the client, or a queue is full. Try again.
   MYRIAD_STATUS_BUSY = -5,
@@ -78,12 +80,89 @@ enum MyriadEventKind
   MYRIAD_EVENT_KIND_RELINKED = 5,
   // Something brief happened nearby. It has an `effect`, a `position` and `data`.
   MYRIAD_EVENT_KIND_EFFECT = 6,
+  // The server is silent or gone, and the option `rejoin` is set. Ask the backend for a new grant, and
+  // give it to `myriad_client_offer_grant`. It comes again if that grant fails, or after 5 s with none.
+  MYRIAD_EVENT_KIND_GRANT_WANTED = 7,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
 typedef enum MyriadEventKind MyriadEventKind;
 #else
 typedef uint32_t MyriadEventKind;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// How far a connection has come.
+enum MyriadPhase
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // It is logging in, or waiting for its first state.
+  MYRIAD_PHASE_JOINING = 1,
+  // It is in the game.
+  MYRIAD_PHASE_PLAYING = 2,
+  // It is on its way to another server. Keep polling and running frames.
+  MYRIAD_PHASE_RELINKING = 3,
+  // The login failed, or the connection is over.
+  MYRIAD_PHASE_ENDED = 4,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum MyriadPhase MyriadPhase;
+#else
+typedef uint32_t MyriadPhase;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// Why a login failed or a connection was lost. The numbers never change, and more may be added.
+enum MyriadReason
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // Nothing is wrong.
+  MYRIAD_REASON_NONE = 0,
+  // The client left.
+  MYRIAD_REASON_LEFT = 1,
+  // The server went silent.
+  MYRIAD_REASON_TIMED_OUT = 2,
+  // The same player logged in from somewhere else, or with a later grant.
+  MYRIAD_REASON_REPLACED = 3,
+  // The server has no room.
+  MYRIAD_REASON_FULL = 4,
+  // The server is stopping.
+  MYRIAD_REASON_SHUTDOWN = 5,
+  // Too many reliable messages were waiting.
+  MYRIAD_REASON_OVERRUN = 6,
+  // One end broke the protocol.
+  MYRIAD_REASON_PROTOCOL = 7,
+  // The game or an operator sent the player away.
+  MYRIAD_REASON_KICKED = 8,
+  // The server is handing the player to another.
+  MYRIAD_REASON_MOVED = 9,
+  // The grant's server did not answer, or is not the one that it names.
+  MYRIAD_REASON_UNREACHABLE = 100,
+  // The grant is used, expired or not for this server.
+  MYRIAD_REASON_GRANT = 101,
+  // The client and the server have no protocol version in common.
+  MYRIAD_REASON_VERSION = 102,
+  // The server's game has another name, another version, or structs of other sizes.
+  MYRIAD_REASON_GAME = 103,
+  // The client does not have the server's level.
+  MYRIAD_REASON_LEVEL = 104,
+  // The server cannot reach the saved players.
+  MYRIAD_REASON_STORAGE = 105,
+  // The player's saved state does not fit the game.
+  MYRIAD_REASON_SAVED_STATE = 106,
+  // Something else, which `myriad_last_error` tells after a poll.
+  MYRIAD_REASON_OTHER = 107,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum MyriadReason MyriadReason;
+#else
+typedef uint32_t MyriadReason;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
@@ -130,6 +209,11 @@ typedef struct MyriadOptions {
   uint32_t timeout_ms;
   // Whether to do without snapshots of the world.
   uint32_t no_view;
+  // Whether to seek another server, for up to two minutes, when this one stops or is silent for 3.5 s.
+  // The game must then answer the event `GRANT_WANTED`.
+  uint32_t rejoin;
+  // Zero.
+  uint32_t reserved;
 } MyriadOptions;
 
 // A point in whole millimetres, within 1,000 km of the origin.
@@ -159,6 +243,17 @@ typedef struct MyriadEvent {
   // Zero.
   uint32_t reserved;
 } MyriadEvent;
+
+// How a connection stands.
+typedef struct MyriadConnection {
+  // How far it has come.
+  MyriadPhase phase;
+  // Why it is relinking or has ended.
+  MyriadReason reason;
+  // One if it has ended and `myriad_client_reconnect` is worth trying, after a pause. If it is zero,
+  // another login would fail alike, undo a kick, or throw the player's other device out.
+  uint32_t retry;
+} MyriadConnection;
 
 // A look direction, in 65,536ths of a turn.
 typedef struct MyriadAim {
@@ -307,12 +402,13 @@ typedef struct MyriadPose {
 // lie in memory, so they hold no pointers. An input comes from a client, and may hold any bytes.
 //
 // The functions are called from many threads at once. They must return, and must not throw. All but
-// `bot` must be pure and give the same bits everywhere: no clock, no randomness, no `libm`, and no
-// fused multiply-add.
+// `bot` and `answer` must be pure and give the same bits everywhere: no clock, no randomness, no `libm`,
+// and no fused multiply-add.
 typedef struct MyriadRules {
   // Clients and servers of different names refuse each other. It is copied.
   const char *name;
-  // Raise it whenever the step or a struct changes. Different versions refuse each other too.
+  // Raise it whenever the step or a struct changes. Different versions refuse each other too, as do
+  // different sizes.
   uint32_t version;
   // The size of an input.
   uint32_t input_size;
@@ -352,6 +448,14 @@ typedef struct MyriadRules {
   void (*score)(const void *user, void *state, uint64_t victim);
   // Plays a bot, by changing its last `input` each frame. Without it, bots send zeroes.
   void (*bot)(const void *user, void *input, const void *state, uint64_t random, uint8_t may_fire);
+  // On the server, takes a message that `player` sent with `myriad_client_send`, which may hold any
+  // bytes. Returns the size of the reply that it wrote, or zero for none. Without it, messages are dropped.
+  size_t (*answer)(const void *user,
+                   uint64_t player,
+                   const uint8_t *message,
+                   size_t message_size,
+                   uint8_t *reply,
+                   size_t reply_capacity);
 } MyriadRules;
 
 // A shot: the one action of a game that is written in C.
@@ -488,9 +592,11 @@ MyriadStatus myriad_client_connect(const struct MyriadGame *game,
                                    size_t options_size,
                                    struct MyriadClient **client);
 
-// Logs in again with a new grant for the same player, after `LOGIN` or `DISCONNECTED`. Within the
-// server's grace period that is the same avatar. A drained server needs no such call.
-MyriadStatus myriad_client_reconnect(const struct MyriadClient *client, const char *grant);
+// Logs in again with a new grant for the same player, when `myriad_client_connection` says `retry` or
+// the person asks. Within the server's grace period that is the same avatar. A drained server needs no
+// such call.
+MyriadStatus myriad_client_reconnect(const struct MyriadClient *client,
+                                     const char *grant);
 
 // Takes in what has arrived, and gives the next event, or `EMPTY`. After a failed login or the end of
 // the connection, it returns that failure every time.
@@ -528,6 +634,16 @@ MyriadStatus myriad_client_stop_recording(const struct MyriadClient *client);
 // Takes the player out of the world and frees the client. It waits some 20 ms for the goodbye to go
 // out, and leaves no thread behind. Null is ignored.
 void myriad_client_free(struct MyriadClient *client);
+
+// How the connection stood at the last poll.
+MyriadStatus myriad_client_connection(const struct MyriadClient *client,
+                                      struct MyriadConnection *connection,
+                                      size_t connection_size);
+
+// Answers the event `GRANT_WANTED` with a new grant for the same player. `EMPTY` means that it is no
+// longer needed, and was dropped.
+MyriadStatus myriad_client_offer_grant(const struct MyriadClient *client,
+                                       const char *grant);
 
 // Lets go of a game. Its clients carry on. Null is ignored.
 void myriad_game_free(struct MyriadGame *game);
@@ -584,7 +700,7 @@ MyriadStatus myriad_body_slide(struct MyriadBody *body,
                                uint32_t dt_us);
 
 // Makes a game of C functions, for `myriad_client_connect`. All such games in one process must have
-// the same name and version.
+// the same name, version and sizes.
 MyriadStatus myriad_game_from_rules(const struct MyriadRules *rules,
                                     size_t rules_size,
                                     struct MyriadGame **game);

@@ -33,6 +33,11 @@ pub struct MyriadOptions {
     pub timeout_ms: u32,
     /// Whether to do without snapshots of the world.
     pub no_view: u32,
+    /// Whether to seek another server, for up to two minutes, when this one stops or is silent for 3.5 s.
+    /// The game must then answer the event `GRANT_WANTED`.
+    pub rejoin: u32,
+    /// Zero.
+    pub reserved: u32,
 }
 
 // SAFETY: it holds only numbers and a raw pointer.
@@ -70,7 +75,7 @@ pub(crate) fn with_session(
 }
 
 /// `json` is null or a string.
-unsafe fn read_grant(json: *const c_char) -> Outcome<Grant> {
+pub(crate) unsafe fn read_grant(json: *const c_char) -> Outcome<Grant> {
     // SAFETY: the caller promises the string.
     serde_json::from_str(unsafe { memory::text(json, "grant") }?).map_err(|error| {
         invalid(format_args!(
@@ -98,6 +103,7 @@ pub unsafe extern "C" fn myriad_client_connect(
             Plan {
                 grant: read_grant(grant)?,
                 options: options.checked()?,
+                rejoin: options.rejoin != 0,
                 level: level::share(options.level),
             }
         };
@@ -106,8 +112,9 @@ pub unsafe extern "C" fn myriad_client_connect(
     })
 }
 
-/// Logs in again with a new grant for the same player, after `LOGIN` or `DISCONNECTED`. Within the
-/// server's grace period that is the same avatar. A drained server needs no such call.
+/// Logs in again with a new grant for the same player, when `myriad_client_connection` says `retry` or
+/// the person asks. Within the server's grace period that is the same avatar. A drained server needs no
+/// such call.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn myriad_client_reconnect(
     client: Option<&MyriadClient>,

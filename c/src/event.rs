@@ -25,6 +25,9 @@ pub enum MyriadEventKind {
     Relinked = 5,
     /// Something brief happened nearby. It has an `effect`, a `position` and `data`.
     Effect = 6,
+    /// The server is silent or gone, and the option `rejoin` is set. Ask the backend for a new grant, and
+    /// give it to `myriad_client_offer_grant`. It comes again if that grant fails, or after 5 s with none.
+    GrantWanted = 7,
 }
 
 /// Something that the game should know. Fields that its kind does not name are zero.

@@ -4,6 +4,7 @@ use myriad_proto::glam::Vec3;
 use myriad_proto::limits::MAX_COORDINATE_MM;
 use myriad_proto::{Aim, Pose, Position};
 
+use crate::float_mode;
 use crate::status::{Outcome, invalid};
 
 /// A point in whole millimetres, within 1,000 km of the origin.
@@ -57,19 +58,19 @@ pub struct MyriadPose {
 /// An aim from degrees. Yaw wraps; pitch stops at straight up and straight down.
 #[unsafe(no_mangle)]
 pub extern "C" fn myriad_aim_from_degrees(yaw: f32, pitch: f32) -> MyriadAim {
-    Aim::from_degrees(yaw, pitch).into()
+    float_mode::with_default(|| Aim::from_degrees(yaw, pitch).into())
 }
 
 /// The aim that looks along a direction of any length.
 #[unsafe(no_mangle)]
 pub extern "C" fn myriad_aim_along(direction: MyriadVector) -> MyriadAim {
-    Aim::along(direction.into()).into()
+    float_mode::with_default(|| Aim::along(direction.into()).into())
 }
 
 /// The unit vector of an aim. Unlike `sinf` and `cosf`, it gives the same bits on every platform.
 #[unsafe(no_mangle)]
 pub extern "C" fn myriad_aim_direction(aim: MyriadAim) -> MyriadVector {
-    Aim::from(aim).direction().into()
+    float_mode::with_default(|| Aim::from(aim).direction().into())
 }
 
 impl MyriadPosition {

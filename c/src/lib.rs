@@ -25,9 +25,12 @@
 compile_error!("a panic would end the engine's process; build with `panic = \"unwind\"`");
 
 pub mod client;
+pub mod connection;
 pub mod event;
+mod float_mode;
 mod game;
 pub mod geometry;
+mod grant_box;
 pub mod level;
 mod memory;
 pub mod movement;

@@ -1,6 +1,7 @@
 //! A login and the connection that follows it, for any game, behind one trait.
 
 use std::collections::VecDeque;
+use std::fmt::Display;
 use std::sync::Arc;
 
 use myriad_client::driver::{
@@ -8,13 +9,16 @@ use myriad_client::driver::{
 };
 use myriad_client::recording::RecordingOptions;
 use myriad_client::view::View;
-use myriad_client::{Client, Notice, Options, Statistics};
+use myriad_client::{Client, Notice, Options, Relink, Statistics};
 use myriad_game::{Level, Setup};
+use myriad_proto::session::DisconnectReason;
 use myriad_proto::token::Grant;
 use myriad_proto::{EntityId, Pose};
 
 use crate::Exported;
+use crate::connection::{MyriadConnection, MyriadPhase, MyriadReason};
 use crate::event::{MyriadEvent, MyriadEventKind};
+use crate::grant_box::GrantBox;
 use crate::memory::{Source, Target};
 use crate::status::{Failure, MyriadStatus, Outcome, invalid};
 
@@ -22,6 +26,7 @@ use crate::status::{Failure, MyriadStatus, Outcome, invalid};
 pub(crate) struct Plan {
     pub(crate) grant: Grant,
     pub(crate) options: Options,
+    pub(crate) rejoin: bool,
     /// `None` for the server's generated world.
     pub(crate) level: Option<Arc<Level>>,
 }
@@ -37,6 +42,8 @@ pub(crate) struct Sight<'a> {
 
 pub(crate) trait Session: Send {
     fn log_in(&mut self, grant: Grant);
+    fn offer_grant(&mut self, grant: Grant) -> MyriadStatus;
+    fn connection(&self) -> MyriadConnection;
     fn poll(&mut self) -> Outcome<Option<MyriadEvent>>;
     fn frame(&mut self, input: Source<'_>) -> Outcome;
     fn next_action(&mut self, action: Target<'_>) -> MyriadStatus;
@@ -50,13 +57,40 @@ pub(crate) trait Session: Send {
     fn leave(&mut self);
 }
 
+/// Why a login failed or a connection ended, for a program and for a person.
+struct Ending(MyriadReason, Failure);
+
+impl From<LoginError> for Ending {
+    fn from(error: LoginError) -> Self {
+        let reason = MyriadReason::from(&error);
+        let remedy = match reason {
+            MyriadReason::Game => "; the name, the version and the structs' sizes must all match",
+            _ => "",
+        };
+        let failure = MyriadStatus::Login.because(format_args!("{error}{remedy}"));
+        Self(reason, failure)
+    }
+}
+
+impl From<DisconnectReason> for Ending {
+    fn from(reason: DisconnectReason) -> Self {
+        Self(reason.into(), MyriadStatus::Disconnected.because(reason))
+    }
+}
+
+fn wrong_level(cause: impl Display) -> Ending {
+    Ending(MyriadReason::Level, MyriadStatus::Level.because(cause))
+}
+
 pub(crate) struct Typed<G: Exported> {
     game: G,
     options: Options,
     level: Option<Arc<Level>>,
     login: Option<LoggingIn>,
-    /// Why the last login failed.
-    failure: Option<Failure>,
+    /// What became of the last login, if it is over.
+    ending: Option<Ending>,
+    /// `None` unless the client is to rejoin.
+    grants: Option<GrantBox>,
     connection: Option<Connection<G>>,
     /// Whether `Playing` has been given since the last login.
     announced: bool,
@@ -76,7 +110,8 @@ impl<G: Exported> Typed<G> {
             options: plan.options,
             level: plan.level,
             login: Some(network.log_in::<G>(plan.grant)),
-            failure: None,
+            ending: None,
+            grants: plan.rejoin.then(GrantBox::default),
             connection: None,
             announced: false,
             actions: VecDeque::new(),
@@ -85,26 +120,50 @@ impl<G: Exported> Typed<G> {
         })
     }
 
-    fn admit(&mut self, login: Result<Link, LoginError>) -> Outcome<()> {
-        let link = login.map_err(|error| MyriadStatus::Login.because(error))?;
-        let unfit = |error| MyriadStatus::Level.because(error);
+    fn admit(&mut self, login: Result<Link, LoginError>) -> Result<(), Ending> {
+        let mut link = login?;
+        if let Some(grants) = self.grants.clone() {
+            link.rejoin_with(move || grants.clone().ask());
+        }
         self.announced = false;
         if let Some(connection) = &mut self.connection {
-            return connection.reconnect(link).map_err(unfit);
+            return connection.reconnect(link).map_err(wrong_level);
         }
         let level = (self.level.clone()).or_else(|| link.generated_level().map(Arc::new));
         let level = level.ok_or_else(|| {
-            MyriadStatus::Level.because(
+            wrong_level(
                 "the server runs a level from a file; load it with myriad_level_load and give it in the options",
             )
         })?;
-        let setup = Setup::new(self.game.clone(), level).map_err(invalid)?;
-        self.connection = Some(Connection::new(link, setup, self.options).map_err(unfit)?);
+        let setup = Setup::new(self.game.clone(), level)
+            .map_err(|error| Ending(MyriadReason::Other, invalid(error)))?;
+        self.connection = Some(Connection::new(link, setup, self.options).map_err(wrong_level)?);
         Ok(())
     }
 
     fn client(&self) -> Option<&Client<G>> {
         self.connection.as_ref().map(Connection::client)
+    }
+
+    fn relinking(&self) -> Option<Relink> {
+        self.connection.as_ref()?.relinking()
+    }
+
+    /// The box for grants, while one is of use.
+    fn open_grants(&self) -> Option<&GrantBox> {
+        let is_seeking = matches!(self.relinking(), Some(Relink::Rejoined(_)));
+        self.grants
+            .as_ref()
+            .filter(|_| is_seeking && self.login.is_none() && self.ending.is_none())
+    }
+
+    fn next_request(&self) -> Option<MyriadEvent> {
+        let Some(grants) = self.open_grants() else {
+            // A grant that was left over would be stale by the next mishap.
+            self.grants.as_ref()?.clear();
+            return None;
+        };
+        (grants.take_request()).then(|| MyriadEvent::new(MyriadEventKind::GrantWanted))
     }
 
     fn carrying(&mut self, kind: MyriadEventKind, data: Vec<u8>) -> MyriadEvent {
@@ -116,16 +175,17 @@ impl<G: Exported> Typed<G> {
         }
     }
 
-    fn next_notice(&mut self) -> Outcome<Option<MyriadEvent>> {
+    fn next_notice(&mut self) -> Option<MyriadEvent> {
         while let Some(connection) = &mut self.connection {
             let notice = match connection.poll() {
                 Ok(Some(notice)) => notice,
                 Err(reason) if self.login.is_none() => {
-                    return Err(MyriadStatus::Disconnected.because(reason));
+                    self.ending = Some(reason.into());
+                    break;
                 }
                 Ok(None) | Err(_) => break,
             };
-            return Ok(Some(match notice {
+            return Some(match notice {
                 Notice::Hit(target) => about(MyriadEventKind::Hit, target),
                 Notice::Message(bytes) => self.carrying(MyriadEventKind::Message, bytes),
                 Notice::RuleBook(_) => {
@@ -134,9 +194,9 @@ impl<G: Exported> Typed<G> {
                 }
                 Notice::Relinked(_) => MyriadEvent::new(MyriadEventKind::Relinked),
                 _ => continue,
-            }));
+            });
         }
-        Ok(None)
+        None
     }
 
     fn next_sighting(&mut self) -> Option<MyriadEvent> {
@@ -162,18 +222,42 @@ fn about(kind: MyriadEventKind, entity: EntityId) -> MyriadEvent {
 
 impl<G: Exported> Session for Typed<G> {
     fn log_in(&mut self, grant: Grant) {
-        (self.login, self.failure) = (Some(self.network.log_in::<G>(grant)), None);
+        (self.login, self.ending) = (Some(self.network.log_in::<G>(grant)), None);
+    }
+
+    fn offer_grant(&mut self, grant: Grant) -> MyriadStatus {
+        self.open_grants().map_or(MyriadStatus::Empty, |grants| {
+            grants.put(grant);
+            MyriadStatus::Ok
+        })
+    }
+
+    fn connection(&self) -> MyriadConnection {
+        let (phase, reason) = match (&self.ending, self.relinking()) {
+            (Some(Ending(reason, _)), _) => (MyriadPhase::Ended, *reason),
+            _ if self.login.is_some() => (MyriadPhase::Joining, MyriadReason::None),
+            (None, Some(cause)) => (MyriadPhase::Relinking, cause.into()),
+            _ if self.announced => (MyriadPhase::Playing, MyriadReason::None),
+            _ => (MyriadPhase::Joining, MyriadReason::None),
+        };
+        MyriadConnection::new(phase, reason)
     }
 
     fn poll(&mut self) -> Outcome<Option<MyriadEvent>> {
         if let Some(login) = self.login.as_mut().and_then(LoggingIn::check) {
             self.login = None;
-            self.failure = self.admit(login).err();
+            self.ending = self.admit(login).err();
         }
-        if let Some(failure) = &self.failure {
-            return Err(failure.clone());
+        if self.ending.is_none()
+            && let Some(event) = self.next_notice()
+        {
+            return Ok(Some(event));
         }
-        Ok(self.next_notice()?.or_else(|| self.next_sighting()))
+        let request = self.next_request();
+        match &self.ending {
+            Some(Ending(_, failure)) => Err(failure.clone()),
+            None => Ok(request.or_else(|| self.next_sighting())),
+        }
     }
 
     fn frame(&mut self, input: Source<'_>) -> Outcome {

@@ -5,6 +5,8 @@ use std::ffi::{CString, c_char};
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use crate::float_mode;
+
 /// What became of a call. Failures are negative, and `myriad_last_error` tells more.
 #[repr(i32)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,9 +20,9 @@ pub enum MyriadStatus {
     InvalidArgument = -1,
     /// The level cannot be read, or is not the server's.
     Level = -2,
-    /// The server could not be reached, or refused the login.
+    /// The server could not be reached, or refused the login. `myriad_client_connection` says why.
     Login = -3,
-    /// The connection has ended.
+    /// The connection has ended. `myriad_client_connection` says why.
     Disconnected = -4,
     /// Another call is using the client, or a queue is full. Try again.
     Busy = -5,
@@ -54,8 +56,10 @@ thread_local! {
     static LAST_ERROR: RefCell<CString> = RefCell::default();
 }
 
-/// Runs the body of a function that C calls. A failure or a panic becomes its status and its text.
+/// Runs the body of a function that C calls, in the default floating-point mode. A failure or a panic
+/// becomes its status and its text.
 pub fn guard(body: impl FnOnce() -> Result<MyriadStatus, Failure>) -> MyriadStatus {
+    let body = || float_mode::with_default(body);
     // A client's lock is poisoned by a panic, so nothing half changed is seen again.
     let outcome = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| {
         let text = (panic.downcast_ref::<String>().map(String::as_str))

@@ -283,7 +283,12 @@ fn rules_that_lack_something_or_do_not_fit_are_refused_with_the_remedy() {
         "MYRIAD_C_STATE_BYTES",
     );
     assert_eq!(make(&|_| {}), MyriadStatus::Ok);
-    assert_eq!(CGame::name_and_version(), ("tag", 0));
+    assert_eq!(CGame::name_and_version().0, "tag");
+    fails(
+        make(&|rules| rules.state_size = 8),
+        InvalidArgument,
+        "[4, 4, 0] bytes",
+    );
     fails(
         make(&|rules| rules.version = 2),
         InvalidArgument,

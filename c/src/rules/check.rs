@@ -12,8 +12,29 @@ use crate::status::{Outcome, invalid, required};
 
 const MAX_NAME_BYTES: usize = 64;
 
-/// The name and the version of this process's game.
-pub(super) static IDENTITY: OnceLock<(String, u32)> = OnceLock::new();
+/// This process's game.
+pub(super) static IDENTITY: OnceLock<Identity> = OnceLock::new();
+
+/// What tells one game in C from another.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Identity {
+    pub(super) name: String,
+    version: u32,
+    /// Of the input, the state and the shallow state.
+    sizes: [u32; 3],
+}
+
+impl Identity {
+    /// The version that logins compare. The engine's own hash of the layout sees only the blocks, and
+    /// the name must stay as it is for saves to outlive a state that grows, so the sizes go in here.
+    /// A change to the version alone, or to the sizes alone, always changes it.
+    pub(super) fn version_with_sizes(&self) -> u32 {
+        const _: () = assert!(MAX_INPUT_BYTES < 1 << 10 && MAX_SHALLOW_BYTES < 1 << 10);
+        const _: () = assert!(MAX_DEEP_BYTES < 1 << 10);
+        let packed = self.sizes.iter().fold(0, |bits, size| bits << 10 | size);
+        self.version ^ packed.wrapping_mul(0x9e37_79b1)
+    }
+}
 
 /// Rules that have every required function, and structs that fit their blocks.
 #[derive(Debug)]
@@ -56,7 +77,7 @@ impl Checked {
         let of = |stance| Vec::from_iter(all.iter().copied().filter(|it| it.stance == stance));
         let hitboxes = Vec::from_iter((0..=last).map(of));
         let rig = Rig::new(hitboxes.iter().map(|hitboxes| stance(hitboxes))).map_err(invalid)?;
-        claim(name, rules.version)?;
+        claim(name, &rules)?;
         Ok(Self {
             rules,
             rig,
@@ -90,16 +111,26 @@ fn stance(hitboxes: &[MyriadHitbox]) -> Stance {
     }
 }
 
-fn claim(name: &str, version: u32) -> Outcome<()> {
+fn claim(name: &str, rules: &MyriadRules) -> Outcome<()> {
     if !(1..=MAX_NAME_BYTES).contains(&name.len()) {
         return Err(invalid(format_args!(
             "`name` must have from 1 to {MAX_NAME_BYTES} bytes"
         )));
     }
-    match IDENTITY.get_or_init(|| (name.to_owned(), version)) {
-        (first, its) if (first.as_str(), *its) == (name, version) => Ok(()),
-        (first, its) => Err(invalid(format_args!(
-            "this process already has the game {first:?} version {its}; restart it to load another"
+    let identity = Identity {
+        name: name.to_owned(),
+        version: rules.version,
+        sizes: [rules.input_size, rules.state_size, rules.shallow_size],
+    };
+    match IDENTITY.get_or_init(|| identity.clone()) {
+        first if *first == identity => Ok(()),
+        Identity {
+            name,
+            version,
+            sizes,
+        } => Err(invalid(format_args!(
+            "this process already has the game {name:?} version {version}, with structs of {sizes:?} \
+             bytes; restart it to load another"
         ))),
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use myriad_game::{ActionError, Actions, Cause, Damage, Game, Injury, Level, Step, World};
 use myriad_proto::fields::Value;
 use myriad_proto::glam::Vec3;
+use myriad_proto::session::MAX_MESSAGE_BYTES;
 use myriad_proto::{EntityId, Pose, Position, Ray, Rig, RigError};
 use myriad_world_db::{Effect, EntityKind, Hit};
 
@@ -80,8 +81,8 @@ impl Game for CGame {
 
     fn name_and_version() -> (&'static str, u32) {
         let identity = IDENTITY.get();
-        identity.map_or((Self::NAME, Self::VERSION), |(name, version)| {
-            (name, *version)
+        identity.map_or((Self::NAME, Self::VERSION), |identity| {
+            (&identity.name, identity.version_with_sizes())
         })
     }
 
@@ -184,6 +185,25 @@ impl Game for CGame {
             })?;
         }
         Ok(())
+    }
+
+    async fn on_message(&self, world: World<Self>, message: Vec<u8>) -> Result<(), ActionError> {
+        let mut reply = vec![0; MAX_MESSAGE_BYTES];
+        let (player, room) = (world.player().0, reply.len());
+        let size = call!(
+            self,
+            answer(
+                player,
+                message.as_ptr(),
+                message.len(),
+                reply.as_mut_ptr(),
+                room
+            )
+        );
+        match size.unwrap_or(0).min(room) {
+            0 => Ok(()),
+            size => world.send(reply[..size].to_vec()),
+        }
     }
 
     async fn on_death(&self, world: World<Self>, _: State) -> Result<(), ActionError> {

@@ -59,14 +59,15 @@ pub struct MyriadStep(Actions<MyriadShot>);
 /// lie in memory, so they hold no pointers. An input comes from a client, and may hold any bytes.
 ///
 /// The functions are called from many threads at once. They must return, and must not throw. All but
-/// `bot` must be pure and give the same bits everywhere: no clock, no randomness, no `libm`, and no
-/// fused multiply-add.
+/// `bot` and `answer` must be pure and give the same bits everywhere: no clock, no randomness, no `libm`,
+/// and no fused multiply-add.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct MyriadRules {
     /// Clients and servers of different names refuse each other. It is copied.
     pub name: *const c_char,
-    /// Raise it whenever the step or a struct changes. Different versions refuse each other too.
+    /// Raise it whenever the step or a struct changes. Different versions refuse each other too, as do
+    /// different sizes.
     pub version: u32,
     /// The size of an input.
     pub input_size: u32,
@@ -132,6 +133,18 @@ pub struct MyriadRules {
             may_fire: u8,
         ),
     >,
+    /// On the server, takes a message that `player` sent with `myriad_client_send`, which may hold any
+    /// bytes. Returns the size of the reply that it wrote, or zero for none. Without it, messages are dropped.
+    pub answer: Option<
+        unsafe extern "C" fn(
+            user: *const c_void,
+            player: u64,
+            message: *const u8,
+            message_size: usize,
+            reply: *mut u8,
+            reply_capacity: usize,
+        ) -> usize,
+    >,
 }
 
 // SAFETY: it holds only numbers, raw pointers and optional functions.
@@ -148,7 +161,7 @@ impl MyriadShot {
 }
 
 /// Makes a game of C functions, for `myriad_client_connect`. All such games in one process must have
-/// the same name and version.
+/// the same name, version and sizes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn myriad_game_from_rules(
     rules: *const MyriadRules,

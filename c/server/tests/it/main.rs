@@ -1,5 +1,7 @@
 //! The C programs of `c/examples`, built with `cc` and run against real clusters.
 
+mod probe;
+
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -15,12 +17,15 @@ fn libraries() -> PathBuf {
 }
 
 fn cc(folder: &TempDir, sources: &[&str], library: &str) -> PathBuf {
-    let program = folder.path().join(sources[0]).with_extension("");
+    let program = folder
+        .path()
+        .join(Path::new(sources[0]).file_stem().unwrap());
     let mut cc = Command::new("cc");
     cc.current_dir(Path::new(C).join("examples"));
     cc.args(
         "-std=gnu11 -Wall -Wextra -Wpedantic -Werror -O2 -ffp-contract=off -I../include".split(' '),
     );
+    cc.args(["-I.", "-I../server/include"]);
     cc.args(sources).arg("-o").arg(&program);
     cc.arg("-L").arg(libraries()).arg(format!("-l{library}"));
     succeed(cc.arg(format!("-Wl,-rpath,{}", libraries().display())));
@@ -46,27 +51,38 @@ fn succeed(command: &mut Command) -> String {
 struct Cluster {
     process: Child,
     join: String,
+    database: String,
 }
 
 impl Cluster {
-    fn start(program: &Path) -> Self {
+    fn start(program: &Path, level: impl AsRef<Path>) -> Self {
         let mut command = run(program);
         command.args("dev --port 0 --console-port 0 --spawn 0,0,0 --level".split(' '));
-        command.arg(FLOOR);
+        command.arg(level.as_ref());
         let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(process.stdout.as_mut().unwrap()).lines();
-        let join = lines.find_map(|line| Some(line.ok()?.strip_prefix("join")?.trim().to_owned()));
-        let join = join.expect("the cluster starts");
-        Self { process, join }
+        let mut address = |label| {
+            let line = lines.find_map(|line| line.ok().filter(|line| line.starts_with(label)));
+            line.expect(label).rsplit(' ').next().unwrap().to_owned()
+        };
+        Self {
+            join: address("join"),
+            database: address("database"),
+            process,
+        }
     }
 
     fn grant(&self, player: u64) -> String {
-        let request = minreq::post(format!("{}/v1/join", self.join));
-        let answer = request
-            .with_body(format!("{{\"player\": {player}}}"))
-            .send();
-        answer.unwrap().as_str().unwrap().to_owned()
+        post(&self.join, "join", &format!("{{\"player\": {player}}}"))
     }
+}
+
+fn post(server: &str, path: &str, json: &str) -> String {
+    let request = minreq::post(format!("{server}/v1/{path}")).with_body(json);
+    let answer = request
+        .with_header("content-type", "application/json")
+        .send();
+    answer.unwrap().as_str().unwrap().to_owned()
 }
 
 impl Drop for Cluster {
@@ -84,7 +100,7 @@ fn a_c_program_joins_moves_sees_and_shoots_and_its_recording_replays() {
         folder.path().join("duel.rec"),
     );
     let myriad = libraries().with_file_name("myriad");
-    let cluster = Cluster::start(&myriad);
+    let cluster = Cluster::start(&myriad, FLOOR);
     let grants = [1, 2, 2].map(|player| cluster.grant(player));
     let said = succeed(run(&duel).arg(FLOOR).args(grants).arg(&recording));
     assert_eq!(said, "joined\nmoved\nseen\nshot\nreconnected\n");
@@ -97,26 +113,15 @@ fn a_c_program_joins_moves_sees_and_shoots_and_its_recording_replays() {
 }
 
 #[test]
-fn a_step_in_c_runs_on_both_ends_with_no_misprediction_and_another_version_is_refused() {
+fn a_step_in_c_runs_on_both_ends_with_no_misprediction() {
     let folder = TempDir::new().unwrap();
     let server = cc(&folder, &["hover_server.c", "hover.c"], "myriad_c_server");
     let client = cc(&folder, &["hover_client.c", "hover.c"], "myriad_c");
-    let cluster = Cluster::start(&server);
-    let play = || {
-        let mut command = run(&client);
-        command
-            .arg(FLOOR)
-            .args([1, 2].map(|player| cluster.grant(player)));
-        command
-    };
+    let cluster = Cluster::start(&server, FLOOR);
+    let grants = [1, 2].map(|player| cluster.grant(player));
     assert_eq!(
-        succeed(&mut play()),
+        succeed(run(&client).arg(FLOOR).args(grants)),
         "flew\nshot down, and respawned\n0 mispredictions\n0 mispredictions\n"
-    );
-    let refused = String::from_utf8(play().arg("2").output().unwrap().stderr).unwrap();
-    assert!(
-        refused.contains("another game: \"hover\" version 1"),
-        "{refused}"
     );
 }
 
