@@ -1,43 +1,13 @@
 //! The client as a person runs it.
 
-use std::io::{BufRead, BufReader, Lines};
+mod extras;
+mod stage;
+
 use std::net::TcpListener;
-use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStdout, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::Command;
 
-/// One of the workspace's binaries, which lie a folder above this test's.
-fn binary(name: &str) -> PathBuf {
-    let test = std::env::current_exe().unwrap();
-    test.parent().unwrap().with_file_name(name)
-}
-
-/// A process and what it prints.
-struct Talker(Child, Lines<BufReader<ChildStdout>>);
-
-impl Talker {
-    fn start(command: &mut Command) -> Self {
-        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
-        let lines = BufReader::new(child.stdout.take().unwrap()).lines();
-        Self(child, lines)
-    }
-
-    /// The rest of the next line that starts with `label`.
-    fn said(&mut self, label: &str) -> String {
-        let rest = |line: String| Some(line.strip_prefix(label)?.trim().to_owned());
-        self.1
-            .by_ref()
-            .map_while(Result::ok)
-            .find_map(rest)
-            .expect(label)
-    }
-}
-
-impl Drop for Talker {
-    fn drop(&mut self) {
-        self.0.kill().and_then(|()| self.0.wait()).ok();
-    }
-}
+use extras::Extras;
+use stage::{Stage, binary};
 
 #[test]
 fn a_missing_server_is_reported_with_the_command_that_starts_one() {
@@ -57,73 +27,66 @@ fn a_missing_server_is_reported_with_the_command_that_starts_one() {
     );
 }
 
-/// Waits until the pixel right of the crosshair has more of one channel, blue 0 or green 1, than of
-/// the others. Xvfb's file ends with the screen's rows.
-fn await_colour(folder: &Path, channel: usize) {
-    let start = Instant::now();
-    while start.elapsed() < Duration::from_secs(30) {
-        let file = std::fs::read(folder.join("Xvfb_screen0")).unwrap();
-        let pixel = &file[file.len() - 4 * (1280 * 360 - 700)..][..3];
-        if (0..3).all(|other| other == channel || pixel[channel].saturating_sub(pixel[other]) > 20)
-        {
-            return;
-        }
-        std::thread::sleep(Duration::from_millis(50));
-    }
-    panic!("the screen never showed channel {channel}");
+#[test]
+#[ignore = "needs Xvfb, xdotool, Mesa, and the myriad binary, which `cargo test --workspace` builds"]
+fn a_person_joins_looks_about_walks_and_shoots_and_the_recording_replays() {
+    let mut stage = Stage::open();
+    let right_of_crosshair = (700..701, 360..361);
+    stage.xdotool("mousemove_relative -- 1 -400");
+    stage.await_pixels("sky", &right_of_crosshair, 1, |[r, g, b]| b > r.max(g) + 20);
+    stage.xdotool("mousemove_relative 1 800");
+    stage.await_pixels("grass", &right_of_crosshair, 1, |[r, g, b]| {
+        g > r.max(b) + 20
+    });
+    stage.xdotool(
+        "keydown w mousedown 1 sleep 1.5 keyup w mouseup 1 sleep 0.5 key Escape key Escape",
+    );
+
+    // At 10 m/s and a shot each 150 ms, give or take a software renderer's long frames.
+    assert!((5.0..30.0).contains(&stage.figure("metres run")));
+    assert!((3.0..20.0).contains(&stage.figure("shots")));
+    assert!(stage.figure("inputs applied") > 10.0);
+    assert!(stage.play.0.wait().unwrap().success());
+    let replay = Command::new(binary("myriad"))
+        .args(["replay", "game", "--level", "floor.obj"])
+        .current_dir(&stage.folder)
+        .status();
+    assert!(replay.unwrap().success());
 }
 
 #[test]
 #[ignore = "needs Xvfb, xdotool, Mesa, and the myriad binary, which `cargo test --workspace` builds"]
-fn a_person_joins_looks_about_walks_and_shoots_and_the_recording_replays() {
-    let folder = tempfile::tempdir().unwrap();
-    let (myriad, recording) = (binary("myriad"), folder.path().join("game"));
-    let floor = folder.path().join("floor.obj");
-    std::fs::write(
-        &floor,
-        "v -99 0 -99\nv 99 0 -99\nv 99 0 99\nv -99 0 99\nf 1 2 3 4\n",
-    )
-    .unwrap();
-    let xvfb = "-displayfd 1 -nolisten tcp -screen 0 1280x720x24 -fbdir".split(' ');
-    let mut screen = Talker::start(Command::new("Xvfb").args(xvfb).arg(folder.path()));
-    let display = format!(":{}", screen.said(""));
-    let dev = "dev --port 0 --console-port 0 --spawn 0,0,0 --level".split(' ');
-    let mut cluster = Talker::start(Command::new(&myriad).args(dev).arg(&floor));
-
-    let mut play = Command::new(binary("myriad-play"));
-    play.arg("--no-antialiasing");
-    play.args(["--player", "7", "--join", &cluster.said("join"), "--level"])
-        .arg(&floor);
-    let mut play = Talker::start(
-        play.arg("--record")
-            .arg(&recording)
-            .env("DISPLAY", &display),
+fn a_person_sees_another_player_hits_it_kills_it_and_reads_of_both_kinds_of_kill() {
+    let (middle, marker) = ((610..670, 330..390), (650..657, 370..377));
+    let feed = (1100..1264, 16..64);
+    let magenta = |[r, g, b]: [i32; 3]| r.min(b) > g + 50;
+    let gold = |[r, g, b]: [i32; 3]| r > 220 && (180..225).contains(&g) && b < 110;
+    let red = |[r, g, b]: [i32; 3]| r > 220 && g.max(b) < 90;
+    let white = |colour: [i32; 3]| colour.iter().all(|&channel| channel > 240);
+    let mut stage = Stage::open();
+    let mut extras = Extras::join(&stage);
+    // Down to the chest of the player who stands ahead.
+    stage.xdotool("mousemove_relative 1 50");
+    stage.await_pixels("the other player's shirt", &middle, 300, magenta);
+    assert_eq!(
+        [stage.count(&marker, gold), stage.count(&marker, red)],
+        [0, 0]
     );
-    assert_eq!(play.said("playing as"), "7");
-    let xdotool = |script: &str| {
-        let status = Command::new("xdotool")
-            .args(script.split(' '))
-            .env("DISPLAY", &display)
-            .status();
-        assert!(status.unwrap().success());
-    };
-    xdotool("mousemove 640 360 click 1 sleep 0.3 mousemove_relative -- 1 -400");
-    await_colour(folder.path(), 0);
-    xdotool("mousemove_relative 1 800");
-    await_colour(folder.path(), 1);
-    xdotool("keydown w mousedown 1 sleep 1.5 keyup w mouseup 1 sleep 0.5 key Escape key Escape");
+    assert_eq!(
+        [stage.count(&feed, gold), stage.count(&feed, white)],
+        [0, 0]
+    );
 
-    let mut figure = |label| play.said(label).parse::<f32>().unwrap();
-    // At 10 m/s and a shot each 150 ms, give or take a software renderer's long frames.
-    assert!((5.0..30.0).contains(&figure("metres run")));
-    assert!((3.0..20.0).contains(&figure("shots")));
-    assert!(figure("inputs applied") > 10.0);
-    assert!(play.0.wait().unwrap().success());
-    let replay = Command::new(myriad)
-        .arg("replay")
-        .arg(recording)
-        .arg("--level")
-        .arg(floor)
-        .status();
-    assert!(replay.unwrap().success());
+    extras.stage_a_kill();
+    stage.await_pixels("strangers in the feed", &feed, 10, white);
+    stage.xdotool("mousedown 1");
+    stage.await_pixels("a hit marker", &marker, 15, gold);
+    stage.await_pixels("a kill marker", &marker, 15, red);
+    stage.xdotool("mouseup 1");
+    stage.await_pixels("the player's own kill in the feed", &feed, 10, gold);
+    stage.xdotool("key Escape key Escape");
+    // Four shots kill, and more may land before the first of them has been applied.
+    assert!((4.0..8.0).contains(&stage.figure("hits confirmed")));
+    assert_eq!(stage.figure("kills"), 1.0);
+    assert_eq!(stage.figure("others in view"), 1.0);
 }
