@@ -14,6 +14,9 @@ pub(super) const FOLLOWED: usize = 256;
 /// How many of each one's inputs are remembered.
 const REMEMBERED: usize = 128;
 
+/// Fewer say nothing. In a large world, hardly any of the followed is near a viewer.
+const FEWEST_SAMPLES: u64 = 30;
+
 #[derive(Clone, Copy, Debug)]
 struct Input {
     number: InputNumber,
@@ -77,8 +80,9 @@ impl ViewDelay {
         }
     }
 
-    /// In milliseconds; `None` if nobody was near enough to anybody.
+    /// In milliseconds; `None` if too few were near enough to anybody.
     pub(crate) fn quantile(&self, quantile: f64) -> Option<f64> {
-        (!self.micros.is_empty()).then(|| self.micros.value_at_quantile(quantile) as f64 / 1000.0)
+        (self.micros.len() >= FEWEST_SAMPLES)
+            .then(|| self.micros.value_at_quantile(quantile) as f64 / 1000.0)
     }
 }
