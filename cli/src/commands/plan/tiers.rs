@@ -185,7 +185,7 @@ impl fmt::Display for Plan {
         rows.extend(self.tiers.iter().map(|tier @ Tier { fit, .. }| {
             [
                 fit.role.name().to_owned(),
-                format!("{} × {}", fit.machines, fit.machine.escape_debug()),
+                format!("{} × {}", fit.machines, fit.machine),
                 fit.bound_by.to_owned(),
                 format!("{:.0}%", fit.cpu_percent),
                 format!("{:.0}%", fit.nic_percent),
