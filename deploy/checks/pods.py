@@ -69,7 +69,9 @@ def check(pod: dict[str, Any], binary: Path, work: Path) -> None:
         # This host lacks the node's address, so the agent gets as far as that and no further.
         words = [word.replace("$(NODE_ADDRESS)", NODE) for word in container["args"]]
         command = [str(binary), *(reroot(word, root) for word in words)]
-        ran = subprocess.run(command, capture_output=True, text=True, timeout=30)
+        ran = subprocess.run(
+            command, check=False, capture_output=True, text=True, timeout=30
+        )
         assert f"cannot listen on {NODE}:7750" in ran.stderr, ran.stderr
         return
     [entry] = tomllib.loads(output)[role.replace("-", "_")]
