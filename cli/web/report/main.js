@@ -67,7 +67,9 @@ function plotsSection(report) {
 function render(report) {
   const { players, viewers, seconds, scenario, io } = report;
   const length = seconds < 60 ? `${Number(seconds.toFixed(1))} s` : `${minutes(seconds)} min`;
-  const facts = [plural(players, "player"), plural(viewers, "viewer"), `${length} measured`, scenario, io];
+  // With churn, one player makes many.
+  const views = plural(viewers, "viewing connection");
+  const facts = [plural(players, "player"), views, `${length} measured`, scenario, io];
   const subtitle = html("p", { class: "faint" }, facts.filter(Boolean).join(" · "));
   document.body.append(
     html("header", {}, html("h1", {}, "Myriad load test"), subtitle),
