@@ -99,6 +99,16 @@ impl Player {
         Some((pose, samples, moment))
     }
 
+    /// What a finer tier last told of it, if that is newer than `sample`. A coarser tier is drawn
+    /// further back, and must not bring to life someone who has been seen to die.
+    #[inline]
+    fn known_since(&self, sample: &Sample) -> Option<&Sample> {
+        let finer = self.tracks[..self.tier as usize].iter();
+        let newer = finer.filter(|track| track.newest > sample.tick);
+        let last = newer.max_by_key(|track| track.newest)?.last();
+        last.filter(|last| last.pose.warp == sample.pose.warp)
+    }
+
     #[inline]
     fn glided(&self, pose: Pose, drawn: Instant) -> Pose {
         let Glide {
@@ -395,7 +405,10 @@ impl Players {
     #[inline]
     fn entity<'a>(&self, player: &'a Player, schema: &'a Schema) -> Option<Entity<'a>> {
         let shown = player.is_shown(self.drawn).then_some(player)?;
-        let (pose, samples, moment) = shown.blend(self.drawn, self.spans)?;
+        let (mut pose, mut samples, moment) = shown.blend(self.drawn, self.spans)?;
+        if let Some(later) = player.known_since(samples[0]) {
+            (pose.stance, samples) = (later.pose.stance, [later; 2]);
+        }
         Some(Entity {
             id: player.id,
             pose: player.glided(pose, self.drawn),
@@ -414,5 +427,58 @@ impl Players {
     pub(super) fn draw_all<'a>(&'a self, schema: &'a Schema) -> impl Iterator<Item = Entity<'a>> {
         let players = self.players.iter();
         players.filter_map(move |(_, player)| self.entity(player, schema))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use myriad_proto::snapshot::{FieldBytes, ViewSettings};
+    use myriad_proto::{Grid, Position, TickRate};
+
+    use super::*;
+
+    #[test]
+    fn a_death_seen_in_the_near_tier_is_not_undone_by_falling_back_to_the_far_one() {
+        let grid = Grid::new([0.0; 2], 1000.0, 1, 1).unwrap();
+        let tiling = Tiling::new(grid, TickRate::default(), ViewSettings::default()).unwrap();
+        let (mut players, schema, id) = (Players::new(tiling), Schema::default(), EntityId(1));
+        let (dies, looks_away, rises) = (1110, 1115, 1200);
+        let mut seen = Vec::new();
+        for tick in 1000..1300 {
+            players.reach(WorldTime(0), Tick(tick));
+            let pose = Pose {
+                stance: (dies..rises).contains(&tick).into(),
+                ..Pose::default()
+            };
+            for (tier, interval, is_sent) in [
+                (Tier::Near, 1, tick <= looks_away),
+                (Tier::Far, 25, tick % 25 == 0),
+            ] {
+                let (tile, tick) = (tiling.tile_of(tier, Position::default()), Tick(tick));
+                let (source, fields) = (
+                    Source {
+                        tile,
+                        tick,
+                        interval,
+                    },
+                    &FieldBytes::new(),
+                );
+                if is_sent {
+                    players.update(source, &Update { id, pose, fields });
+                }
+            }
+            if tick == looks_away + 1 {
+                players.drop_from_near(id, Tick(looks_away));
+            }
+            players.draw_at(Instant::of(Tick(tick - 1)));
+            seen.extend(
+                players
+                    .draw(id, &schema)
+                    .map(|it| (it.tier, it.pose.stance)),
+            );
+        }
+        seen.dedup();
+        let (near, far) = (Tier::Near, Tier::Far);
+        assert_eq!(seen, [(near, 0), (near, 1), (far, 1), (far, 0)]);
     }
 }
