@@ -4,9 +4,7 @@
 //! Nothing here knows how packets travel or where other players are served.
 //!
 //! ```
-//! use myriad_game::movement::{self, Body, Controls, Tuning};
-//! use myriad_game::{Game, Level, Step};
-//! use myriad_proto::{Pose, Rig, RigError, fields};
+//! use myriad_game::prelude::*;
 //!
 //! fields! { pub struct Nothing {} }
 //!
@@ -49,11 +47,14 @@ mod game;
 pub mod host;
 pub mod level;
 pub mod movement;
+pub mod prelude;
 mod setup;
 mod world;
 
 pub use damage::{Cause, DAMAGE_EVENT, Damage, Injury};
 pub use game::{Actions, Game, MAX_ACTIONS_PER_STEP, Step};
 pub use level::Level;
+pub use myriad_proto as proto;
+pub use myriad_world_db as world_db;
 pub use setup::{Setup, SetupError};
 pub use world::{ActionError, World};
