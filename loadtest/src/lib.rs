@@ -21,6 +21,7 @@ mod load;
 mod puppets;
 mod report;
 mod runner;
+pub mod sandbox;
 mod script;
 pub mod sim;
 mod spread;

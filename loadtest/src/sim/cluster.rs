@@ -4,53 +4,56 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use myriad_fleet::Ownership;
 use myriad_fleet::join::{
     DEFAULT_TOKEN_LIFETIME, HEARTBEAT_INTERVAL, Heartbeat, JoinRequest, JoinService,
 };
 use myriad_game::{Game, Setup};
-use myriad_player_server::{Gate, Settings, Worker};
 use myriad_proto::packet::{Packets, Secret};
 use myriad_proto::session::{Hello, PROTOCOL, Welcome};
-use myriad_proto::snapshot::{Tiling, ViewSettings, link};
-use myriad_proto::ticket::{RelayEntry, SiteId};
-use myriad_proto::token::{BootId, CertificateHash, Seat, Verifier};
+use myriad_proto::snapshot::ViewSettings;
+use myriad_proto::token::{BootId, CertificateHash, Seat};
 use myriad_proto::{Grid, ServerId, WorldTime};
-use myriad_relay::{Relay, RelayConfig};
-use myriad_world_server::{WorldConfig, WorldServer};
+use myriad_world_db::Router;
 use rand::Rng;
 
 use super::SimError;
-use super::hosts::{Mailbox, Node, OTHER_RELAYS, Outgoing, PlayerHost, RelayHost, WorldHost};
+use super::blueprint::Blueprint;
+use super::disk::{Disk, Process};
+use super::hosts::{
+    GATEWAY, Gateway, Mail, Mailbox, Node, Outgoing, PlayerHost, RelayHost, WorldHost,
+};
 use super::jobs::{Job, run_beside};
 use super::storage::Storage;
 use super::street::Upload;
-use crate::every_tile::every_tile;
 use crate::{Load, World};
 
 /// A login that has been accepted.
-pub(super) struct Login {
-    pub(super) server: SocketAddr,
-    pub(super) welcome: Welcome,
-    pub(super) secret: Secret,
+pub(crate) struct Login {
+    pub(crate) server: SocketAddr,
+    pub(crate) welcome: Welcome,
+    pub(crate) secret: Secret,
 }
 
-pub(super) struct Cluster<G: Game> {
-    pub(super) players: Vec<PlayerHost<G>>,
-    pub(super) worlds: Vec<WorldHost>,
+pub(crate) struct Cluster<G: Game> {
+    pub(crate) players: Vec<PlayerHost<G>>,
+    pub(crate) worlds: Vec<WorldHost>,
     pub(super) relays: Vec<RelayHost>,
+    pub(crate) gateway: Gateway,
+    pub(crate) disk: Disk,
+    pub(crate) blueprint: Blueprint<G>,
     pub(super) grid: Grid,
-    gates: Vec<Gate>,
-    join: JoinService,
+    pub(super) join: JoinService,
+    /// The number of the latest run of any server.
+    pub(super) processes: Process,
+    /// Database links that are to be opened, and when.
+    pub(super) connecting: Vec<(WorldTime, usize, usize)>,
     storage: Storage,
     next_heartbeat: WorldTime,
-    /// Database links that are to be opened, and when.
-    connecting: Vec<(WorldTime, usize, usize)>,
     packets: Packets,
 }
 
 impl<G: Game> Cluster<G> {
-    pub(super) fn new(
+    pub(crate) fn new(
         now: WorldTime,
         setup: &Arc<Setup<G>>,
         world: &World,
@@ -58,89 +61,35 @@ impl<G: Game> Cluster<G> {
         view: ViewSettings,
         rng: &mut impl Rng,
     ) -> Result<Self, SimError> {
-        let (secret, rate) = (Secret(rng.random()), load.tick_rate);
-        let tiling = Tiling::new(world.grid, rate, view)?;
-        let visibility = view
-            .fog_of_war
-            .then(|| world.level.visibility(&tiling))
-            .transpose()?;
-        let visibility = Arc::new(visibility.unwrap_or_default());
+        let blueprint = Blueprint::new(setup, world, load, view, Secret(rng.random()))?;
+        let join = JoinService::new(&blueprint.secret, DEFAULT_TOKEN_LIFETIME, rng.random());
         let ids = |count: u16| (0..count).map(ServerId);
-        let ownership =
-            Ownership::spread(&world.grid, &ids(load.world_servers).collect::<Vec<_>>())?;
+        let worlds = ids(load.world_servers).map(|id| blueprint.world(now, id, id.0.into()));
+        let relays = Vec::from_iter(ids(load.relays).map(|id| blueprint.relay(id, rng)));
+        let run = (BootId(0), WorldTime(0));
+        let players = ids(load.player_servers()).map(|id| blueprint.player(id, run, rng));
         let mut cluster = Self {
-            players: Vec::new(),
-            worlds: Vec::new(),
-            relays: Vec::new(),
+            players: players.collect::<Result<_, _>>()?,
+            worlds: worlds.collect::<Result<_, _>>()?,
+            relays,
+            gateway: blueprint.gateway()?,
+            disk: Disk::default(),
             grid: world.grid,
-            gates: Vec::new(),
-            join: JoinService::new(&secret, DEFAULT_TOKEN_LIFETIME, rng.random()),
+            join,
+            processes: load.world_servers.into(),
+            connecting: Vec::new(),
             storage: Storage::default(),
             next_heartbeat: now,
-            connecting: Vec::new(),
             packets: Packets::default(),
+            blueprint,
         };
-        for id in ids(load.world_servers) {
-            let mut server =
-                WorldServer::new(WorldConfig::new(id, world.grid, rate), now)?.with_view(view)?;
-            for (cell, epoch) in ownership.cells_of(id) {
-                server.assign(now, cell, epoch)?;
-            }
-            if load.viewers() < load.players {
-                for message in every_tile(&tiling, ownership.cells_of(id).map(|(cell, _)| cell)) {
-                    let taken = server.feed().handle_message(OTHER_RELAYS, &message);
-                    taken.map_err(SimError::Tiles)?;
-                }
-            }
-            cluster.worlds.push(WorldHost::new(server));
-        }
-        for id in ids(load.relays) {
-            let mut config = RelayConfig::new(id, secret.clone(), Secret(rng.random()), tiling);
-            config.visibility.clone_from(&visibility);
-            let mut relay = Relay::new(config);
-            for source in ids(load.world_servers) {
-                relay.connect_source(
-                    link::LinkId(source.0.into()),
-                    ownership.cells_of(source).map(|(cell, _)| cell),
-                );
-            }
-            let (core, mailbox) = (relay, Mailbox::default());
-            cluster.relays.push(RelayHost { core, mailbox });
-        }
-        for id in ids(load.player_servers()) {
-            let mut settings = Settings::new(id, world.grid, rate);
-            let entry = |id: ServerId| RelayEntry {
-                id,
-                site: SiteId(0),
-                address: Node::Relay(id.0.into()).address(),
-            };
-            (settings.view, settings.level_seed) = (view, world.seed);
-            settings.relays = ids(load.relays).map(entry).collect();
-            cluster.gates.push(Gate::new(
-                &settings,
-                setup,
-                Verifier::new(&secret),
-                BootId(1),
-                id.0,
-            ));
-            let mut worker = Worker::new(settings, setup.clone(), &secret, rng.random())?;
-            for (cell, owner) in ownership.iter() {
-                worker.router().set_owner(cell, owner.server, owner.epoch);
-            }
-            worker.keep_journal();
-            cluster.players.push(PlayerHost {
-                core: worker,
-                mailbox: Mailbox::default(),
-                links: Default::default(),
-            });
-        }
         cluster.beat(now);
         Ok(cluster)
     }
 
     /// Asks the join service for a token and logs in with it. `secret` stands for the one that a
     /// QUIC handshake would give both ends.
-    pub(super) fn log_in(
+    pub(crate) fn log_in(
         &mut self,
         now: WorldTime,
         request: &JoinRequest,
@@ -155,7 +104,7 @@ impl<G: Game> Cluster<G> {
             token: grant.token,
             game: Setup::<G>::identity_of_game(),
         };
-        let (welcome, mut admission) = self.gates[number]
+        let (welcome, mut admission) = (server.gate)
             .admit(now, &hello, secret.clone(), |_| true)
             .ok()?;
         if request.seat == Seat::Player {
@@ -173,31 +122,34 @@ impl<G: Game> Cluster<G> {
         })
     }
 
-    /// Hands a client's packet to its server.
-    #[cfg(test)]
-    pub(super) fn receive(&mut self, now: WorldTime, Upload { from, to, packet }: Upload) {
-        self.mailbox(Node::at(to)).receive(now, from, packet);
-    }
-
     /// Stops a server, as a signal or a swapped-out host would.
-    pub(super) fn pause(&mut self, node: Node, until: WorldTime) {
-        self.mailbox(node).paused_until = until;
+    pub(crate) fn pause(&mut self, node: Node, until: WorldTime) {
+        let mailbox = self.mailbox(node);
+        mailbox.paused_until = mailbox.paused_until.max(until);
     }
 
     /// Breaks a database link. What is on its way is lost.
     pub(super) fn cut(&mut self, now: WorldTime, player: usize, world: usize, duration: Duration) {
-        let (caller, host) = (&mut self.players[player], &mut self.worlds[world]);
-        if let Some(link) = caller.links.remove(&world) {
-            host.callers.remove(&link);
-            host.core.close_link(now, link);
-            caller.core.router().link_down(ServerId(world as u16));
+        let (router, mailbox) = self.caller(player);
+        if let Some(link) = mailbox.links.remove(&world) {
+            router.link_down(ServerId(world as u16));
+            mailbox.forget_batches(world);
+            self.worlds[world].callers.remove(&link);
+            self.worlds[world].core.close_link(now, link);
             self.connecting.push((now + duration, player, world));
         }
     }
 
-    fn mailbox(&mut self, node: Node) -> &mut Mailbox {
+    fn caller(&mut self, number: usize) -> (&mut Router, &mut Mailbox) {
+        match self.players.get_mut(number) {
+            Some(host) => (host.core.router(), &mut host.mailbox),
+            None => (&mut self.gateway.router, &mut self.gateway.mailbox),
+        }
+    }
+
+    pub(crate) fn mailbox(&mut self, node: Node) -> &mut Mailbox {
         match node {
-            Node::Player(number) => &mut self.players[number].mailbox,
+            Node::Player(number) => self.caller(number).1,
             Node::World(number) => &mut self.worlds[number].mailbox,
             Node::Relay(number) => &mut self.relays[number].mailbox,
         }
@@ -205,7 +157,7 @@ impl<G: Game> Cluster<G> {
 
     /// Runs every server that has mail or a timer due, beside `others` and on up to `threads`. What
     /// they send each other arrives in the next quantum.
-    pub(super) fn step<'a>(
+    pub(crate) fn step<'a>(
         &'a mut self,
         now: WorldTime,
         uploads: impl Iterator<Item = Upload>,
@@ -214,6 +166,11 @@ impl<G: Game> Cluster<G> {
     ) -> Result<(), String> {
         self.carry_mail();
         self.connect(now);
+        self.serve_storage(now);
+        self.gateway.step(now)?;
+        while let Some(world) = self.gateway.router.poll_connect() {
+            self.connecting.push((now, GATEWAY, world.0.into()));
+        }
         if now >= self.next_heartbeat {
             self.beat(now);
         }
@@ -238,7 +195,9 @@ impl<G: Game> Cluster<G> {
                     (&mut self.storage, &mut self.packets),
                     &mut send,
                 )?;
-                while let Some(world) = host.core.router().poll_connect() {
+                while host.mailbox.paused_until <= now
+                    && let Some(world) = host.core.router().poll_connect()
+                {
                     self.connecting.push((now, number, world.0.into()));
                 }
             }
@@ -248,28 +207,47 @@ impl<G: Game> Cluster<G> {
         })
     }
 
-    fn carry_mail(&mut self) {
-        let players = (0..self.players.len()).map(Node::Player);
+    pub(super) fn carry_mail(&mut self) {
+        let players = (0..self.players.len()).chain([GATEWAY]).map(Node::Player);
         let worlds = (0..self.worlds.len()).map(Node::World);
         let relays = (0..self.relays.len()).map(Node::Relay);
         for from in players.chain(worlds).chain(relays) {
             for (to, mail) in std::mem::take(&mut self.mailbox(from).sent) {
-                self.mailbox(to).unread.push(mail);
+                self.mailbox(to).post(mail);
             }
         }
     }
 
     fn connect(&mut self, now: WorldTime) {
-        for (_, player, world) in self.connecting.extract_if(.., |(time, ..)| *time <= now) {
-            let (caller, host) = (&mut self.players[player], &mut self.worlds[world]);
-            let link = host.core.open_link();
-            host.callers.insert(link, player);
-            caller.links.insert(world, link);
-            caller.core.router().link_up(ServerId(world as u16));
+        let is_due = |&mut (time, _, world): &mut (WorldTime, usize, usize)| {
+            time <= now && !self.worlds[world].mailbox.is_dead()
+        };
+        for (_, player, world) in Vec::from_iter(self.connecting.extract_if(.., is_due)) {
+            let link = self.worlds[world].core.open_link();
+            self.worlds[world].callers.insert(link, player);
+            let (router, mailbox) = self.caller(player);
+            mailbox.links.insert(world, link);
+            router.link_up(ServerId(world as u16));
         }
     }
 
-    fn beat(&mut self, now: WorldTime) {
+    /// Takes world servers' jobs to the disk, and its answers back.
+    fn serve_storage(&mut self, now: WorldTime) {
+        for host in &mut self.worlds {
+            if host.mailbox.paused_until <= now
+                && let Some(job) = host.core.poll_storage(now)
+            {
+                self.disk.ask(now, host.process, job);
+            }
+        }
+        while let Some((process, outcome)) = self.disk.poll(now) {
+            if let Some(host) = self.worlds.iter_mut().find(|host| host.process == process) {
+                host.mailbox.post(Mail::Stored(outcome));
+            }
+        }
+    }
+
+    pub(super) fn beat(&mut self, now: WorldTime) {
         self.next_heartbeat = now + HEARTBEAT_INTERVAL;
         for (number, server) in self
             .players
@@ -279,21 +257,21 @@ impl<G: Game> Cluster<G> {
         {
             let heartbeat = Heartbeat {
                 server: ServerId(number as u16),
-                boot: BootId(1),
-                started: WorldTime(0),
+                boot: server.boot,
+                started: server.started,
                 sent: now,
                 login: Node::Player(number).address(),
                 certificate_hash: CertificateHash::default(),
                 capacity: myriad_fleet::join::MAX_PLAYERS_PER_SERVER,
                 admin: Node::Player(number).address(),
                 io: "virtual".to_owned(),
-                stopping: false,
+                stopping: server.is_draining,
                 has_storage: true,
                 players: server.core.states().map(|(id, _)| id).collect(),
             };
             self.join
                 .handle_heartbeat(now, heartbeat)
-                .expect("one clock and one boot make no stale heartbeat");
+                .expect("one clock makes no stale heartbeat");
         }
     }
 }

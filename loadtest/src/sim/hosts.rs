@@ -4,15 +4,18 @@ use std::net::{Ipv4Addr, SocketAddr};
 
 use bytes::Bytes;
 use myriad_game::Game;
-use myriad_player_server::{Output, Worker};
+use myriad_player_server::{Gate, Output, Worker};
 use myriad_proto::packet::Packets;
 use myriad_proto::snapshot::link;
+use myriad_proto::token::BootId;
 use myriad_proto::{ServerId, WorldTime};
 use myriad_relay::Relay;
+use myriad_world_db::{Record, Router, StorageFailure};
 use myriad_world_server::{LinkId, WorldServer};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::disk::Process;
 use super::storage::Storage;
 
 /// The packets that wait for a paused server, as in a socket's buffer. More are lost.
@@ -26,8 +29,11 @@ const RELAYS: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 2);
 /// The link on which a world server sends every tile, to relays that are not simulated.
 pub(super) const OTHER_RELAYS: link::LinkId = link::LinkId(1 << 16);
 
+/// Mail for the [`Gateway`] is addressed to the player server of this number.
+pub(super) const GATEWAY: usize = usize::MAX;
+
 /// A UDP payload. Most need no allocation.
-pub(super) type Packet = SmallVec<[u8; 128]>;
+pub(crate) type Packet = SmallVec<[u8; 128]>;
 
 /// One server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +45,7 @@ pub(crate) enum Node {
 
 impl Node {
     /// Where clients reach it. The port is its number.
-    pub(super) fn address(self) -> SocketAddr {
+    pub(crate) fn address(self) -> SocketAddr {
         match self {
             Self::Relay(number) => (RELAYS, number as u16).into(),
             Self::Player(number) | Self::World(number) => (PLAYER_SERVERS, number as u16).into(),
@@ -62,10 +68,12 @@ pub(super) enum Mail {
     Batch(usize, LinkId, Vec<u8>),
     /// From the other end of a snapshot link.
     Feed(usize, Bytes),
+    /// From the disk.
+    Stored(Result<Vec<Record>, StorageFailure>),
 }
 
 /// What leaves the cluster for a client.
-pub(super) enum Outgoing<'a> {
+pub(crate) enum Outgoing<'a> {
     Packet {
         from: SocketAddr,
         to: SocketAddr,
@@ -76,18 +84,77 @@ pub(super) enum Outgoing<'a> {
 
 /// What a server has not read yet, and what it has sent in this quantum.
 #[derive(Default)]
-pub(super) struct Mailbox {
+pub(crate) struct Mailbox {
     packets: Vec<(SocketAddr, Packet)>,
-    pub(super) unread: Vec<Mail>,
+    unread: Vec<Mail>,
     pub(super) sent: Vec<(Node, Mail)>,
-    pub(super) paused_until: WorldTime,
+    pub(crate) paused_until: WorldTime,
+    /// Its open database links, by world server.
+    pub(super) links: FxHashMap<usize, LinkId>,
 }
 
 impl Mailbox {
-    pub(super) fn receive(&mut self, now: WorldTime, from: SocketAddr, packet: Packet) {
+    pub(crate) fn receive(&mut self, now: WorldTime, from: SocketAddr, packet: Packet) {
         if self.paused_until <= now || self.packets.len() < SOCKET_BUFFER_PACKETS {
             self.packets.push((from, packet));
         }
+    }
+
+    pub(super) fn post(&mut self, mail: Mail) {
+        if !self.is_dead() {
+            self.unread.push(mail);
+        }
+    }
+
+    /// Its server has died.
+    pub(super) fn close(&mut self) {
+        *self = Self::default();
+        self.paused_until = WorldTime(u64::MAX);
+    }
+
+    pub(crate) const fn is_dead(&self) -> bool {
+        self.paused_until.0 == u64::MAX
+    }
+
+    /// Loses what is on the snapshot link with `peer`, either way.
+    pub(super) fn forget_feed(&mut self, peer: usize) {
+        (self.unread).retain(|mail| !matches!(mail, Mail::Feed(from, _) if *from == peer));
+        self.sent.retain(|sent| {
+            !matches!(sent, (Node::World(to) | Node::Relay(to), Mail::Feed(..)) if *to == peer)
+        });
+    }
+
+    /// Loses what a router has just sent to `world`, whose next run may use the link's id again.
+    pub(super) fn forget_batches(&mut self, world: usize) {
+        self.sent.retain(|(to, _)| *to != Node::World(world));
+        (self.unread).retain(|mail| !matches!(mail, Mail::Batch(from, ..) if *from == world));
+    }
+
+    fn read_batches(&mut self, now: WorldTime, router: &mut Router) -> Result<(), String> {
+        for mail in self.unread.drain(..) {
+            if let Mail::Batch(world, link, batch) = mail
+                && self.links.get(&world) == Some(&link)
+            {
+                let handled = router.handle_message(now, ServerId(world as u16), &batch);
+                handled.map_err(|error| error.to_string())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn send_batches(
+        &mut self,
+        now: WorldTime,
+        number: usize,
+        router: &mut Router,
+    ) -> Result<(), String> {
+        while let Some((ServerId(world), batch)) = router.poll_transmit(now) {
+            let link = self.links.get(&world.into());
+            let link = *link.ok_or("a batch for a link that is down")?;
+            let to = Node::World(world.into());
+            self.sent.push((to, Mail::Batch(number, link, batch)));
+        }
+        Ok(())
     }
 
     /// Whether its server runs now, when its next timer is `deadline`.
@@ -97,11 +164,26 @@ impl Mailbox {
     }
 }
 
-pub(super) struct PlayerHost<G: Game> {
-    pub(super) core: Worker<G, SocketAddr>,
+/// The router that world servers keep for gRPC callers, which also carries mail between them.
+pub(crate) struct Gateway {
+    pub(crate) router: Router,
     pub(super) mailbox: Mailbox,
-    /// Its open database links, by world server.
-    pub(super) links: FxHashMap<usize, LinkId>,
+}
+
+impl Gateway {
+    pub(super) fn step(&mut self, now: WorldTime) -> Result<(), String> {
+        self.mailbox.read_batches(now, &mut self.router)?;
+        self.mailbox.send_batches(now, GATEWAY, &mut self.router)
+    }
+}
+
+pub(crate) struct PlayerHost<G: Game> {
+    pub(crate) core: Worker<G, SocketAddr>,
+    pub(super) gate: Gate,
+    pub(super) boot: BootId,
+    pub(super) started: WorldTime,
+    pub(crate) is_draining: bool,
+    pub(crate) mailbox: Mailbox,
 }
 
 impl<G: Game> PlayerHost<G> {
@@ -125,26 +207,14 @@ impl<G: Game> PlayerHost<G> {
             }
         }
         mailbox.packets.clear();
-        for mail in mailbox.unread.drain(..) {
-            if let Mail::Batch(world, link, batch) = mail
-                && self.links.get(&world) == Some(&link)
-            {
-                let handled = (core.router()).handle_message(now, ServerId(world as u16), &batch);
-                handled.map_err(|error| error.to_string())?;
-            }
-        }
+        mailbox.read_batches(now, core.router())?;
         core.advance(now);
         let mut fenced = Vec::new();
         core.saves().drain(|save| {
             fenced.extend((!storage.save(save)).then_some((save.player, save.epoch)));
         });
         (fenced.into_iter()).for_each(|(player, epoch)| core.supersede(now, player, epoch));
-        while let Some((ServerId(world), batch)) = core.router().poll_transmit(now) {
-            let link = self.links.get(&world.into());
-            let link = *link.ok_or("a batch for a link that is down")?;
-            let to = Node::World(world.into());
-            mailbox.sent.push((to, Mail::Batch(number, link, batch)));
-        }
+        mailbox.send_batches(now, number, core.router())?;
         while let Some(output) = core.poll_output() {
             send(Outgoing::Reliable(output));
         }
@@ -152,15 +222,16 @@ impl<G: Game> PlayerHost<G> {
     }
 }
 
-pub(super) struct WorldHost {
-    pub(super) core: WorldServer,
-    pub(super) mailbox: Mailbox,
+pub(crate) struct WorldHost {
+    pub(crate) core: WorldServer,
+    pub(super) process: Process,
+    pub(crate) mailbox: Mailbox,
     /// The player server on each of its links.
     pub(super) callers: FxHashMap<LinkId, usize>,
     /// Whether it has closed a frame since this was last cleared.
     pub(super) has_closed: bool,
     /// Why it refused another server's message.
-    pub(super) refusal: Option<String>,
+    pub(crate) refusal: Option<String>,
     /// The most that its cells have been seen to hold.
     pub(super) most_players: usize,
     /// Bytes of batches from player servers.
@@ -170,9 +241,10 @@ pub(super) struct WorldHost {
 }
 
 impl WorldHost {
-    pub(super) fn new(core: WorldServer) -> Self {
+    pub(super) fn new(core: WorldServer, process: Process) -> Self {
         Self {
             core,
+            process,
             mailbox: Mailbox::default(),
             callers: FxHashMap::default(),
             has_closed: false,
@@ -196,6 +268,10 @@ impl WorldHost {
                     self.bytes_received += batch.len() as u64;
                     let handled = core.handle_message(now, link, &batch);
                     handled.err().map(|error| error.to_string())
+                }
+                Mail::Stored(outcome) => {
+                    core.handle_storage(now, outcome);
+                    None
                 }
                 Mail::Feed(relay, message) => {
                     let handled = (core.feed()).handle_message(link::LinkId(relay as _), &message);

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 
 /// Work that touches nothing that another job, or the calling thread, does.
-pub(super) type Job<'a> = Box<dyn FnOnce() + Send + 'a>;
+pub(crate) type Job<'a> = Box<dyn FnOnce() + Send + 'a>;
 
 /// Runs `own` on this thread, and `jobs` on up to `threads` in all. A player server's tasks cannot
 /// leave their thread, which is what `own` is for.

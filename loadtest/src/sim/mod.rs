@@ -4,17 +4,20 @@
 //! encoded and sealed. Left out are the kernel, and QUIC and gRPC themselves, whose streams are
 //! modelled as reliable links. One seed gives one run, on any number of threads.
 
-mod agenda;
+pub(crate) mod agenda;
 mod audit;
+mod blueprint;
 mod checks;
-mod cluster;
+pub(crate) mod cluster;
+mod crashes;
+pub(crate) mod disk;
 mod faults;
-mod hosts;
+pub(crate) mod hosts;
 mod household;
 mod jobs;
 mod simulation;
 mod storage;
-mod street;
+pub(crate) mod street;
 #[cfg(test)]
 mod tests;
 mod traffic;
@@ -32,6 +35,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::flags::parse_percent;
 use crate::{Load, Report, World};
+pub(crate) use simulation::START;
 use simulation::Simulation;
 pub use traffic::Traffic;
 pub use view_error::TierReport;

@@ -32,7 +32,7 @@ use crate::script::Script;
 use crate::{Load, Trace, World};
 
 /// A run starts 3 s before the 32-bit form of the 100 Hz tick wraps, on a date like today's.
-const START: WorldTime = WorldTime((42 << 32) * 10_000 - 3_000_000);
+pub(crate) const START: WorldTime = WorldTime((42 << 32) * 10_000 - 3_000_000);
 /// Logins are spread over this long.
 const RAMP: Duration = Duration::from_millis(100);
 /// How long the run waits for everyone to join.
@@ -114,6 +114,9 @@ impl<G: Game, B: Bot<G>> Simulation<G, B> {
             by_connection: FxHashMap::default(),
             rng,
         };
+        for host in &mut simulation.cluster.players {
+            host.core.keep_journal();
+        }
         for index in 0..load.players {
             let mut machine = Machine {
                 seat: Seat::Player,

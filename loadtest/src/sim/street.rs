@@ -38,10 +38,10 @@ pub(super) enum Post {
 }
 
 /// A packet on its way to a server.
-pub(super) struct Upload {
-    pub(super) from: SocketAddr,
-    pub(super) to: SocketAddr,
-    pub(super) packet: Packet,
+pub(crate) struct Upload {
+    pub(crate) from: SocketAddr,
+    pub(crate) to: SocketAddr,
+    pub(crate) packet: Packet,
 }
 
 /// What a household did, that concerns the whole simulation.

@@ -15,7 +15,6 @@ use super::*;
 use crate::sim::faults::Fault;
 use crate::sim::hosts::Node;
 use crate::sim::household::{address_of, player_of};
-use crate::sim::street::Upload;
 
 /// Every run starts just below the wrap of sequence numbers, input numbers and ticks. Half the
 /// range of a 16-bit counter is 328 s at 100 Hz.
@@ -142,7 +141,7 @@ fn packets_replayed_from_another_address_are_counted_and_move_nothing() {
     assert!(to_players == 100 && to_relays > 0);
     for (to, packet) in captured {
         let (now, from) = (field.now(), address_of(0, 9));
-        field.cluster.receive(now, Upload { from, to, packet });
+        (field.cluster.mailbox(Node::at(to))).receive(now, from, packet);
     }
     field.wait(500);
     assert_eq!(

@@ -1,0 +1,95 @@
+//! Durable objects in memory, by the rules of the real storage.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use myriad_proto::{CellId, EntityId, Epoch, WorldTime};
+use myriad_world_db::{Record, StorageFailure, StorageJob, slot_of};
+
+const PAGE_OBJECTS: usize = 4096;
+
+type Outcome = Result<Vec<Record>, StorageFailure>;
+
+/// One run of one world server.
+pub(super) type Process = u32;
+
+/// How the database behind a [`Sandbox`](crate::sandbox::Sandbox) treats world servers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum StorageHealth {
+    /// It works.
+    #[default]
+    Up,
+    /// It does nothing, and says so.
+    Down,
+    /// It does the work, and its answers are lost.
+    Mute,
+}
+
+/// A job that is on its way is done even if its server has died since.
+#[derive(Default)]
+pub(crate) struct Disk {
+    pub(crate) health: StorageHealth,
+    /// Each way.
+    pub(crate) latency: Duration,
+    pub(crate) objects: BTreeMap<EntityId, Record>,
+    claims: BTreeMap<CellId, (Epoch, Process)>,
+    jobs: VecDeque<(WorldTime, Process, StorageJob)>,
+    answers: VecDeque<(WorldTime, Process, Outcome)>,
+}
+
+impl Disk {
+    pub(super) fn ask(&mut self, now: WorldTime, process: Process, job: StorageJob) {
+        self.jobs.push_back((now + self.latency, process, job));
+    }
+
+    /// Does the jobs that have arrived, and returns the next answer that has come back.
+    pub(super) fn poll(&mut self, now: WorldTime) -> Option<(Process, Outcome)> {
+        while let Some((_, process, job)) = self.jobs.pop_front_if(|(due, ..)| *due <= now) {
+            let outcome = match self.health {
+                StorageHealth::Up => self.run(process, job),
+                StorageHealth::Down => Err(StorageFailure::Unavailable("storage is down".into())),
+                StorageHealth::Mute => (self.run(process, job))
+                    .and(Err(StorageFailure::Unknown("the answer was lost".into()))),
+            };
+            (self.answers).push_back((now + self.latency, process, outcome));
+        }
+        let (_, process, outcome) = self.answers.pop_front_if(|(due, ..)| *due <= now)?;
+        Some((process, outcome))
+    }
+
+    fn run(&mut self, process: Process, job: StorageJob) -> Outcome {
+        match job {
+            StorageJob::Load {
+                cell,
+                epoch,
+                slots,
+                after,
+            } => {
+                let claim = self.claims.entry(cell).or_default();
+                if *claim > (epoch, process) {
+                    return Err(StorageFailure::Fenced(cell));
+                }
+                *claim = (epoch, process);
+                let rows = self.objects.values();
+                let rows = rows.filter(|row| slots.contains(&slot_of(row.id)));
+                let rest = rows.filter(|row| Some(row.id) > after);
+                Ok(rest.take(PAGE_OBJECTS).cloned().collect())
+            }
+            StorageJob::Commit { fences, changes } => {
+                for (cell, epoch) in fences {
+                    if self.claims.get(&cell) != Some(&(epoch, process)) {
+                        return Err(StorageFailure::Fenced(cell));
+                    }
+                }
+                for change in changes {
+                    match change.record {
+                        Some(record) => self.objects.insert(change.id, record),
+                        None => self.objects.remove(&change.id),
+                    };
+                }
+                Ok(Vec::new())
+            }
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! The engine's features, each tried on a whole cluster in virtual time.
+
+mod sandbox;
