@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use arrayvec::ArrayVec;
 use myriad_proto::fields::Fields;
-use myriad_proto::{Pose, Ray, Rig, RigError};
+use myriad_proto::{GroupId, Pose, Ray, Rig, RigError};
 
 use crate::movement::Surroundings;
 use crate::{ActionError, Cause, Damage, Injury, Level, World};
@@ -102,6 +102,14 @@ pub trait Game: Sized + Send + Sync + 'static {
 
     /// What others see of it.
     fn shallow(&self, state: &Self::State) -> Self::Shallow;
+
+    /// The player's group, such as its squad. Members see each other at any distance and through
+    /// fog, with the shallow fields that are declared `for Group`.
+    ///
+    /// Whoever is in a group sees all of its secrets, so never take this from an input unchecked.
+    fn group(&self, state: &Self::State) -> Option<GroupId> {
+        None
+    }
 
     /// Each change of this starts [`Game::on_death`] or [`Game::on_spawn`]. Shortly after death,
     /// the player's actions can do no more damage.

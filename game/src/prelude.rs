@@ -7,8 +7,8 @@ pub use myriad_proto::fields;
 pub use myriad_proto::fields::{Fields, Quantised, Value};
 pub use myriad_proto::glam::{DVec3, Vec3};
 pub use myriad_proto::{
-    Aim, CellId, EntityId, Hitbox, Layers, Pose, Position, Ray, Rig, RigError, Solid, Stance,
-    WorldTime,
+    Aim, Audience, CellId, EntityId, GroupId, Hitbox, Layers, Pose, Position, Ray, Rig, RigError,
+    Solid, Stance, WorldTime,
 };
 pub use myriad_world_db::{Condition, Effect, EntityKind, Hit, Object, Query, Record};
 

@@ -212,7 +212,7 @@ impl<G: Game> World<G> {
         self.command(Command::Update(update));
     }
 
-    /// Shows something brief to viewers nearby.
+    /// Shows something brief to viewers nearby, or to the effect's audience.
     pub fn effect(&self, effect: Effect) -> Result<(), ActionError> {
         effect.validate()?;
         self.command(Command::Effect(effect));

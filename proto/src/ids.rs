@@ -23,6 +23,10 @@ identifier! {
     EntityId(u64)
 }
 identifier! {
+    /// A group of players, such as a squad. The game chooses the numbers.
+    GroupId(u64)
+}
+identifier! {
     /// A server, among those of its role.
     ServerId(u16)
 }

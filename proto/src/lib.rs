@@ -11,6 +11,7 @@
 //! # Ok::<(), myriad_proto::GridError>(())
 //! ```
 
+mod audience;
 pub mod fields;
 mod grid;
 mod ids;
@@ -28,9 +29,10 @@ mod time;
 pub mod token;
 mod visibility;
 
+pub use audience::Audience;
 pub use glam;
 pub use grid::{Grid, GridError};
-pub use ids::{CellId, ConnectionId, EntityId, Epoch, EventKey, InputNumber, ServerId};
+pub use ids::{CellId, ConnectionId, EntityId, Epoch, EventKey, GroupId, InputNumber, ServerId};
 pub use pose::{Aim, Pose};
 pub use position::Position;
 pub use rig::{Hitbox, Rig, RigError, RigHit, Stance};

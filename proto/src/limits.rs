@@ -12,6 +12,9 @@ pub const MAX_DEEP_BYTES: usize = 1000;
 /// The largest packed shallow fields that a game may declare, beside the pose.
 pub const MAX_SHALLOW_BYTES: usize = 100;
 
+/// The most members of one group that its viewers are shown.
+pub const MAX_GROUP_MEMBERS: usize = 256;
+
 /// The largest payload of an event or of its outcome.
 pub const MAX_EVENT_BYTES: usize = 256;
 

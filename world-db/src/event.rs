@@ -1,6 +1,8 @@
 //! Events, which reach one player exactly once, and effects, which viewers see for a moment.
 
-use myriad_proto::{EntityId, Epoch, EventKey, Position, ServerId, WorldTime};
+use myriad_proto::{
+    Audience, CellId, EntityId, Epoch, EventKey, Grid, Position, ServerId, WorldTime,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -82,6 +84,7 @@ pub enum Outcome {
 
 /// Something brief that viewers nearby are shown, such as a shot. It is neither stored nor resent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Effect {
     /// Where it happens.
     pub position: Position,
@@ -89,9 +92,32 @@ pub struct Effect {
     pub kind: u16,
     /// The game's own data.
     pub payload: Vec<u8>,
+    /// Who is shown it.
+    pub audience: Audience,
 }
 
 impl Effect {
+    /// An effect for everyone nearby.
+    pub fn new(position: Position, kind: u16, payload: impl Into<Vec<u8>>) -> Self {
+        Self {
+            position,
+            kind,
+            payload: payload.into(),
+            audience: Audience::Everyone,
+        }
+    }
+
+    /// Shown to `audience`, and sent to nobody else.
+    #[must_use]
+    pub fn seen_by(self, audience: Audience) -> Self {
+        Self { audience, ..self }
+    }
+
+    /// The cell that publishes it.
+    pub(crate) fn cell(&self, grid: &Grid) -> CellId {
+        self.audience.publisher(grid.cell_of(self.position), grid)
+    }
+
     /// Checks the position and the payload's size.
     pub fn validate(&self) -> Result<(), Error> {
         check_position(self.position)?;

@@ -14,7 +14,7 @@ pub const MAX_RESULTS: usize = 65_536;
 /// The most work that one query may do in one cell. Passing over an object is one step; a player
 /// that is near, or the exact test of a shape, is 16.
 pub const MAX_QUERY_STEPS: usize = 1 << 23;
-/// The largest payload of an object.
+/// The most that an object's payload and server data take together.
 pub const MAX_OBJECT_BYTES: usize = 65_536;
 /// The largest payload of an effect.
 pub const MAX_EFFECT_BYTES: usize = 32;

@@ -1,6 +1,6 @@
 //! Objects: doors, walls, loot.
 
-use myriad_proto::{CellId, EntityId, Grid, Layers, Pose, Position, Solid, WorldTime};
+use myriad_proto::{Audience, CellId, EntityId, Grid, Layers, Pose, Position, Solid, WorldTime};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -19,12 +19,16 @@ pub struct Object {
     pub solid: Solid,
     /// Which queries see it.
     pub layers: Layers,
-    /// The game's own data.
+    /// The game's own data, which its viewers are sent.
     pub payload: Vec<u8>,
     /// When it vanishes by itself.
     pub expires: Option<WorldTime>,
     /// Whether it outlives every server. Only a cluster with storage takes such an object.
     pub durable: bool,
+    /// Who is sent it. Queries find it whatever this is.
+    pub audience: Audience,
+    /// More of the game's data, which no client is sent, such as what a chest holds.
+    pub server_data: Vec<u8>,
 }
 
 impl Object {
@@ -40,6 +44,8 @@ impl Object {
             payload: Vec::new(),
             expires: None,
             durable: false,
+            audience: Audience::Everyone,
+            server_data: Vec::new(),
         }
     }
 
@@ -54,6 +60,20 @@ impl Object {
     pub fn with_payload(self, payload: impl Into<Vec<u8>>) -> Self {
         let payload = payload.into();
         Self { payload, ..self }
+    }
+
+    /// Carrying `data`, which only servers can read.
+    #[must_use]
+    pub fn with_server_data(mut self, data: impl Into<Vec<u8>>) -> Self {
+        self.server_data = data.into();
+        self
+    }
+
+    /// Shown to `audience`, and sent to nobody else. A group or an owner is shown it even in
+    /// [`Layers::NONE`], where it stops no ray.
+    #[must_use]
+    pub fn seen_by(self, audience: Audience) -> Self {
+        Self { audience, ..self }
     }
 
     /// Vanishing at `time`.
@@ -72,19 +92,28 @@ impl Object {
         }
     }
 
-    /// The cells that it may touch.
+    pub(crate) fn data_bytes(&self) -> usize {
+        self.payload.len() + self.server_data.len()
+    }
+
+    /// The cell that tells viewers of it.
+    pub(crate) fn publisher(&self, grid: &Grid) -> CellId {
+        (self.audience).publisher(grid.cell_of(self.pose.position), grid)
+    }
+
+    /// The cells that hold a copy: those that it may touch, and its publisher.
     pub(crate) fn cells(&self, grid: &Grid) -> impl Iterator<Item = CellId> + use<> {
         let cells = Sweep::sphere(self.pose.position, self.solid.reach()).cells(grid);
-        cells
-            .collect::<smallvec::SmallVec<[CellId; 4]>>()
-            .into_iter()
+        let mut cells: smallvec::SmallVec<[CellId; 4]> = cells.collect();
+        cells.extend(Some(self.publisher(grid)).filter(|cell| !cells.contains(cell)));
+        cells.into_iter()
     }
 
     /// Checks every number and limit.
     pub fn validate(&self) -> Result<(), Error> {
         check_position(self.pose.position)?;
         self.solid.validate()?;
-        Error::check_limit("payload bytes", self.payload.len(), MAX_OBJECT_BYTES)
+        Error::check_limit("payload bytes", self.data_bytes(), MAX_OBJECT_BYTES)
     }
 }
 
@@ -107,7 +136,7 @@ pub struct Record {
 impl Record {
     /// Roughly what it takes to send or to store.
     pub(crate) fn bytes(&self) -> usize {
-        RECORD_BYTES + self.object.payload.len()
+        RECORD_BYTES + self.object.data_bytes()
     }
 }
 

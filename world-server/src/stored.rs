@@ -3,7 +3,9 @@
 //! They outlive every program that writes them, so a format borrows no type that could change.
 
 use myriad_proto::glam::Quat;
-use myriad_proto::{Aim, EntityId, Layers, Pose, Position, Shape, Solid, WorldTime};
+use myriad_proto::{
+    Aim, Audience, EntityId, GroupId, Layers, Pose, Position, Shape, Solid, WorldTime,
+};
 use myriad_world_db::{Object, Record, Version};
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +25,15 @@ struct Format1 {
     layers: u32,
     expires_us: Option<u64>,
     payload: Vec<u8>,
+    server_data: Vec<u8>,
+    audience: Audience1,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Audience1 {
+    Everyone,
+    Group(u64),
+    Owner(u64),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -72,6 +83,12 @@ pub(crate) fn encode(
         layers: object.layers.0,
         expires_us: object.expires.map(|time| time.0),
         payload: object.payload,
+        server_data: object.server_data,
+        audience: match object.audience {
+            Audience::Everyone => Audience1::Everyone,
+            Audience::Group(id) => Audience1::Group(id.0),
+            Audience::Owner(id) => Audience1::Owner(id.0),
+        },
     };
     postcard::to_extend(&body, vec![FORMAT]).expect("memory takes any write")
 }
@@ -103,6 +120,12 @@ pub(crate) fn decode(id: EntityId, bytes: &[u8]) -> Result<Record, Unreadable> {
     let mut object = Object::new(Position::new(x, y, z), solid)
         .on(Layers(body.layers))
         .with_payload(body.payload)
+        .with_server_data(body.server_data)
+        .seen_by(match body.audience {
+            Audience1::Everyone => Audience::Everyone,
+            Audience1::Group(id) => Audience::Group(GroupId(id)),
+            Audience1::Owner(id) => Audience::Owner(EntityId(id)),
+        })
         .durable();
     (object.pose.aim, object.expires) = (Aim { yaw, pitch }, body.expires_us.map(WorldTime));
     (object.pose.stance, object.pose.warp) = (body.stance, body.warp);
@@ -132,7 +155,10 @@ mod tests {
         let head: &[&[u8]] = &[&[1], &[0xac, 0x02], &[2, 3, 0x80, 0x01], &[5, 11, 7, 8]];
         let center_and_rotation: &[&[u8]] = &[&ZERO, &TWO, &ZERO, &ZERO, &ONE, &ZERO, &ZERO];
         let tail: &[&[u8]] = &[&[4], &[1, 0xe8, 0x07], &[2, b'h', b'i']];
-        [head, shape, center_and_rotation, tail].concat().concat()
+        let secrets: &[&[u8]] = &[&[1, b'x'], &[1, 6]];
+        [head, shape, center_and_rotation, tail, secrets]
+            .concat()
+            .concat()
     }
 
     #[test]
@@ -162,6 +188,8 @@ mod tests {
                 .on(Layers(4))
                 .expiring(WorldTime(1000))
                 .with_payload(*b"hi")
+                .with_server_data(*b"x")
+                .seen_by(Audience::Group(GroupId(6)))
                 .durable();
             object.pose.aim = Aim { yaw: 5, pitch: -6 };
             (object.pose.stance, object.pose.warp) = (7, 8);

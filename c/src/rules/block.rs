@@ -72,5 +72,6 @@ impl<const N: usize> Fields for Block<N> {
         kind: Kind::Opaque,
         bytes: N,
         blend: Blend::Step,
+        audience: Self::AUDIENCE,
     }];
 }

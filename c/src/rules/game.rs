@@ -162,11 +162,8 @@ impl Game for CGame {
     }
 
     async fn act(&self, world: World<Self>, shot: MyriadShot) -> Result<(), ActionError> {
-        world.effect(Effect {
-            position: shot.origin.into(),
-            kind: MYRIAD_EFFECT_SHOT,
-            payload: [shot.aim.yaw.to_le_bytes(), shot.aim.pitch.to_le_bytes()].concat(),
-        })?;
+        let aim = [shot.aim.yaw.to_le_bytes(), shot.aim.pitch.to_le_bytes()].concat();
+        world.effect(Effect::new(shot.origin.into(), MYRIAD_EFFECT_SHOT, aim))?;
         let hit = world.raycast(shot.ray()).await?;
         let Some(hit) = hit.filter(|hit| hit.kind == EntityKind::Player) else {
             return Ok(());
@@ -178,11 +175,8 @@ impl Game for CGame {
             .fatal
         {
             world.update(Update::Kill(hit.id));
-            world.effect(Effect {
-                position: hit.pose.position,
-                kind: MYRIAD_EFFECT_DEATH,
-                payload: [hit.id.0.to_le_bytes(), world.player().0.to_le_bytes()].concat(),
-            })?;
+            let ids = [hit.id.0.to_le_bytes(), world.player().0.to_le_bytes()].concat();
+            world.effect(Effect::new(hit.pose.position, MYRIAD_EFFECT_DEATH, ids))?;
         }
         Ok(())
     }

@@ -31,11 +31,7 @@ pub enum Update {
 fn effect<V: Value>(kind: u16, position: Position, value: V) -> Effect {
     let mut payload = vec![0; V::BYTES];
     value.pack(&mut payload);
-    Effect {
-        position,
-        kind,
-        payload,
-    }
+    Effect::new(position, kind, payload)
 }
 
 pub(crate) async fn fire(world: &World<Shooter>, shot: Shot) -> Result<(), ActionError> {

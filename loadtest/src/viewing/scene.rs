@@ -18,11 +18,7 @@ pub(super) fn put(stage: &mut Stage, id: u64, x: f64, payload: &[u8]) {
 }
 
 fn emit(stage: &mut Stage, position: Position, kind: u16, payload: Vec<u8>) {
-    let effect = Effect {
-        position,
-        kind,
-        payload,
-    };
+    let effect = Effect::new(position, kind, payload);
     stage.world.router.emit(effect).unwrap();
 }
 

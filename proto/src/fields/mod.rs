@@ -4,10 +4,12 @@
 //! The packed form is each field in order, little-endian, at a fixed size. Every value survives
 //! packing exactly, so a predicted state can be compared with the server's byte for byte.
 
+mod audience;
 mod quantised;
 mod schema;
 mod value;
 
+pub use audience::FieldAudience;
 pub use quantised::Quantised;
 pub use schema::{Blend, Field, Kind, Schema, SchemaError};
 pub use value::Value;
@@ -31,6 +33,9 @@ pub trait Fields: Value + Default + PartialEq + std::fmt::Debug + Send + Sync + 
 /// Ids must rise. A later version of a game may append fields, but never change or remove one.
 /// The struct is `Copy`, `Debug` and `PartialEq`, and its default is all zeroes.
 ///
+/// A shallow field may name a [`FieldAudience`] after its id. One that holds another such struct
+/// has the narrowest audience of any field inside.
+///
 /// ```
 /// use myriad_proto::fields::{Fields, Quantised, Value};
 ///
@@ -39,22 +44,28 @@ pub trait Fields: Value + Default + PartialEq + std::fmt::Debug + Send + Sync + 
 ///     pub struct Shallow {
 ///         1 => health: u8,
 ///         2 => lean: Quantised<-1, 1, 8> as Linear,
+///         3 for Group => ammo: u8,
 ///     }
 /// }
 ///
-/// assert_eq!(Shallow::BYTES, 2);
+/// assert_eq!(Shallow::BYTES, 3);
 /// assert_eq!(Shallow::FIELDS[1].name, "lean");
 /// ```
 #[macro_export]
 macro_rules! fields {
     (@blend) => { $crate::fields::Blend::Step };
     (@blend $blend:ident) => { $crate::fields::Blend::$blend };
+    (@audience $type:ty $(, $audience:ident)?) => {
+        <$type as $crate::fields::Value>::AUDIENCE
+            $(.narrower($crate::fields::FieldAudience::$audience))?
+    };
     ($(
         $(#[$meta:meta])*
         $vis:vis struct $name:ident {
             $(
                 $(#[$field_meta:meta])*
-                $id:literal => $field_vis:vis $field:ident : $type:ty $(as $blend:ident)?
+                $id:literal $(for $audience:ident)? =>
+                    $field_vis:vis $field:ident : $type:ty $(as $blend:ident)?
             ),* $(,)?
         }
     )*) => {$(
@@ -69,6 +80,8 @@ macro_rules! fields {
             const KIND: $crate::fields::Kind = $crate::fields::Kind::Opaque;
             const BYTES: usize = 0 $(+ <$type as $crate::fields::Value>::BYTES)*;
             const ZERO: Self = Self { $($field: <$type as $crate::fields::Value>::ZERO,)* };
+            const AUDIENCE: $crate::fields::FieldAudience = $crate::fields::FieldAudience::Everyone
+                $(.narrower($crate::fields!(@audience $type $(, $audience)?)))*;
 
             #[inline]
             fn pack(&self, mut out: &mut [u8]) {
@@ -101,6 +114,7 @@ macro_rules! fields {
                 kind: <$type as $crate::fields::Value>::KIND,
                 bytes: <$type as $crate::fields::Value>::BYTES,
                 blend: $crate::fields!(@blend $($blend)?),
+                audience: $crate::fields!(@audience $type $(, $audience)?),
             },)*];
         }
     )*};

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::FieldAudience;
 use crate::Fraction;
 use crate::limits::MAX_DEEP_BYTES;
 
@@ -59,6 +60,8 @@ pub struct Field {
     pub bytes: usize,
     /// What it shows between frames.
     pub blend: Blend,
+    /// Which clients are sent it, if it is a shallow field.
+    pub audience: FieldAudience,
 }
 
 /// Why fields make no schema.

@@ -1,7 +1,7 @@
 //! The types that a field can have.
 
-use super::Kind;
-use crate::{Aim, EntityId, Position};
+use super::{FieldAudience, Kind};
+use crate::{Aim, EntityId, GroupId, Position};
 
 /// A value with a packed form of fixed size.
 pub trait Value: Copy {
@@ -11,6 +11,8 @@ pub trait Value: Copy {
     const BYTES: usize;
     /// The value that packs to zeroes.
     const ZERO: Self;
+    /// The narrowest audience of any field inside it.
+    const AUDIENCE: FieldAudience = FieldAudience::Everyone;
 
     /// Writes to the start of `out`.
     ///
@@ -79,6 +81,14 @@ stored_as!(
     |id| Some(EntityId(id))
 );
 stored_as!(
+    GroupId,
+    u64,
+    Unsigned,
+    GroupId(0),
+    |id: GroupId| id.0,
+    |id| Some(GroupId(id))
+);
+stored_as!(
     Position,
     [i32; 3],
     Opaque,
@@ -102,6 +112,7 @@ impl<T: Value, const N: usize> Value for [T; N] {
     const KIND: Kind = Kind::Opaque;
     const BYTES: usize = T::BYTES * N;
     const ZERO: Self = [T::ZERO; N];
+    const AUDIENCE: FieldAudience = T::AUDIENCE;
 
     #[inline]
     fn pack(&self, out: &mut [u8]) {

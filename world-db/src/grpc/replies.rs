@@ -1,7 +1,7 @@
 //! The database's answers and errors, as protobuf.
 
 use myriad_proto::glam::DVec3;
-use myriad_proto::{EntityId, Pose, Position, Rig, Shape, Solid};
+use myriad_proto::{Audience, EntityId, Pose, Position, Rig, Shape, Solid};
 use tonic::{Code, Status};
 
 use super::v1;
@@ -93,6 +93,12 @@ pub(super) fn object(record: Option<Record>) -> v1::ObjectReply {
             payload: record.object.payload,
             expires_us: record.object.expires.map(|time| time.0),
             durable: record.object.durable,
+            audience: match record.object.audience {
+                Audience::Everyone => None,
+                Audience::Group(id) => Some(v1::object::Audience::Group(id.0)),
+                Audience::Owner(id) => Some(v1::object::Audience::Owner(id.0)),
+            },
+            server_data: record.object.server_data,
         }),
     });
     v1::ObjectReply { record }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use myriad_proto::glam::{DVec3, Quat, Vec3};
 use myriad_proto::{
-    Aim, EntityId, Epoch, EventKey, Fraction, InputNumber, Layers, Moment, Pose, Position, Ray,
-    Shape, Solid, Tick, WorldTime,
+    Aim, Audience, EntityId, Epoch, EventKey, Fraction, GroupId, InputNumber, Layers, Moment, Pose,
+    Position, Ray, Shape, Solid, Tick, WorldTime,
 };
 
 use super::v1;
@@ -112,6 +112,12 @@ pub(super) fn object(field: Option<v1::Object>) -> Result<Object, Error> {
         payload: object.payload,
         expires: object.expires_us.map(WorldTime),
         durable: object.durable,
+        audience: match object.audience {
+            None => Audience::Everyone,
+            Some(v1::object::Audience::Group(id)) => Audience::Group(GroupId(id)),
+            Some(v1::object::Audience::Owner(id)) => Audience::Owner(EntityId(id)),
+        },
+        server_data: object.server_data,
     })
 }
 

@@ -118,7 +118,7 @@ impl Cell {
             Some(record) if touches(&record) => {
                 self.departures.forget(id);
                 if held != Some(record.version) {
-                    let home = grid.cell_of(record.object.pose.position) == self.id;
+                    let home = record.object.publisher(grid) == self.id;
                     (self.store).place(placement.effective, id, Some((record, home)))?;
                 }
                 return Ok(());

@@ -208,7 +208,7 @@ impl Node {
     }
 
     fn add_effect(&mut self, effect: Effect) {
-        let index = self.index_of(self.config.grid.cell_of(effect.position));
+        let index = self.index_of(effect.cell(&self.config.grid));
         match index.map(|index| &mut self.cells[index].effects) {
             Some(effects) if effects.len() < MAX_EFFECTS && effect.validate().is_ok() => {
                 effects.push(effect);

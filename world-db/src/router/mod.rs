@@ -171,7 +171,7 @@ impl Router {
     /// Has an effect shown to the viewers near it, if its cell can be reached.
     pub fn emit(&mut self, effect: Effect) -> Result<(), Error> {
         effect.validate()?;
-        let cell = self.config.grid.cell_of(effect.position);
+        let cell = effect.cell(&self.config.grid);
         let route = self
             .links
             .clear_route(cell)

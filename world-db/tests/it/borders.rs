@@ -234,11 +234,7 @@ fn a_player_survives_a_reconnect_and_a_lower_epoch_cannot_move_it() {
 #[test]
 fn an_effect_is_shown_once_by_the_cell_that_it_is_in() {
     let mut cluster = Cluster::of_four();
-    let effect = Effect {
-        position: metres(1.0, 0.0, -1.0),
-        kind: 3,
-        payload: vec![9; 32],
-    };
+    let effect = Effect::new(metres(1.0, 0.0, -1.0), 3, [9; 32]);
     cluster.routers[0].emit(effect.clone()).unwrap();
     cluster.run(millis(50));
     assert_eq!(cluster.effects, [(CellId(1), effect)]);

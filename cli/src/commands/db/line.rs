@@ -148,6 +148,8 @@ impl Line {
             .optional::<String>("payload")?
             .unwrap_or_default()
             .into();
+        object.server_data = (self.optional::<String>("server_data")?.unwrap_or_default()).into();
+        object.audience = self.optional("audience")?.unwrap_or_default();
         object.expires = self.duration("ttl_ms")?.map(|ttl| time + ttl);
         object.durable = self.optional("durable")?.unwrap_or_default();
         Ok(object)

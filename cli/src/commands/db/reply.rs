@@ -62,6 +62,8 @@ impl Reply {
             };
             keys["layers"] = json!(object.layers);
             keys["payload"] = json!(String::from_utf8_lossy(&object.payload));
+            keys["server_data"] = json!(String::from_utf8_lossy(&object.server_data));
+            keys["audience"] = json!(object.audience);
             keys["expires_ms"] = json!(object.expires.map(milliseconds));
             keys["durable"] = json!(object.durable);
             keys

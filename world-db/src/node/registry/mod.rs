@@ -47,7 +47,7 @@ pub(super) struct Write {
 
 impl Write {
     fn bytes(&self) -> usize {
-        RECORD_BYTES + (self.object.as_ref()).map_or(0, |object| object.payload.len())
+        RECORD_BYTES + (self.object.as_ref()).map_or(0, Object::data_bytes)
     }
 }
 
