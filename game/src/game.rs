@@ -67,6 +67,11 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// Raise it whenever the step changes. Different versions refuse each other too.
     const VERSION: u32;
 
+    /// Whether a step's [surroundings](Step::surroundings) include the
+    /// [blocking](myriad_world_db::Object::blocking) objects nearby. Servers and clients then mirror
+    /// them. Changing it changes the step.
+    const COLLIDES_WITH_OBJECTS: bool = false;
+
     /// The name and the version that count. Only a game that learns them once the process is
     /// running, as one written in another language does, has reason to replace this.
     fn name_and_version() -> (&'static str, u32) {

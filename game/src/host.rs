@@ -22,6 +22,7 @@ use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
 use slab::Slab;
 
+pub use crate::colliders::{Assembly, RegionColliders};
 use crate::{ActionError, Game, Setup, World};
 
 /// The most actions and messages of one player that may be running at once. Hooks are not counted

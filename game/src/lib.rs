@@ -41,6 +41,7 @@
 //! }
 //! ```
 
+mod colliders;
 mod damage;
 mod game;
 #[doc(hidden)]
@@ -51,6 +52,7 @@ pub mod prelude;
 mod setup;
 mod world;
 
+pub use colliders::Colliders;
 pub use damage::{Cause, DAMAGE_EVENT, Damage, Injury};
 pub use game::{Actions, Game, MAX_ACTIONS_PER_STEP, Step};
 pub use level::Level;

@@ -9,7 +9,7 @@ use myriad_proto::session::GameIdentity;
 use myriad_proto::{Ray, Rig, RigError};
 
 use crate::movement::Surroundings;
-use crate::{Actions, Game, Level, Step};
+use crate::{Actions, Colliders, Game, Level, Step};
 
 /// Why a game cannot run.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -105,11 +105,31 @@ impl<G: Game> Setup<G> {
         &self.identity
     }
 
-    /// Runs one step, as servers and predicting clients both do.
+    /// The level, and `colliders` if the game [collides with objects](Game::COLLIDES_WITH_OBJECTS).
+    #[inline]
+    pub fn surroundings<'a>(&'a self, colliders: &'a Colliders) -> Surroundings<'a> {
+        match G::COLLIDES_WITH_OBJECTS {
+            true => Surroundings::new(&self.level).among(colliders),
+            false => Surroundings::new(&self.level),
+        }
+    }
+
+    /// Runs one step in the bare level.
     #[inline]
     pub fn step(&self, state: &mut G::State, input: &G::Input, dt: Duration) -> Actions<G::Action> {
+        self.step_in(Surroundings::new(&self.level), state, input, dt)
+    }
+
+    /// Runs one step, as servers and predicting clients both do.
+    #[inline]
+    pub fn step_in(
+        &self,
+        surroundings: Surroundings<'_>,
+        state: &mut G::State,
+        input: &G::Input,
+        dt: Duration,
+    ) -> Actions<G::Action> {
         let mut actions = Actions::new();
-        let surroundings = Surroundings::new(&self.level);
         self.game.step(
             state,
             input,

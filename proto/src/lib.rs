@@ -12,6 +12,7 @@
 //! ```
 
 mod audience;
+pub mod collider;
 pub mod fields;
 mod grid;
 mod ids;
@@ -30,6 +31,7 @@ pub mod token;
 mod visibility;
 
 pub use audience::Audience;
+pub use collider::Collider;
 pub use glam;
 pub use grid::{Grid, GridError};
 pub use ids::{CellId, ConnectionId, EntityId, Epoch, EventKey, GroupId, InputNumber, ServerId};

@@ -27,6 +27,7 @@
 //! ```
 
 mod answer;
+mod blocking;
 mod error;
 mod event;
 #[cfg(feature = "grpc")]

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+pub use myriad_proto::collider::{MAX_COLLIDER_REACH_METRES, MAX_REGION_COLLIDERS};
 pub use myriad_proto::limits::{MAX_EVENT_BYTES, MAX_MOMENT_TICKS};
 pub use myriad_proto::shape::{MAX_DISTANCE_METRES, MAX_REACH_METRES};
 

@@ -29,6 +29,8 @@ pub struct Object {
     pub audience: Audience,
     /// More of the game's data, which no client is sent, such as what a chest holds.
     pub server_data: Vec<u8>,
+    /// Whether bodies collide with it, in a game that has them collide with objects.
+    pub blocking: bool,
 }
 
 impl Object {
@@ -46,6 +48,7 @@ impl Object {
             durable: false,
             audience: Audience::Everyone,
             server_data: Vec::new(),
+            blocking: false,
         }
     }
 
@@ -101,6 +104,15 @@ impl Object {
         (self.audience).publisher(grid.cell_of(self.pose.position), grid)
     }
 
+    /// In the way of bodies. Its id, shape and place are then sent to every player near it.
+    #[must_use]
+    pub fn blocking(self) -> Self {
+        Self {
+            blocking: true,
+            ..self
+        }
+    }
+
     /// The cells that hold a copy: those that it may touch, and its publisher.
     pub(crate) fn cells(&self, grid: &Grid) -> impl Iterator<Item = CellId> + use<> {
         let cells = Sweep::sphere(self.pose.position, self.solid.reach()).cells(grid);
@@ -113,6 +125,7 @@ impl Object {
     pub fn validate(&self) -> Result<(), Error> {
         check_position(self.pose.position)?;
         self.solid.validate()?;
+        self.validate_blocking()?;
         Error::check_limit("payload bytes", self.data_bytes(), MAX_OBJECT_BYTES)
     }
 }

@@ -23,6 +23,7 @@ struct Format1 {
     center: [f32; 3],
     rotation: [f32; 4],
     layers: u32,
+    blocking: bool,
     expires_us: Option<u64>,
     payload: Vec<u8>,
     server_data: Vec<u8>,
@@ -81,6 +82,7 @@ pub(crate) fn encode(
         center: solid.center.into(),
         rotation: solid.rotation.into(),
         layers: object.layers.0,
+        blocking: object.blocking,
         expires_us: object.expires.map(|time| time.0),
         payload: object.payload,
         server_data: object.server_data,
@@ -129,6 +131,7 @@ pub(crate) fn decode(id: EntityId, bytes: &[u8]) -> Result<Record, Unreadable> {
         .durable();
     (object.pose.aim, object.expires) = (Aim { yaw, pitch }, body.expires_us.map(WorldTime));
     (object.pose.stance, object.pose.warp) = (body.stance, body.warp);
+    object.blocking = body.blocking;
     object.validate().map_err(|_| Unreadable::Damaged(id))?;
     let version = Version(body.version);
     Ok(Record {
@@ -154,7 +157,7 @@ mod tests {
     fn pinned(shape: &[&[u8]]) -> Vec<u8> {
         let head: &[&[u8]] = &[&[1], &[0xac, 0x02], &[2, 3, 0x80, 0x01], &[5, 11, 7, 8]];
         let center_and_rotation: &[&[u8]] = &[&ZERO, &TWO, &ZERO, &ZERO, &ONE, &ZERO, &ZERO];
-        let tail: &[&[u8]] = &[&[4], &[1, 0xe8, 0x07], &[2, b'h', b'i']];
+        let tail: &[&[u8]] = &[&[4], &[1], &[1, 0xe8, 0x07], &[2, b'h', b'i']];
         let secrets: &[&[u8]] = &[&[1, b'x'], &[1, 6]];
         [head, shape, center_and_rotation, tail, secrets]
             .concat()
@@ -186,6 +189,7 @@ mod tests {
             };
             let mut object = Object::new(Position::new(1, -2, 64), solid)
                 .on(Layers(4))
+                .blocking()
                 .expiring(WorldTime(1000))
                 .with_payload(*b"hi")
                 .with_server_data(*b"x")

@@ -4,6 +4,8 @@
 //! triangle, and only operations that IEEE 754 rounds exactly are used, so results are the same on
 //! every platform and at every place in the world.
 
+mod rod;
+
 use glam::{DVec2, DVec3, Vec3Swizzles};
 
 /// Below this, a normal's Y counts as zero, and a squared length in mm² as nothing.
@@ -21,6 +23,8 @@ pub(crate) struct Facet {
     /// The corners of its box.
     low: DVec3,
     high: DVec3,
+    /// Zero, unless it is a [rod](Self::rod).
+    girth: f64,
 }
 
 /// All points within `radius` of the upright axis that rises `length` from `base`.
@@ -72,6 +76,7 @@ impl Facet {
             normal,
             low: a.min(b).min(c),
             high: a.max(b).max(c),
+            girth: 0.0,
         })
     }
 
@@ -115,6 +120,9 @@ impl Facet {
         if !self.may_touch(capsule) {
             return None;
         }
+        if self.girth > 0.0 {
+            return self.rod_contact(capsule);
+        }
         self.face_contact(capsule)
             .or_else(|| self.rim_contact(capsule))
     }
@@ -151,6 +159,9 @@ impl Facet {
 
     /// The highest rest on an edge or a corner.
     fn rest_on_rim(&self, at: DVec2, radius: f64) -> Option<Rest> {
+        if self.girth > 0.0 {
+            return self.rest_on_rod(at, radius);
+        }
         let mut highest: Option<Rest> = None;
         for (from, to) in self.edges() {
             if let Some(rest) = rest_on_edge(from, to, at, radius)

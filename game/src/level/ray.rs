@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use glam::{DVec2, DVec3, IVec2, Vec3, Vec3Swizzles};
-use myriad_proto::Position;
+use myriad_proto::{EntityId, Position};
 use parry3d::partitioning::BvhNode;
 
 use super::Level;
@@ -23,7 +23,7 @@ const PROBE_LIFT: f64 = 0.05;
 /// The most surfaces that one upright line is followed through.
 const MAX_LAYERS: usize = 256;
 
-/// Where a ray first meets a level.
+/// Where a ray first meets a level or a collider.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Hit {
@@ -31,8 +31,10 @@ pub struct Hit {
     pub distance: f32,
     /// The point, to the nearest millimetre.
     pub position: Position,
-    /// The triangle's unit normal, on the side that the ray came from.
+    /// The surface's unit normal, on the side that the ray came from.
     pub normal: Vec3,
+    /// The blocking object that it met. `None` is the level.
+    pub object: Option<EntityId>,
 }
 
 /// What lies straight below and above a point.
@@ -230,6 +232,7 @@ impl Ray {
     fn hit(self, crossing: Crossing) -> Option<Hit> {
         let facing = -crossing.normal.dot(self.direction).signum();
         Some(Hit {
+            object: None,
             distance: crossing.distance as f32,
             position: Position::from_metres(self.origin + self.direction * crossing.distance)?,
             normal: (crossing.normal.normalize() * facing).as_vec3(),

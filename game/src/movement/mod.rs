@@ -20,6 +20,7 @@
 //! ```
 
 mod body;
+mod escape;
 mod fly;
 mod mover;
 mod push;
@@ -38,6 +39,9 @@ pub use tuning::Tuning;
 pub const MAX_DT: Duration = Duration::from_millis(50);
 
 /// Moves `body` on by `dt`, as `controls` ask.
+///
+/// A body that a collider has closed on is first moved out of it. One that is near a region whose
+/// colliders are not [known](Surroundings::knows) stays as it is.
 pub fn step(
     body: &mut Body,
     controls: &Controls,
@@ -46,6 +50,9 @@ pub fn step(
     surroundings: &Surroundings<'_>,
 ) {
     let seconds = f64::from(dt.min(MAX_DT).subsec_micros()) * 1e-6;
+    if let Some(colliders) = surroundings.colliders {
+        return escape::step_among(body, controls, seconds, tuning, (surroundings, colliders));
+    }
     let mut mover = Mover::new(body, tuning, surroundings);
     mover.crouch(controls.crouch);
     mover.steer(controls, seconds);

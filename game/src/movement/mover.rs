@@ -20,15 +20,16 @@ pub(super) const SLACK: f64 = 0.05;
 const MIN_RADIUS: f64 = 50.0;
 
 /// The longest substep, as a share of the radius.
-const SUBSTEP: f64 = 0.45;
+pub(super) const SUBSTEP: f64 = 0.45;
 
 /// The remainder's units in a millimetre.
 const FINE: f64 = 256.0;
 
+#[derive(Clone)]
 pub(super) struct Mover<'a> {
     tuning: &'a Tuning,
-    surroundings: Surroundings<'a>,
-    origin: Position,
+    pub(super) surroundings: Surroundings<'a>,
+    pub(super) origin: Position,
     pub(super) radius: f64,
     /// The length of the capsule's axis.
     pub(super) length: f64,

@@ -10,6 +10,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Stretch, Verdict};
+use crate::collider::ColliderNews;
 use crate::fields::Schema;
 use crate::snapshot::ViewSettings;
 use crate::terms::Versions;
@@ -254,6 +255,8 @@ pub enum ServerMessage {
     Stretch(Box<Stretch>),
     /// In an audit, how the server judged a shot.
     Verdict(Box<Verdict>),
+    /// A change to the colliders around the player.
+    Colliders(Box<ColliderNews>),
 }
 
 /// The SHA-256 of a rule book, so the same book has the same version on every server.

@@ -99,6 +99,7 @@ pub(super) fn object(record: Option<Record>) -> v1::ObjectReply {
                 Audience::Owner(id) => Some(v1::object::Audience::Owner(id.0)),
             },
             server_data: record.object.server_data,
+            blocking: record.object.blocking,
         }),
     });
     v1::ObjectReply { record }

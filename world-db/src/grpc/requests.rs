@@ -118,6 +118,7 @@ pub(super) fn object(field: Option<v1::Object>) -> Result<Object, Error> {
             Some(v1::object::Audience::Owner(id)) => Audience::Owner(EntityId(id)),
         },
         server_data: object.server_data,
+        blocking: object.blocking,
     })
 }
 

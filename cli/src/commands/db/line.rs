@@ -152,6 +152,7 @@ impl Line {
         object.audience = self.optional("audience")?.unwrap_or_default();
         object.expires = self.duration("ttl_ms")?.map(|ttl| time + ttl);
         object.durable = self.optional("durable")?.unwrap_or_default();
+        object.blocking = self.optional("blocking")?.unwrap_or_default();
         Ok(object)
     }
 

@@ -66,6 +66,7 @@ impl Reply {
             keys["audience"] = json!(object.audience);
             keys["expires_ms"] = json!(object.expires.map(milliseconds));
             keys["durable"] = json!(object.durable);
+            keys["blocking"] = json!(object.blocking);
             keys
         }))
     }
