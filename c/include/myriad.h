@@ -83,6 +83,8 @@ enum MyriadEventKind
   // The server is silent or gone, and the option `rejoin` is set. Ask the backend for a new grant, and
   // give it to `myriad_client_offer_grant`. It comes again if that grant fails, or after 5 s with none.
   MYRIAD_EVENT_KIND_GRANT_WANTED = 7,
+  // `data` is the whole of the player's stash, which has come or has changed.
+  MYRIAD_EVENT_KIND_STASH = 8,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L

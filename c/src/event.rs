@@ -28,6 +28,8 @@ pub enum MyriadEventKind {
     /// The server is silent or gone, and the option `rejoin` is set. Ask the backend for a new grant, and
     /// give it to `myriad_client_offer_grant`. It comes again if that grant fails, or after 5 s with none.
     GrantWanted = 7,
+    /// `data` is the whole of the player's stash, which has come or has changed.
+    Stash = 8,
 }
 
 /// Something that the game should know. Fields that its kind does not name are zero.

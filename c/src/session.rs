@@ -192,6 +192,10 @@ impl<G: Exported> Typed<G> {
                     let book = connection.rule_book().map(|book| book.bytes().to_vec());
                     self.carrying(MyriadEventKind::RuleBook, book.unwrap_or_default())
                 }
+                Notice::Stash => {
+                    let stash = connection.client().stash().map(<[u8]>::to_vec);
+                    self.carrying(MyriadEventKind::Stash, stash.unwrap_or_default())
+                }
                 Notice::Relinked(_) => MyriadEvent::new(MyriadEventKind::Relinked),
                 _ => continue,
             });

@@ -66,6 +66,9 @@ pub trait Game: Sized + Send + Sync + 'static {
     const NAME: &'static str;
     /// Raise it whenever the step changes. Different versions refuse each other too.
     const VERSION: u32;
+    /// Whether each player has a [stash](World::stash): up to 64 KiB that outlive every server, and
+    /// that only its own client is sent.
+    const HAS_STASH: bool = false;
 
     /// Whether a step's [surroundings](Step::surroundings) include the
     /// [blocking](myriad_world_db::Object::blocking) objects nearby. Servers and clients then mirror

@@ -3,7 +3,7 @@
 //! There is no thread and no clock here. Tasks are polled in the order in which they became ready,
 //! and all that they ask for comes out as [`Command`]s, so the same inputs give the same run.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
 use std::panic::AssertUnwindSafe;
 use std::rc::Rc;
@@ -44,6 +44,8 @@ pub enum Command<G: Game> {
     Effect(Effect),
     /// Tell the client.
     Send(ServerMessage),
+    /// Start [`Work::ShowStash`].
+    ShowStash,
     /// Remove the player.
     Kick,
 }
@@ -54,6 +56,8 @@ pub enum Work<G: Game> {
     Act(G::Action, When),
     /// [`Game::on_message`].
     Message(Vec<u8>),
+    /// Opens the stash, and sends it to the client.
+    ShowStash,
     /// [`Game::on_join`].
     Join,
     /// [`Game::on_spawn`].
@@ -79,6 +83,7 @@ pub struct Caller {
     pub is_audited: Cell<bool>,
     pub(crate) claims: Box<[u8]>,
     pub(crate) calls: Cell<u32>,
+    pub(crate) stash: OnceCell<Box<crate::stash::Custody>>,
     tasks: RefCell<Slab<AbortHandle>>,
 }
 
@@ -92,8 +97,14 @@ impl Caller {
             is_audited: Cell::new(false),
             claims: claims.into(),
             calls: Cell::new(0),
+            stash: OnceCell::new(),
             tasks: RefCell::default(),
         })
+    }
+
+    /// Lets its tasks use its stash.
+    pub fn allow_stash(&self) {
+        self.stash.get_or_init(Box::default);
     }
 
     /// Whether any of its tasks has yet to finish.
@@ -233,6 +244,8 @@ async fn perform<G: Game>(world: World<G>, work: Work<G>) -> Result<(), ActionEr
             game.act(World { seen, ..world }, action).await
         }
         Work::Message(message) => game.on_message(world, message).await,
+        // Boxed, since every task would otherwise carry its size.
+        Work::ShowStash => Box::pin(world.show_stash()).await,
         Work::Join => game.on_join(world).await,
         Work::Spawn(state) => game.on_spawn(world, state).await,
         Work::Resume(state) => game.on_resume(world, state).await,

@@ -50,6 +50,7 @@ pub mod level;
 pub mod movement;
 pub mod prelude;
 mod setup;
+mod stash;
 mod world;
 
 pub use colliders::Colliders;

@@ -27,6 +27,9 @@ pub enum ActionError {
     /// The player has been dead for too long to do damage.
     #[error("the player is dead")]
     Dead,
+    /// Actors and spectators have no stash, and nor does anyone unless [`Game::HAS_STASH`].
+    #[error("only a player has a stash, and only if `Game::HAS_STASH` is true")]
+    NoStash,
 }
 
 /// The world, as one action or hook of one player sees it.
@@ -239,7 +242,7 @@ impl<G: Game> World<G> {
         self.command(Command::Kick);
     }
 
-    fn command(&self, command: Command<G>) {
+    pub(crate) fn command(&self, command: Command<G>) {
         self.shared
             .commands
             .borrow_mut()

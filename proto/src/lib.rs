@@ -24,6 +24,8 @@ pub mod rig;
 pub mod session;
 pub mod shape;
 pub mod snapshot;
+#[doc(hidden)]
+pub mod stash;
 pub mod terms;
 pub mod ticket;
 mod time;

@@ -18,6 +18,9 @@ pub const MAX_GROUP_MEMBERS: usize = 256;
 /// The largest payload of an event or of its outcome.
 pub const MAX_EVENT_BYTES: usize = 256;
 
+/// The largest stash of a player.
+pub const MAX_STASH_BYTES: usize = 65_536;
+
 /// How far from the origin a position may lie, on each axis. Differences then fit an `i32`.
 pub const MAX_COORDINATE_MM: i32 = 1_000_000_000;
 

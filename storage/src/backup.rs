@@ -9,6 +9,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
+use myriad_proto::limits::MAX_STASH_BYTES;
 use ring::digest::{Context, SHA256, SHA256_OUTPUT_LEN};
 use tempfile::NamedTempFile;
 
@@ -18,25 +19,30 @@ use crate::{Contents, Error};
 const MAGIC: &[u8; 8] = b"MYRIADBK";
 const VERSION: u32 = 1;
 const END: u8 = 0;
-const PLAYER: u8 = 1;
-const OBJECT: u8 = 2;
+pub(crate) const PLAYER: u8 = 1;
+pub(crate) const OBJECT: u8 = 2;
+const STASH: u8 = 3;
 
-/// Every entry's `slot`, `id` and `bytes`. Both dialects read this alike, and see one moment in it.
+/// The fields of every [`Entry`]. Both dialects read this alike, and see one moment in it.
 pub(crate) const ENTRIES_QUERY: &str = "
-    SELECT CAST(NULL AS bigint), id, record FROM myriad_players WHERE record IS NOT NULL
-    UNION ALL SELECT slot, id, body FROM myriad_objects";
+    SELECT 1, CAST(0 AS bigint), id, record FROM myriad_players WHERE record IS NOT NULL
+    UNION ALL SELECT 2, slot, id, body FROM myriad_objects
+    UNION ALL SELECT 3, 0, id, body FROM myriad_stashes WHERE length(body) > 0";
 
-/// An object, or a player, which has no slot.
+/// A player, an object or a stash.
 pub(crate) struct Entry {
-    pub(crate) slot: Option<i64>,
+    pub(crate) tag: u8,
+    /// Zero, except for an object.
+    pub(crate) slot: i64,
     pub(crate) id: i64,
     pub(crate) bytes: Vec<u8>,
 }
 
 impl Entry {
     fn count_in(&self, contents: &mut Contents) {
-        contents.players += u64::from(self.slot.is_none());
-        contents.objects += u64::from(self.slot.is_some());
+        contents.players += u64::from(self.tag == PLAYER);
+        contents.stashes += u64::from(self.tag == STASH);
+        contents.objects += u64::from(self.tag == OBJECT);
         contents.bytes += self.bytes.len() as u64;
     }
 }
@@ -81,9 +87,9 @@ impl Writer {
 
     pub(crate) fn write(&mut self, entry: &Entry) -> Result<(), Error> {
         entry.count_in(&mut self.contents);
-        self.put(&[entry.slot.map_or(PLAYER, |_| OBJECT)])?;
+        self.put(&[entry.tag])?;
         self.put(&entry.id.to_le_bytes())?;
-        self.put(&(entry.slot.unwrap_or(0) as u32).to_le_bytes())?;
+        self.put(&(entry.slot as u32).to_le_bytes())?;
         self.put(&(entry.bytes.len() as u32).to_le_bytes())?;
         self.put(&entry.bytes)
     }
@@ -136,21 +142,26 @@ impl Reader {
 
     /// The next entry. It is `None` only at the end of a file whose checksum is right.
     pub(crate) fn next(&mut self) -> Result<Option<Entry>, Error> {
-        let is_object = match self.take()? {
+        let (tag, limit) = match self.take()? {
             [END] => return self.check_end().map(|()| None),
-            [PLAYER] => false,
-            [OBJECT] => true,
+            [tag @ (PLAYER | OBJECT)] => (tag, MAX_RECORD_BYTES),
+            [STASH] => (STASH, MAX_STASH_BYTES),
             _ => return Err(self.damaged("an entry is of no known kind")),
         };
         let id = i64::from_le_bytes(self.take()?);
-        let slot = is_object.then_some(u32::from_le_bytes(self.take()?).into());
+        let slot = u32::from_le_bytes(self.take()?).into();
         let length = u32::from_le_bytes(self.take()?) as usize;
-        if length > MAX_RECORD_BYTES {
+        if length > limit {
             return Err(self.damaged("an entry is longer than any record"));
         }
         let mut bytes = vec![0; length];
         self.fill(&mut bytes)?;
-        Ok(Some(Entry { slot, id, bytes }))
+        Ok(Some(Entry {
+            tag,
+            slot,
+            id,
+            bytes,
+        }))
     }
 
     pub(crate) fn verify(mut self) -> Result<Contents, Error> {

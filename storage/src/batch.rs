@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use myriad_proto::limits::MAX_STASH_BYTES;
+use myriad_proto::stash::Change;
 use myriad_proto::{CellId, EntityId, Epoch};
 
 use crate::Error;
@@ -79,7 +81,7 @@ pub struct StoredObject {
     pub body: Vec<u8>,
 }
 
-fn at_most(what: &'static str, limit: u64, found: u64) -> Result<(), Error> {
+pub(crate) fn at_most(what: &'static str, limit: u64, found: u64) -> Result<(), Error> {
     if found > limit {
         return Err(Error::Limit { what, limit, found });
     }
@@ -123,26 +125,45 @@ pub(crate) fn check_players(
 pub(crate) struct ObjectBatch<'a> {
     pub(crate) fences: Vec<CellFence>,
     pub(crate) writes: Vec<&'a ObjectWrite>,
+    /// As they were given.
+    pub(crate) stashes: &'a [Change<ObjectWrite>],
 }
 
 impl<'a> ObjectBatch<'a> {
-    pub(crate) fn new(fences: &[CellFence], writes: &'a [ObjectWrite]) -> Result<Self, Error> {
+    pub(crate) fn new(
+        fences: &[CellFence],
+        writes: &'a [ObjectWrite],
+        stashes: &'a [Change<ObjectWrite>],
+    ) -> Result<Self, Error> {
         check_count(fences.len())?;
-        check_count(writes.len())?;
-        check_sizes(writes.iter().filter_map(|write| write.body.as_ref()))?;
+        check_count(writes.len() + stashes.len())?;
+        let transferred = stashes.iter().filter_map(|change| change.object.as_ref());
+        let objects = writes.iter().chain(transferred);
+        let bodies = objects.clone().filter_map(|write| write.body.as_ref());
+        check_sizes(bodies.chain(stashes.iter().map(|change| &change.bytes)))?;
+        for change in stashes {
+            let size = change.bytes.len() as u64;
+            at_most("a stash's size in bytes", MAX_STASH_BYTES as u64, size)?;
+            check_epoch(change.epoch)?;
+            crate::stashes::check_version(change.version)?;
+        }
         fences
             .iter()
             .try_for_each(|fence| check_epoch(fence.epoch))?;
         let mut fences = fences.to_vec();
         fences.sort_unstable();
         fences.dedup();
-        if fences.is_empty() && !writes.is_empty() {
+        if fences.is_empty() && objects.count() > 0 {
             return Err(Error::Unfenced);
         }
         let mut newest = BTreeMap::new();
         newest.extend(writes.iter().map(|write| (write.id, write)));
         let writes = newest.into_values().collect();
-        Ok(Self { fences, writes })
+        Ok(Self {
+            fences,
+            writes,
+            stashes,
+        })
     }
 }
 

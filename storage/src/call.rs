@@ -14,12 +14,13 @@ use crate::limits::MAX_CALLS;
 const LOCK_RETRY: Duration = Duration::from_millis(1);
 
 /// The `call` labels of the metrics.
-const CALL_NAMES: [&str; 6] = [
+const CALL_NAMES: [&str; 7] = [
     "claim_players",
     "save_players",
     "claim_cell",
     "read_objects",
     "write_objects",
+    "open_stashes",
     "check",
 ];
 

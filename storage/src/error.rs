@@ -68,12 +68,14 @@ pub enum Error {
     BackupFile(String),
     /// A restore would overwrite something.
     #[error(
-        "the database is not empty (players: {players}, objects: {objects}); \
+        "the database is not empty (players: {players}, stashes: {stashes}, objects: {objects}); \
          back it up and wipe it first, or restore into another"
     )]
     NotEmpty {
         /// How many saved players it has.
         players: u64,
+        /// How many stashes it has.
+        stashes: u64,
         /// How many objects it has.
         objects: u64,
     },

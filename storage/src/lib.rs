@@ -1,4 +1,5 @@
-//! What outlives a Myriad process: saved players and durable objects, in SQLite or PostgreSQL.
+//! What outlives a Myriad process: saved players, their stashes and durable objects, in SQLite or
+//! PostgreSQL.
 //!
 //! Every write names the epoch of its writer, and the database refuses it once a higher epoch has
 //! claimed that player or cell. Records and object bodies are opaque bytes: this crate knows no
@@ -33,6 +34,7 @@ mod options;
 mod postgres;
 mod schema;
 mod sqlite;
+mod stashes;
 mod storage;
 #[cfg(all(test, unix))]
 mod tests;

@@ -6,6 +6,9 @@ pub const MAX_RECORD_BYTES: usize = 128 * 1024;
 /// The most claims, saves, fences or object writes in one call.
 pub const MAX_BATCH_ITEMS: usize = 4096;
 
+/// The most stashes that one call opens.
+pub const MAX_OPENINGS: usize = 256;
+
 /// The most bytes of records or bodies in one call.
 pub const MAX_BATCH_BYTES: usize = 16 * 1024 * 1024;
 

@@ -16,9 +16,11 @@ pub(crate) const STEP_TIMEOUT: Duration = Duration::from_secs(60);
 pub struct Contents {
     /// Players that have a record.
     pub players: u64,
+    /// Stashes that are not empty.
+    pub stashes: u64,
     /// Objects.
     pub objects: u64,
-    /// The size of those records and bodies.
+    /// The size of those records, stashes and bodies.
     pub bytes: u64,
 }
 
@@ -42,9 +44,11 @@ pub(crate) const INFO_QUERY: &str = "SELECT
     (SELECT count(record) FROM myriad_players),
     (SELECT count(*) FROM myriad_objects),
     (SELECT coalesce(sum(length(record)), 0) FROM myriad_players)
-        + (SELECT coalesce(sum(length(body)), 0) FROM myriad_objects),
+        + (SELECT coalesce(sum(length(body)), 0) FROM myriad_objects)
+        + (SELECT coalesce(sum(length(body)), 0) FROM myriad_stashes),
     (SELECT count(*) FROM myriad_players WHERE held),
-    (SELECT count(*) FROM myriad_cells)";
+    (SELECT count(*) FROM myriad_cells),
+    (SELECT count(*) FROM myriad_stashes WHERE length(body) > 0)";
 
 impl Info {
     /// From the columns of [`INFO_QUERY`].
@@ -54,6 +58,7 @@ impl Info {
             schema_version: count(0)? as u32,
             contents: Contents {
                 players: count(1)?,
+                stashes: count(6)?,
                 objects: count(2)?,
                 bytes: count(3)?,
             },
@@ -63,9 +68,14 @@ impl Info {
     }
 
     pub(crate) fn require_empty(&self) -> Result<(), Error> {
-        match (self.contents.players, self.contents.objects) {
-            (0, 0) => Ok(()),
-            (players, objects) => Err(Error::NotEmpty { players, objects }),
+        let contents = self.contents;
+        match (contents.players, contents.stashes, contents.objects) {
+            (0, 0, 0) => Ok(()),
+            (players, stashes, objects) => Err(Error::NotEmpty {
+                players,
+                stashes,
+                objects,
+            }),
         }
     }
 }
@@ -85,8 +95,8 @@ impl Storage {
         on_backend!(self, info())
     }
 
-    /// Writes every record and object as of one moment to a new file, while servers go on writing.
-    /// The file appears only once it is whole and on disk.
+    /// Writes every record, stash and object as of one moment to a new file, while servers go on
+    /// writing. The file appears only once it is whole and on disk.
     pub async fn backup(&self, file: &Path) -> Result<Contents, Error> {
         let writer = Writer::create(file)?;
         on_backend!(self, backup(writer))?.finish()
@@ -101,8 +111,8 @@ impl Storage {
         Ok(contents)
     }
 
-    /// Deletes every player, object and claim. Handles that used the database before, this one
-    /// included, get [`Error::Replaced`] from then on, so none can write back what it remembers.
+    /// Deletes every player, stash, object and claim. Handles that used the database before, this
+    /// one too, get [`Error::Replaced`] from then on, so none can write back what it remembers.
     pub async fn wipe(&self) -> Result<(), Error> {
         on_backend!(self, replace(None))
     }

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use metrics::counter;
+use myriad_proto::stash::{Change, Refusal};
 use myriad_proto::{CellId, EntityId, Epoch};
 
 use crate::batch::{self, ObjectBatch, Span};
@@ -154,12 +155,29 @@ impl Storage {
         fences: &[CellFence],
         writes: &[ObjectWrite],
     ) -> Result<(), Error> {
-        let batch = &ObjectBatch::new(fences, writes)?;
+        self.commit(fences, writes, &[]).await.map(drop)
+    }
+
+    /// [`Storage::write_objects`], and after it in the same transaction, changes to stashes. Each of
+    /// those is made together with its object's write, or is refused and spoils nothing else. Returns
+    /// their refusals, in the order asked. One that has no object needs no fence.
+    pub async fn commit(
+        &self,
+        fences: &[CellFence],
+        writes: &[ObjectWrite],
+        stashes: &[Change<ObjectWrite>],
+    ) -> Result<Vec<Option<Refusal>>, Error> {
+        let batch = &ObjectBatch::new(fences, writes, stashes)?;
         let attempt = |call| async move { on_backend!(self, write_objects(call, batch)) };
-        self.calls.run("write_objects", attempt).await?;
+        let refusals = self.calls.run("write_objects", attempt).await?;
+        let made = stashes.iter().zip(&refusals);
+        let made = made.filter_map(|(change, refusal)| refusal.is_none().then_some(change));
+        let transfers = made.clone().filter(|one| one.object.is_some()).count();
         counter!("myriad_storage_rows_written_total", "table" => "objects")
-            .increment(batch.writes.len() as u64);
-        Ok(())
+            .increment((batch.writes.len() + transfers) as u64);
+        counter!("myriad_storage_rows_written_total", "table" => "stashes")
+            .increment(made.count() as u64);
+        Ok(refusals)
     }
 
     /// Whether the database answers, and has not been wiped or restored.

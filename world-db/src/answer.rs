@@ -87,6 +87,9 @@ pub enum Answer {
     Outcome(Vec<u8>),
     /// What became of an area event at each player in the area, by id.
     Outcomes(Vec<(EntityId, Result<Vec<u8>, Error>)>),
+    /// A stash that was opened.
+    #[doc(hidden)]
+    Stash(myriad_proto::stash::Stash),
 }
 
 macro_rules! accessors {

@@ -41,6 +41,7 @@ mod object;
 mod query;
 mod request;
 mod router;
+mod stash;
 mod store;
 mod sweep;
 mod watch;
@@ -53,13 +54,15 @@ pub use ledger::EventLedger;
 pub use mail::slot_of;
 pub use myriad_proto as proto;
 pub use node::{
-    DurableChange, LinkId, Node, NodeConfig, NodeCounters, NodeLoad, StorageFailure, StorageJob,
-    default_frame_delay,
+    DurableChange, LinkId, Node, NodeConfig, NodeCounters, NodeLoad, StorageAnswer, StorageFailure,
+    StorageJob, default_frame_delay,
 };
 pub use object::{Condition, Object, Record, Version};
 pub use query::{Filter, Query, Question, When};
 pub use request::Request;
 pub use router::{CallId, Presence, Router, RouterConfig, RouterCounters, SubscriptionId};
+#[doc(hidden)]
+pub use stash::StashRequest;
 pub use store::{ClosedFrame, GameData, ObjectChange, PlayerView, Shards, Store, StoreConfig};
 pub use watch::{Changes, Watch};
 pub use wire::Malformed;

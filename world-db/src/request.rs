@@ -51,6 +51,9 @@ pub enum Request {
         /// The event.
         event: Event,
     },
+    /// For a player server alone, about the stash of the player that it calls for.
+    #[doc(hidden)]
+    Stash(Box<crate::StashRequest>),
 }
 
 impl From<Query> for Request {
@@ -71,6 +74,7 @@ impl Request {
         match self {
             Self::Query(query) => query.validate(),
             Self::Get(_) | Self::Delete { .. } => Ok(()),
+            Self::Stash(request) => request.validate(),
             Self::Put { object, .. } => object.validate(),
             Self::Event { event, .. } => event.validate(),
             Self::AreaEvent {

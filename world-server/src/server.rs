@@ -3,7 +3,8 @@
 use myriad_proto::snapshot::{SettingsError, Tiling, ViewSettings};
 use myriad_proto::{CellId, Epoch, ServerId, WorldTime};
 use myriad_world_db::{
-    Error, LinkId, Malformed, Node, NodeCounters, NodeLoad, Record, StorageFailure, StorageJob,
+    Error, LinkId, Malformed, Node, NodeCounters, NodeLoad, StorageAnswer, StorageFailure,
+    StorageJob,
 };
 
 use crate::WorldConfig;
@@ -57,8 +58,12 @@ impl WorldServer {
         self.node.poll_storage(now)
     }
 
-    /// Takes the result of that job: for a load, a page of objects.
-    pub fn handle_storage(&mut self, now: WorldTime, result: Result<Vec<Record>, StorageFailure>) {
+    /// Takes the result of that job.
+    pub fn handle_storage(
+        &mut self,
+        now: WorldTime,
+        result: Result<StorageAnswer, StorageFailure>,
+    ) {
         self.node.handle_storage(now, result);
     }
 

@@ -1,9 +1,10 @@
 //! `myriad storage`: look at, back up, restore and wipe the cluster's database.
 
-use std::io::{IsTerminal, stdin};
+use std::io::{IsTerminal, Write, stdin, stdout};
 use std::path::PathBuf;
 
 use anyhow::anyhow;
+use myriad_proto::EntityId;
 use myriad_storage::{Contents, Error, Storage};
 
 use crate::config::Config;
@@ -13,7 +14,14 @@ use crate::failure::Failure;
 pub(crate) enum Command {
     /// Print where the data is, its schema's version, and how much there is.
     Info(Database),
-    /// Copy every saved player and durable object, as of one moment, while the cluster runs.
+    /// Write a player's stash to standard output, byte for byte. It changes nothing.
+    Stash {
+        /// The player's id.
+        player: u64,
+        #[command(flatten)]
+        database: Database,
+    },
+    /// Copy every saved player, stash and durable object, as of one moment, while the cluster runs.
     Backup {
         /// A file that does not exist yet.
         file: PathBuf,
@@ -29,7 +37,7 @@ pub(crate) enum Command {
         #[command(flatten)]
         database: Database,
     },
-    /// Delete every saved player and durable object.
+    /// Delete every saved player, stash and durable object.
     ///
     /// Servers that were running can write nothing more, and must be restarted.
     Wipe {
@@ -72,9 +80,17 @@ pub(crate) fn run(command: Command) -> Result<(), Failure> {
             println!("schema version  {}", info.schema_version);
             println!("saved players   {}", info.contents.players);
             println!("held players    {}", info.held_players);
+            println!("stashes         {}", info.contents.stashes);
             println!("objects         {}", info.contents.objects);
             println!("claimed cells   {}", info.cells);
             println!("bytes           {}", info.contents.bytes);
+        }
+        Command::Stash { player, database } => {
+            let storage = database.open(false)?;
+            let bytes = runtime.block_on(storage.read_stash(EntityId(player)));
+            let mut out = stdout().lock();
+            out.write_all(&bytes.map_err(blame)?)?;
+            out.flush()?;
         }
         Command::Backup { file, database } => {
             let storage = database.open(false)?;
@@ -119,7 +135,15 @@ fn confirm(doomed: &str) -> Result<(), Failure> {
 fn describe(contents: Contents) -> String {
     let count = |count: u64, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let players = count(contents.players, "saved player");
-    format!("{players} and {}", count(contents.objects, "object"))
+    let stashes = match contents.stashes {
+        0 => String::new(),
+        1 => ", 1 stash".to_owned(),
+        several => format!(", {several} stashes"),
+    };
+    format!(
+        "{players}{stashes} and {}",
+        count(contents.objects, "object")
+    )
 }
 
 fn blame(error: Error) -> Failure {

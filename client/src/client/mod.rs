@@ -59,6 +59,8 @@ pub enum Notice {
     RuleBook(RuleBookVersion),
     /// The player is now on another server. Its state comes shortly, and its statistics start over.
     Relinked(Relink),
+    /// The player's stash has come, or has changed: see [`Client::stash`].
+    Stash,
 }
 
 /// Why a client is now on another server, or on another run of the same.
@@ -109,6 +111,7 @@ pub struct Client<G: Game> {
     camera: Pose,
 
     view: Option<Box<View>>,
+    stash: Option<Box<[u8]>>,
     shots: Shots,
     meter: Meter,
     statistics: Statistics,
@@ -159,6 +162,7 @@ impl<G: Game> Client<G> {
             frame_time: now,
             camera: Pose::default(),
             view: options.view.then(view).map(Box::new),
+            stash: None,
             shots: Shots::default(),
             meter: Meter::new(now),
             statistics: Statistics::default(),
@@ -171,6 +175,7 @@ impl<G: Game> Client<G> {
     /// server, and shows its state until this one's server sends one. Both must use one clock.
     pub fn take_over(&mut self, earlier: &mut Self) {
         (self.provisional, self.camera) = (Some(*earlier.state()), earlier.camera);
+        self.stash = earlier.stash.take();
         if let (Some(view), Some(earlier)) = (&mut self.view, &mut earlier.view) {
             view.take_over(earlier);
         }
@@ -214,6 +219,11 @@ impl<G: Game> Client<G> {
                 self.prediction.confirmed()
             }
         })
+    }
+
+    /// The player's stash as last committed, once it has come. It is never predicted.
+    pub fn stash(&self) -> Option<&[u8]> {
+        self.stash.as_deref()
     }
 
     /// Where to draw the player: its predicted pose, with small corrections faded in.
@@ -261,6 +271,11 @@ impl<G: Game> Client<G> {
         }
         match message {
             ServerMessage::Game(bytes) => Some(Notice::Message(bytes)),
+            ServerMessage::Stash(bytes) => {
+                let is_news = self.stash() != Some(&bytes);
+                self.stash = Some(bytes.into());
+                is_news.then_some(Notice::Stash)
+            }
             ServerMessage::RuleBook(version) => Some(Notice::RuleBook(version)),
             ServerMessage::Hit { input, target } => {
                 self.shots.judge(input, target, &mut self.statistics);

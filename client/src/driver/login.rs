@@ -9,6 +9,7 @@ use std::time::Duration;
 use myriad_net::quic::quinn::{self, SendStream};
 use myriad_net::quic::{MessageReader, QuicError, connect_login, write_message};
 use myriad_proto::WorldTime;
+use myriad_proto::limits::MAX_STASH_BYTES;
 use myriad_proto::session::{
     DisconnectReason, GameIdentity, Hello, MAX_MESSAGE_BYTES, PROTOCOL, Refusal, Welcome,
 };
@@ -23,8 +24,8 @@ use super::{Link, Network, local_time, reliable};
 /// How long a server may take over the handshake, and again over its answer.
 pub const LOGIN_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Room for the largest game message with its envelope, and for a welcome with the largest schema.
-const MAX_FRAME_BYTES: usize = 4 * MAX_MESSAGE_BYTES;
+/// Room for the largest stash with its envelope, and for a welcome with the largest schema.
+const MAX_FRAME_BYTES: usize = MAX_STASH_BYTES + MAX_MESSAGE_BYTES;
 
 /// Why a login failed.
 #[derive(Debug, thiserror::Error)]

@@ -54,6 +54,11 @@ impl<G: Game> Sandbox<G> {
         self.cluster.disk.objects.values()
     }
 
+    /// A player's stash, as storage has it.
+    pub fn stored_stash(&self, player: EntityId) -> &[u8] {
+        (self.cluster.disk.stashes.get(&player)).map_or(&[], |stash| &stash.bytes)
+    }
+
     /// A player's deep state at the first running server that has it.
     pub fn state(&self, player: EntityId) -> Option<G::State> {
         let running =

@@ -1,14 +1,15 @@
-//! Durable objects in memory, by the rules of the real storage.
+//! Durable objects and stashes in memory, by the rules of the real storage.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
+use myriad_proto::stash::{Change, Mark, Opening, Refusal, Stash};
 use myriad_proto::{CellId, EntityId, Epoch, WorldTime};
-use myriad_world_db::{Record, StorageFailure, StorageJob, slot_of};
+use myriad_world_db::{DurableChange, Record, StorageAnswer, StorageFailure, StorageJob, slot_of};
 
 const PAGE_OBJECTS: usize = 4096;
 
-type Outcome = Result<Vec<Record>, StorageFailure>;
+type Outcome = Result<StorageAnswer, StorageFailure>;
 
 /// One run of one world server.
 pub(super) type Process = u32;
@@ -33,6 +34,7 @@ pub(crate) struct Disk {
     /// Each way.
     pub(crate) latency: Duration,
     pub(crate) objects: BTreeMap<EntityId, Record>,
+    pub(crate) stashes: BTreeMap<EntityId, Stash>,
     claims: BTreeMap<CellId, (Epoch, Process)>,
     jobs: VecDeque<(WorldTime, Process, StorageJob)>,
     answers: VecDeque<(WorldTime, Process, Outcome)>,
@@ -74,22 +76,65 @@ impl Disk {
                 let rows = self.objects.values();
                 let rows = rows.filter(|row| slots.contains(&slot_of(row.id)));
                 let rest = rows.filter(|row| Some(row.id) > after);
-                Ok(rest.take(PAGE_OBJECTS).cloned().collect())
+                Ok(StorageAnswer::Load(
+                    rest.take(PAGE_OBJECTS).cloned().collect(),
+                ))
             }
-            StorageJob::Commit { fences, changes } => {
+            StorageJob::Commit {
+                fences,
+                changes,
+                stashes,
+            } => {
                 for (cell, epoch) in fences {
                     if self.claims.get(&cell) != Some(&(epoch, process)) {
                         return Err(StorageFailure::Fenced(cell));
                     }
                 }
-                for change in changes {
-                    match change.record {
-                        Some(record) => self.objects.insert(change.id, record),
-                        None => self.objects.remove(&change.id),
-                    };
-                }
-                Ok(Vec::new())
+                changes.into_iter().for_each(|change| self.write(change));
+                let refusals = stashes.into_iter().map(|change| self.change_stash(change));
+                Ok(StorageAnswer::Commit(refusals.collect()))
+            }
+            StorageJob::Open(openings) => {
+                let stashes = openings.into_iter().map(|opening| self.open_stash(opening));
+                Ok(StorageAnswer::Open(stashes.collect()))
             }
         }
+    }
+
+    fn write(&mut self, change: DurableChange) {
+        match change.record {
+            Some(record) => self.objects.insert(change.id, record),
+            None => self.objects.remove(&change.id),
+        };
+    }
+
+    fn open_stash(&mut self, opening: Opening) -> Stash {
+        let stash = self.stashes.entry(opening.player).or_default();
+        if stash.mark.epoch <= opening.epoch {
+            stash.mark.epoch = opening.epoch;
+            stash.mark.version = stash.mark.version.max(opening.least_version);
+        }
+        stash.clone()
+    }
+
+    fn change_stash(&mut self, change: Change<DurableChange>) -> Option<Refusal> {
+        let stash = self.stashes.entry(change.player).or_default();
+        if stash.mark.epoch > change.epoch || stash.mark.version != change.version {
+            let is_stored = |one: DurableChange| self.objects.get(&one.id) == one.record.as_ref();
+            return Some(Refusal {
+                mark: stash.mark,
+                object_matches: change.object.is_some_and(is_stored),
+            });
+        }
+        stash.mark = Mark {
+            epoch: change.epoch,
+            version: change.version + 1,
+            key: change.key,
+        };
+        stash.bytes = change.bytes;
+        if let Some(object) = change.object {
+            self.write(object);
+        }
+        None
     }
 }

@@ -10,7 +10,7 @@ use myriad_proto::snapshot::link;
 use myriad_proto::token::BootId;
 use myriad_proto::{ServerId, WorldTime};
 use myriad_relay::Relay;
-use myriad_world_db::{Record, Router, StorageFailure};
+use myriad_world_db::{Router, StorageAnswer, StorageFailure};
 use myriad_world_server::{LinkId, WorldServer};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -69,7 +69,7 @@ pub(super) enum Mail {
     /// From the other end of a snapshot link.
     Feed(usize, Bytes),
     /// From the disk.
-    Stored(Result<Vec<Record>, StorageFailure>),
+    Stored(Result<StorageAnswer, StorageFailure>),
 }
 
 /// What leaves the cluster for a client.

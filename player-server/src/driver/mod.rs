@@ -2,6 +2,7 @@
 
 mod drain;
 mod keeper;
+mod latest;
 mod mailbox;
 mod name;
 mod options;

@@ -20,6 +20,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 
 use super::drain::MOVE_TIMEOUT;
+use super::latest::{Latest, Place};
 use super::mailbox::Command;
 use super::{Shared, lock};
 
@@ -42,6 +43,8 @@ const MAX_BACKLOG_BYTES: usize = 1 << 20;
 
 enum Outgoing {
     Message(ServerMessage),
+    /// At most one waits, so a slow reader skips versions and is not overrun.
+    Stash(Place<Vec<u8>>),
     End(DisconnectReason),
 }
 
@@ -61,6 +64,7 @@ pub(super) struct Line {
     outgoing: mpsc::UnboundedSender<Outgoing>,
     backlog_bytes: Arc<AtomicUsize>,
     taken: Option<oneshot::Sender<usize>>,
+    stash: Latest<Vec<u8>>,
 }
 
 impl Line {
@@ -69,7 +73,13 @@ impl Line {
     }
 
     /// Returns false if too much is waiting already.
-    pub(super) fn send(&self, message: ServerMessage) -> bool {
+    pub(super) fn send(&mut self, message: ServerMessage) -> bool {
+        if let ServerMessage::Stash(bytes) = message {
+            if let Some(place) = self.stash.set(bytes) {
+                let _ = self.outgoing.send(Outgoing::Stash(place));
+            }
+            return true;
+        }
         let has_room = self
             .backlog_bytes
             .fetch_add(weight(&message), Ordering::Relaxed)
@@ -126,6 +136,7 @@ async fn log_in(incoming: Incoming, _permit: OwnedSemaphorePermit, shared: Arc<S
         outgoing: to_outgoing,
         backlog_bytes: backlog_bytes.clone(),
         taken: Some(to_taken),
+        stash: Latest::new(),
     };
     let answer = admit(&shared, &hello, export_secret(&quic), line).await;
     let reply = answer.as_ref().map(|(welcome, _)| welcome);
@@ -278,6 +289,9 @@ impl Session {
                     write(&self.quic, &mut writer, &message).await?;
                     self.backlog_bytes
                         .fetch_sub(weight(&message), Ordering::Relaxed);
+                }
+                Outgoing::Stash(place) => {
+                    write(&self.quic, &mut writer, &ServerMessage::Stash(place.take())).await?;
                 }
                 Outgoing::End(reason) => {
                     linger(writer).await;

@@ -280,7 +280,7 @@ impl<G: Game> WorkerThread<G> {
                 Output::Message(connection, message) => {
                     if self
                         .lines
-                        .get(&connection)
+                        .get_mut(&connection)
                         .is_some_and(|line| !line.send(message))
                     {
                         self.core

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use myriad_game::Game;
-use myriad_game::host::Caller;
+use myriad_game::host::{Caller, Work};
 use myriad_proto::session::{DisconnectReason, ServerMessage};
 use myriad_proto::ticket::Holder;
 use myriad_proto::token::Seat;
-use myriad_proto::{ConnectionId, WorldTime};
+use myriad_proto::{ConnectionId, InputNumber, WorldTime};
 
 use super::{Exit, Output, Player, Worker};
 use crate::audit::AUDIT_INTERVAL;
@@ -76,6 +76,11 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
             player.tickets = Holder::default();
             self.services.counters.reconnects += 1;
             self.save(slot, Occasion::NewEpoch);
+        }
+        if plays && G::HAS_STASH {
+            let caller = &self.players[slot].caller;
+            caller.allow_stash();
+            (self.services).start(caller, InputNumber::default(), Work::ShowStash);
         }
         self.by_connection.insert(id, slot);
         self.due.resize(self.due.len().max(slot + 1), now);

@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
-use myriad_game::host::{Caller, Command, Reply};
+use myriad_game::host::{Caller, Command, Reply, Work};
 use myriad_game::{DAMAGE_EVENT, Game};
 use myriad_proto::session::{DisconnectReason, Origin};
-use myriad_proto::{Epoch, WorldTime};
+use myriad_proto::{Epoch, InputNumber, WorldTime};
 use myriad_world_db::{Answer, Error, Outcome, Request};
 
 use super::{Exit, Output, Worker};
@@ -110,6 +110,9 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
                     self.outputs
                         .push_back(Output::Message(connection.channel.connection(), message));
                 }
+            }
+            (Command::ShowStash, Some(_)) => {
+                (self.services).start(caller, InputNumber::default(), Work::ShowStash);
             }
             (Command::Kick, Some(slot)) => {
                 self.expel(now, slot, DisconnectReason::Kicked, Exit::Leave);

@@ -257,6 +257,8 @@ pub enum ServerMessage {
     Verdict(Box<Verdict>),
     /// A change to the colliders around the player.
     Colliders(Box<ColliderNews>),
+    /// The whole of the player's stash, as committed. One that is overtaken may be left out.
+    Stash(Vec<u8>),
 }
 
 /// The SHA-256 of a rule book, so the same book has the same version on every server.

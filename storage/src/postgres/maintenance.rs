@@ -14,16 +14,19 @@ use crate::schema::new_generation;
 use crate::{Error, Info};
 
 const INSERT_ENTRIES: &str = "
-    WITH entries AS (SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::bytea[]) AS e (slot, id, bytes)),
-    players AS (INSERT INTO myriad_players (id, record) SELECT id, bytes FROM entries WHERE slot IS NULL)
-    INSERT INTO myriad_objects (slot, id, body) SELECT * FROM entries WHERE slot IS NOT NULL";
+    WITH entries AS (
+        SELECT * FROM unnest($1::integer[], $2::bigint[], $3::bigint[], $4::bytea[]) AS e (tag, slot, id, bytes)
+    ),
+    players AS (INSERT INTO myriad_players (id, record) SELECT id, bytes FROM entries WHERE tag = 1),
+    stashes AS (INSERT INTO myriad_stashes (id, body) SELECT id, bytes FROM entries WHERE tag = 3)
+    INSERT INTO myriad_objects (slot, id, body) SELECT slot, id, bytes FROM entries WHERE tag = 2";
 
 fn next_step() -> Instant {
     Instant::now() + STEP_TIMEOUT
 }
 
 impl Postgres {
-    async fn maintain(&self) -> Result<Session, Error> {
+    pub(super) async fn maintain(&self) -> Result<Session, Error> {
         let mut session = Session::take(&self.operators, next_step()).await?;
         session.migrate(self.migrations).await?;
         Ok(session)
@@ -42,8 +45,14 @@ impl Postgres {
         let rows = session.client().query_raw(ENTRIES_QUERY, [0; 0]);
         let mut rows = pin!(session.step(rows).await?);
         while let Some(row) = session.step(rows.try_next()).await? {
-            let (slot, id, bytes) = (column(&row, 0)?, column(&row, 1)?, column(&row, 2)?);
-            writer.write(&Entry { slot, id, bytes })?;
+            let tag = column::<i32>(&row, 0)? as u8;
+            let (slot, id, bytes) = (column(&row, 1)?, column(&row, 2)?, column(&row, 3)?);
+            writer.write(&Entry {
+                tag,
+                slot,
+                id,
+                bytes,
+            })?;
             session.deadline = next_step();
         }
         Ok(writer)
@@ -61,7 +70,7 @@ impl Postgres {
             info(&session).await?.require_empty()?;
         }
         session
-            .script("TRUNCATE myriad_cells, myriad_players, myriad_objects")
+            .script("TRUNCATE myriad_cells, myriad_players, myriad_stashes, myriad_objects")
             .await?;
         let renew = "UPDATE myriad_meta SET generation = $1";
         session.read(renew, &[&new_generation()]).await?;
@@ -82,11 +91,13 @@ async fn info(session: &Session) -> Result<Info, Error> {
 async fn load(session: &mut Session, mut backup: Reader) -> Result<(), Error> {
     let mut next = backup.next()?;
     while next.is_some() {
-        let (mut slots, mut ids, mut bodies, mut size) = (vec![], vec![], vec![], 0);
+        let (mut tags, mut slots, mut ids, mut bodies) = (vec![], vec![], vec![], vec![]);
+        let mut size = 0;
         while let Some(entry) =
             next.take_if(|_| ids.len() < MAX_BATCH_ITEMS && size < MAX_BATCH_BYTES)
         {
             size += entry.bytes.len();
+            tags.push(i32::from(entry.tag));
             slots.push(entry.slot);
             ids.push(entry.id);
             bodies.push(entry.bytes);
@@ -94,7 +105,7 @@ async fn load(session: &mut Session, mut backup: Reader) -> Result<(), Error> {
         }
         session.deadline = next_step();
         session
-            .read(INSERT_ENTRIES, &[&slots, &ids, &bodies])
+            .read(INSERT_ENTRIES, &[&tags, &slots, &ids, &bodies])
             .await?;
     }
     Ok(())

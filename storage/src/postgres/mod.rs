@@ -3,6 +3,7 @@
 mod connect;
 mod maintenance;
 mod session;
+mod stashes;
 mod statements;
 
 use deadpool_postgres::Pool;

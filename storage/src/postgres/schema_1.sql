@@ -31,9 +31,19 @@ CREATE TABLE myriad_objects (
 ) WITH (fillfactor = 85);
 CREATE INDEX myriad_objects_by_slot ON myriad_objects (slot, id);
 
+CREATE TABLE myriad_stashes (
+    id bigint PRIMARY KEY,
+    epoch bigint NOT NULL DEFAULT 0,
+    version bigint NOT NULL DEFAULT 0,
+    -- Tells an owner that lost an answer whether its write was the last.
+    last_key bigint NOT NULL DEFAULT 0,
+    body bytea NOT NULL DEFAULT ''
+) WITH (fillfactor = 70);
+
 -- Each write is one call of a function with a short answer, so no lock is held while a client is
--- waited for. Locks are taken in one order: myriad_meta, cells by number, players by id, objects
--- by id. Each statement in a function sees what was committed before it.
+-- waited for. Locks are taken in one order: myriad_meta, cells by number, players or stashes by
+-- id. An object is written only under its cell's lock. Each statement in a function sees what was
+-- committed before it.
 
 -- A wipe or restore locks myriad_meta, so it waits for the transactions that have passed this.
 CREATE FUNCTION myriad_require_generation(expected bigint) RETURNS void LANGUAGE plpgsql AS $$
@@ -98,12 +108,48 @@ BEGIN
     FROM myriad_cells WHERE cell = claimed;
 END $$;
 
--- Fences and writes come sorted. A null body deletes. If a fence fails, nothing is written, and
--- the answer is its place in the list and its cell's last claim.
-CREATE FUNCTION myriad_write_objects(
+CREATE FUNCTION myriad_open_stashes(
+    expected bigint, ids bigint[], epochs bigint[], versions bigint[]
+) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    opening record;
+BEGIN
+    PERFORM myriad_require_generation(expected);
+    FOR opening IN SELECT * FROM unnest(ids, epochs, versions)
+        WITH ORDINALITY AS o (id, epoch, version, place) ORDER BY id, place
+    LOOP
+        INSERT INTO myriad_stashes AS s (id, epoch, version)
+        VALUES (opening.id, opening.epoch, opening.version)
+        ON CONFLICT (id) DO UPDATE
+        SET epoch = opening.epoch, version = greatest(s.version, opening.version)
+        WHERE s.epoch <= opening.epoch;
+    END LOOP;
+END $$;
+
+-- A null body deletes.
+CREATE FUNCTION myriad_write_object(
+    new_slot bigint, object_id bigint, new_body bytea
+) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF new_body IS NULL THEN
+        DELETE FROM myriad_objects WHERE id = object_id;
+    ELSE
+        INSERT INTO myriad_objects (slot, id, body) VALUES (new_slot, object_id, new_body)
+        ON CONFLICT (id) DO UPDATE SET slot = excluded.slot, body = excluded.body;
+    END IF;
+END $$;
+
+-- Fences and writes come sorted. If a fence fails, nothing is written, and
+-- the answer is its place in the list and its cell's last claim. Each change to a stash that is
+-- refused adds five numbers to `stash_refusals`: its place, the stash's epoch, version and key, and 1
+-- if its object is already as it would have left it.
+CREATE FUNCTION myriad_commit(
     expected bigint, call_number bigint, caller bigint, fence_cells bigint[], fence_epochs bigint[],
     slots bigint[], ids bigint[], bodies bytea[],
-    OUT current_epoch bigint, OUT current_claimant bigint, OUT refused integer
+    players bigint[], epochs bigint[], versions bigint[], keys bigint[], stashes bytea[],
+    moved_slots bigint[], moved_ids bigint[], moved_bodies bytea[],
+    OUT current_epoch bigint, OUT current_claimant bigint, OUT refused integer,
+    OUT stash_refusals bigint[]
 ) LANGUAGE plpgsql AS $$
 DECLARE
     current_call bigint;
@@ -122,11 +168,25 @@ BEGIN
     END LOOP;
     UPDATE myriad_cells SET last_call = call_number WHERE cell = ANY (fence_cells);
     FOR change IN SELECT * FROM unnest(slots, ids, bodies) AS w (slot, id, body) LOOP
-        IF change.body IS NULL THEN
-            DELETE FROM myriad_objects WHERE id = change.id;
-        ELSE
-            INSERT INTO myriad_objects (slot, id, body) VALUES (change.slot, change.id, change.body)
-            ON CONFLICT (id) DO UPDATE SET slot = excluded.slot, body = excluded.body;
+        PERFORM myriad_write_object(change.slot, change.id, change.body);
+    END LOOP;
+    stash_refusals := '{}';
+    FOR change IN SELECT * FROM
+        unnest(players, epochs, versions, keys, stashes, moved_slots, moved_ids, moved_bodies)
+        WITH ORDINALITY AS c (player, epoch, version, key, bytes, slot, id, body, place)
+        ORDER BY player, place
+    LOOP
+        UPDATE myriad_stashes
+        SET epoch = change.epoch, version = version + 1, last_key = change.key, body = change.bytes
+        WHERE id = change.player AND epoch <= change.epoch AND version = change.version;
+        IF NOT FOUND THEN
+            stash_refusals := stash_refusals || (change.place - 1) || coalesce(
+                (SELECT ARRAY[epoch, version, last_key] FROM myriad_stashes WHERE id = change.player),
+                '{0, 0, 0}'
+            ) || (change.id IS NOT NULL AND change.body IS NOT DISTINCT FROM
+                (SELECT body FROM myriad_objects WHERE id = change.id))::integer::bigint;
+        ELSIF change.id IS NOT NULL THEN
+            PERFORM myriad_write_object(change.slot, change.id, change.body);
         END IF;
     END LOOP;
 END $$;

@@ -3,6 +3,7 @@
 
 use std::cmp::Ordering;
 
+use myriad_proto::stash::Refusal;
 use myriad_proto::{CellId, EntityId};
 use tokio_postgres::Row;
 
@@ -39,7 +40,7 @@ fn holder_in(row: &Row) -> Result<Option<Holder>, Error> {
     Ok(claim.map(|(epoch, claimant)| Holder { epoch, claimant }))
 }
 
-fn each<'a, T, V>(items: &'a [T], field: impl Fn(&'a T) -> V) -> Vec<V> {
+pub(super) fn each<'a, T, V>(items: &'a [T], field: impl Fn(&'a T) -> V) -> Vec<V> {
     items.iter().map(field).collect()
 }
 
@@ -163,7 +164,11 @@ impl Postgres {
         &self,
         call: Call,
         batch: &ObjectBatch<'_>,
-    ) -> Result<(), Error> {
+    ) -> Result<Vec<Option<Refusal>>, Error> {
+        let (stashes, objects) = (
+            batch.stashes,
+            each(batch.stashes, |one| one.object.as_ref()),
+        );
         let (session, generation) = self.session(call.deadline).await?;
         let values: Parameters = &[
             &generation,
@@ -174,12 +179,24 @@ impl Postgres {
             &each(&batch.writes, |write| i64::from(write.slot)),
             &each(&batch.writes, |write| write.id.0.cast_signed()),
             &each(&batch.writes, |write| write.body.as_deref()),
+            &each(stashes, |one| one.player.0.cast_signed()),
+            &each(stashes, |one| one.epoch.0.cast_signed()),
+            &each(stashes, |one| one.version.cast_signed()),
+            &each(stashes, |one| one.key.cast_signed()),
+            &each(stashes, |one| &one.bytes[..]),
+            &each(&objects, |one| one.map(|one| i64::from(one.slot))),
+            &each(&objects, |one| one.map(|one| one.id.0.cast_signed())),
+            &each(&objects, |one| one.and_then(|one| one.body.as_deref())),
         ];
-        let sql = "SELECT * FROM myriad_write_objects($1, $2, $3, $4, $5, $6, $7, $8)";
+        let sql = "SELECT * FROM myriad_commit(
+            $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)";
         let row = session.write(sql, values).await?;
         match column::<Option<i32>>(&row, 2)? {
             Some(place) => Err(batch.fences[place as usize].refusal(call, holder_in(&row)?)),
-            None => Ok(()),
+            None => {
+                let numbers: Vec<i64> = column(&row, 3).map_err(after_commit)?;
+                Ok(super::stashes::refusals(&numbers, stashes.len()))
+            }
         }
     }
 
@@ -191,7 +208,7 @@ impl Postgres {
 }
 
 /// A claim whose answer was lost has still fenced the last owner out.
-fn after_commit(error: Error) -> Error {
+pub(super) fn after_commit(error: Error) -> Error {
     match error {
         Error::Unavailable(cause) => Error::Unknown(cause),
         other => Error::Unknown(other.to_string()),

@@ -4,13 +4,13 @@ use rusqlite::Connection;
 
 use super::database::{Database, Failure};
 use super::{Sqlite, blocking};
-use crate::backup::{ENTRIES_QUERY, Entry, Reader, Writer};
+use crate::backup::{ENTRIES_QUERY, Entry, OBJECT, PLAYER, Reader, Writer};
 use crate::maintenance::{INFO_QUERY, STEP_TIMEOUT};
 use crate::schema::new_generation;
 use crate::{Error, Info};
 
 impl Sqlite {
-    async fn maintain<T: Send + 'static>(
+    pub(super) async fn maintain<T: Send + 'static>(
         &self,
         work: impl FnOnce(Database) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
@@ -32,8 +32,13 @@ impl Sqlite {
             let mut select = sql.prepare(ENTRIES_QUERY)?;
             let mut rows = select.query([])?;
             while let Some(row) = rows.next()? {
-                let (slot, id, bytes) = row.try_into()?;
-                writer.write(&Entry { slot, id, bytes })?;
+                let (tag, slot, id, bytes) = row.try_into()?;
+                writer.write(&Entry {
+                    tag,
+                    slot,
+                    id,
+                    bytes,
+                })?;
             }
             Ok(writer)
         };
@@ -47,7 +52,8 @@ impl Sqlite {
                 info(sql)?.require_empty()?;
             }
             sql.execute_batch(
-                "DELETE FROM myriad_players; DELETE FROM myriad_cells; DELETE FROM myriad_objects",
+                "DELETE FROM myriad_players; DELETE FROM myriad_cells; DELETE FROM myriad_objects;
+                 DELETE FROM myriad_stashes",
             )?;
             sql.execute("UPDATE myriad_meta SET generation = ?1", [new_generation()])?;
             backup.map_or(Ok(()), |backup| load(sql, backup))
@@ -64,10 +70,12 @@ fn load(sql: &Connection, mut backup: Reader) -> Result<(), Failure> {
     let mut player = sql.prepare("INSERT INTO myriad_players (id, record) VALUES (?1, ?2)")?;
     let mut object =
         sql.prepare("INSERT INTO myriad_objects (slot, id, body) VALUES (?1, ?2, ?3)")?;
-    while let Some(Entry { slot, id, bytes }) = backup.next()? {
-        match slot {
-            None => player.execute((id, bytes))?,
-            Some(slot) => object.execute((slot, id, bytes))?,
+    let mut stash = sql.prepare("INSERT INTO myriad_stashes (id, body) VALUES (?1, ?2)")?;
+    while let Some(entry) = backup.next()? {
+        match entry.tag {
+            PLAYER => player.execute((entry.id, entry.bytes))?,
+            OBJECT => object.execute((entry.slot, entry.id, entry.bytes))?,
+            _ => stash.execute((entry.id, entry.bytes))?,
         };
     }
     Ok(())

@@ -2,11 +2,13 @@
 
 mod database;
 mod maintenance;
+mod stashes;
 mod statements;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use myriad_proto::stash::Refusal;
 use myriad_proto::{CellId, EntityId};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout_at};
@@ -107,11 +109,17 @@ impl Sqlite {
         &self,
         call: Call,
         batch: &ObjectBatch<'_>,
-    ) -> Result<(), Error> {
-        let fences = batch.fences.clone();
+    ) -> Result<Vec<Option<Refusal>>, Error> {
+        let (fences, changes) = (batch.fences.clone(), batch.stashes.to_vec());
         let writes: Vec<_> = batch.writes.iter().copied().cloned().collect();
         self.run(call.deadline, move |database| {
-            database.write(|sql| statements::write_objects(sql, call, &fences, &writes))
+            database.write(|sql| {
+                statements::write_objects(sql, call, &fences, &writes)?;
+                changes
+                    .iter()
+                    .map(|change| stashes::change(sql, change))
+                    .collect()
+            })
         })
         .await
     }

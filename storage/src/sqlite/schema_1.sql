@@ -29,3 +29,12 @@ CREATE TABLE myriad_objects (
     body BLOB NOT NULL
 ) STRICT;
 CREATE INDEX myriad_objects_by_slot ON myriad_objects (slot);
+
+CREATE TABLE myriad_stashes (
+    id INTEGER PRIMARY KEY,
+    epoch INTEGER NOT NULL DEFAULT 0,
+    version INTEGER NOT NULL DEFAULT 0,
+    -- Tells an owner that lost an answer whether its write was the last.
+    last_key INTEGER NOT NULL DEFAULT 0,
+    body BLOB NOT NULL DEFAULT x''
+) STRICT;

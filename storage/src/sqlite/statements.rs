@@ -124,18 +124,18 @@ pub(super) fn write_objects(
             return Err(fence.refusal(call, holder(sql, fence.cell)?).into());
         }
     }
-    let mut put = sql.prepare_cached(
-        "INSERT INTO myriad_objects (id, slot, body) VALUES (?1, ?2, ?3)
-         ON CONFLICT (id) DO UPDATE SET slot = ?2, body = ?3",
-    )?;
-    let mut delete = sql.prepare_cached("DELETE FROM myriad_objects WHERE id = ?1")?;
-    for write in writes {
-        let id = write.id.0.cast_signed();
-        match &write.body {
-            Some(body) => put.execute((id, write.slot, body))?,
-            None => delete.execute([id])?,
-        };
-    }
+    writes.iter().try_for_each(|write| write_object(sql, write))
+}
+
+pub(super) fn write_object(sql: &Connection, write: &ObjectWrite) -> Result<(), Failure> {
+    let put = "INSERT INTO myriad_objects (id, slot, body) VALUES (?1, ?2, ?3)
+         ON CONFLICT (id) DO UPDATE SET slot = ?2, body = ?3";
+    let delete = "DELETE FROM myriad_objects WHERE id = ?1";
+    let id = write.id.0.cast_signed();
+    match &write.body {
+        Some(body) => sql.prepare_cached(put)?.execute((id, write.slot, body))?,
+        None => sql.prepare_cached(delete)?.execute([id])?,
+    };
     Ok(())
 }
 

@@ -137,6 +137,7 @@ async fn a_damaged_file_or_a_full_target_is_refused(database: &Database) {
         target.restore(&good).await,
         Err(Error::NotEmpty {
             players: 1,
+            stashes: 0,
             objects: 2
         })
     );

@@ -108,7 +108,7 @@ async fn a_write_from_before_a_restart_cannot_land_after_it(database: &Database)
     let before = database.open();
     take(&before, 0, 1).await.unwrap();
     let writes = [put(1, 0, b"old")];
-    let batch = crate::batch::ObjectBatch::new(&[fence(0, 1)], &writes).unwrap();
+    let batch = crate::batch::ObjectBatch::new(&[fence(0, 1)], &writes, &[]).unwrap();
     let call = |number| crate::call::Call {
         number,
         deadline: tokio::time::Instant::now() + database.options.timeout,

@@ -140,6 +140,7 @@ pub(super) fn query(answer: Answer, rig: &Rig) -> v1::QueryReply {
                 });
             reply.track.extend(timed);
         }
+        Answer::Stash(_) => {}
         Answer::Object(_) | Answer::Written(_) | Answer::Outcome(_) | Answer::Outcomes(_) => {}
     }
     reply

@@ -12,7 +12,7 @@ use super::{LinkId, Node};
 use crate::limits::{MAX_CALLS, MAX_EVENT_BYTES, MAX_TIMEOUT};
 use crate::store::{Present, last_tick};
 use crate::wire::{Call, Down, Reply};
-use crate::{Answer, Delivery, Error, Event, Outcome, Receipt, Request, When};
+use crate::{Answer, Condition, Delivery, Error, Event, Outcome, Receipt, Request, When};
 
 /// A query about a moment up to this far ahead waits for it, which covers clocks that disagree.
 const MAX_WAIT: Duration = Duration::from_millis(100);
@@ -60,6 +60,17 @@ impl Node {
                 return done(Err(if call.repeat { Error::Unknown } else { stale }));
             }
         }
+        let write = |id, object, condition| Write {
+            key: (peer.session, call.call),
+            sent: call.sent,
+            deadline,
+            repeat: call.repeat,
+            caller,
+            id,
+            object,
+            condition,
+            stash: None,
+        };
         let (id, object, condition) = match call.request.into_owned() {
             Request::Query(query) => {
                 let (tick, sent) = (call.present, call.sent);
@@ -98,6 +109,10 @@ impl Node {
             Request::AreaEvent { .. } => {
                 return done(Err(Error::Invalid("routers split area events".into())));
             }
+            Request::Stash(request) => {
+                let terms = write(EntityId(0), None, Condition::Always);
+                return self.serve_stash(now, cell, (peer, call.author), *request, terms);
+            }
             Request::Put {
                 id,
                 object,
@@ -105,17 +120,7 @@ impl Node {
             } => (id, Some(object), condition),
             Request::Delete { id, condition } => (id, None, condition),
         };
-        let write = Write {
-            key: (peer.session, call.call),
-            sent: call.sent,
-            deadline,
-            repeat: call.repeat,
-            caller,
-            id,
-            object,
-            condition,
-        };
-        self.write(now, cell, write)
+        self.write(now, cell, write(id, object, condition))
     }
 
     fn query(
@@ -210,7 +215,7 @@ impl Node {
         self.links.reply(caller, reply);
     }
 
-    fn write(&mut self, now: WorldTime, cell: usize, write: Write) -> Option<Reply> {
+    pub(super) fn write(&mut self, now: WorldTime, cell: usize, write: Write) -> Option<Reply> {
         let registry = &mut self.cells[cell].registry;
         if !registry.has_room() || registry.term().is_none() {
             return Some(Reply::Again);

@@ -11,6 +11,7 @@ mod post;
 mod receive;
 mod registry;
 mod restock;
+mod stashes;
 mod tenancy;
 
 use std::time::Duration;
@@ -23,7 +24,7 @@ use cell::Cell;
 pub use config::{NodeConfig, NodeCounters, NodeLoad, default_frame_delay};
 pub use links::LinkId;
 use links::Links;
-pub use persistence::{DurableChange, StorageFailure, StorageJob};
+pub use persistence::{DurableChange, StorageAnswer, StorageFailure, StorageJob};
 use post::Outgoing;
 
 use crate::store::Role;

@@ -5,10 +5,13 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use myriad_proto::stash::{Change, Opening, Refusal, Stash};
 use myriad_proto::{CellId, EntityId, Epoch, WorldTime};
 
 use super::Node;
+use super::links::Caller;
 use super::post::Outgoing;
+use super::stashes::{Party, Stashes, answer_openings};
 use crate::limits::{MAX_COMMIT_BYTES, MAX_COMMIT_OBJECTS};
 use crate::mail::slots;
 use crate::{Error, Record};
@@ -37,9 +40,24 @@ pub enum StorageJob {
     Commit {
         /// It must fail whole unless these are the cells' current epochs.
         fences: Vec<(CellId, Epoch)>,
-        /// In order. With none, the job only finds out whether storage works again.
+        /// In order. With none, and no stashes, the job only finds out whether storage works again.
         changes: Vec<DurableChange>,
+        /// Each is made together with its object's change, or is refused and spoils nothing else.
+        stashes: Vec<Change<DurableChange>>,
     },
+    /// Open stashes.
+    Open(Vec<Opening>),
+}
+
+/// What a [`StorageJob`] of the same name gives.
+#[derive(Clone, Debug, PartialEq)]
+pub enum StorageAnswer {
+    /// A page of objects.
+    Load(Vec<Record>),
+    /// For each of its stashes, why it was refused, if it was.
+    Commit(Vec<Option<Refusal>>),
+    /// Each stash.
+    Open(Vec<Stash>),
 }
 
 /// What must be stored of one object.
@@ -70,7 +88,16 @@ pub enum StorageFailure {
 
 enum Running {
     Load(CellId, Epoch),
-    Commit(BTreeMap<CellId, Epoch>, Vec<(CellId, EntityId)>),
+    Commit(Transaction),
+    Open(Vec<(Opening, Caller)>),
+}
+
+/// What waits for a commit.
+#[derive(Default)]
+struct Transaction {
+    fences: BTreeMap<CellId, Epoch>,
+    objects: Vec<(CellId, EntityId)>,
+    parties: Vec<Party>,
 }
 
 #[derive(Default)]
@@ -79,8 +106,9 @@ pub(super) struct Persistence {
     /// Cells to load, each not before its time.
     pub(super) loads: VecDeque<(WorldTime, CellId)>,
     running: Option<(WorldTime, Running)>,
-    /// Pages of loads and commits take turns, so that neither starves the other.
-    loaded_last: bool,
+    pub(super) stashes: Stashes,
+    /// Pages of loads, commits and openings take turns, so that none starves another.
+    turn: usize,
     /// Why the last commit failed, and when to try again.
     outage: Option<(Error, WorldTime)>,
 }
@@ -96,7 +124,7 @@ impl Node {
     pub fn wants_storage(&self) -> bool {
         let work = &self.persistence;
         let idle = work.queue.is_empty() && work.loads.is_empty() && work.outage.is_none();
-        work.running.is_none() && !idle
+        work.running.is_none() && !(idle && work.stashes.is_empty())
     }
 
     /// The next job for storage, unless one is under way.
@@ -105,11 +133,12 @@ impl Node {
         if !self.wants_storage() || self.is_suspended() {
             return None;
         }
-        let (job, running) = match self.persistence.loaded_last {
-            true => self.next_commit(now).or_else(|| self.next_load(now)),
-            false => self.next_load(now).or_else(|| self.next_commit(now)),
-        }?;
-        self.persistence.loaded_last = matches!(running, Running::Load(..));
+        let kinds = [Self::next_load, Self::next_commit, Self::next_opening];
+        let (job, running) = kinds.iter().find_map(|_| {
+            let turn = self.persistence.turn;
+            self.persistence.turn = (turn + 1) % kinds.len();
+            kinds[turn](self, now)
+        })?;
         self.persistence.running = Some((now, running));
         Some(job)
     }
@@ -131,13 +160,29 @@ impl Node {
         }
     }
 
+    fn next_opening(&mut self, now: WorldTime) -> Option<(StorageJob, Running)> {
+        let (openings, callers) = self.persistence.stashes.take_openings(now);
+        let running = Running::Open(openings.iter().copied().zip(callers).collect());
+        (!openings.is_empty()).then_some((StorageJob::Open(openings), running))
+    }
+
     fn next_commit(&mut self, now: WorldTime) -> Option<(StorageJob, Running)> {
         let outage = self.persistence.outage.as_ref().map(|(_, retry)| *retry);
         if outage.is_some_and(|retry| now < retry) {
             return None;
         }
-        let (mut fences, mut changes, mut bytes) = (BTreeMap::new(), Vec::new(), 0);
-        while changes.len() < MAX_COMMIT_OBJECTS
+        let (mut running, mut changes, mut stashes) = (Transaction::default(), vec![], vec![]);
+        let mut bytes = 0;
+        // Stashes that change alone get up to half of it, so that objects are never left out.
+        while stashes.len() < MAX_COMMIT_OBJECTS / 2
+            && bytes < MAX_COMMIT_BYTES / 2
+            && let Some((change, party)) = self.persistence.stashes.take_change(now)
+        {
+            bytes += change.bytes.len();
+            stashes.push(change);
+            running.parties.push(party);
+        }
+        while changes.len() + stashes.len() < MAX_COMMIT_OBJECTS
             && bytes < MAX_COMMIT_BYTES
             && let Some((cell, id)) = self.persistence.queue.pop_front()
         {
@@ -145,32 +190,62 @@ impl Node {
                 && let Some(change) = cell.registry.take_change(id)
             {
                 bytes += change.record.as_ref().map_or(0, Record::bytes);
-                fences.insert(cell.id, cell.epoch);
-                changes.push(change);
+                running.fences.insert(cell.id, cell.epoch);
+                if let Some(stash) = cell.registry.stash_change(id) {
+                    bytes += stash.bytes.len();
+                    let object = Some(change);
+                    stashes.push(Change { object, ..stash });
+                    running.parties.push(Party::Transfer(cell.id, id));
+                } else {
+                    changes.push(change);
+                    running.objects.push((cell.id, id));
+                }
             }
         }
-        if changes.is_empty() {
+        if changes.is_empty() && stashes.is_empty() {
             outage?;
             let (_, cell) = (self.cells.iter()).find(|(_, cell)| !cell.registry.needs_load())?;
-            fences.insert(cell.id, cell.epoch);
+            running.fences.insert(cell.id, cell.epoch);
         }
-        let objects = changes.iter().map(|one| (one.cell, one.id)).collect();
-        let running = Running::Commit(fences.clone(), objects);
-        let fences = fences.into_iter().collect();
-        Some((StorageJob::Commit { fences, changes }, running))
+        let job = StorageJob::Commit {
+            fences: running.fences.clone().into_iter().collect(),
+            changes,
+            stashes,
+        };
+        Some((job, Running::Commit(running)))
     }
 
-    /// Takes the result of the job that is under way: for a load, a page of objects.
-    pub fn handle_storage(&mut self, now: WorldTime, result: Result<Vec<Record>, StorageFailure>) {
+    /// Takes the result of the job that is under way.
+    pub fn handle_storage(
+        &mut self,
+        now: WorldTime,
+        result: Result<StorageAnswer, StorageFailure>,
+    ) {
         self.stir(now);
         self.counters.storage_failures += u64::from(result.is_err());
         let mut out = Outgoing::default();
+        let mismatch = || StorageFailure::Unknown("the answer is to another job".into());
         match self.persistence.running.take() {
             Some((_, Running::Load(cell, epoch))) => {
-                self.end_load(now, cell, epoch, result, &mut out);
+                let page = result.and_then(|answer| match answer {
+                    StorageAnswer::Load(page) => Ok(page),
+                    _ => Err(mismatch()),
+                });
+                self.end_load(now, cell, epoch, page, &mut out);
             }
-            Some((_, Running::Commit(fences, objects))) => {
-                self.end_commit(now, &fences, objects, result.err(), &mut out);
+            Some((_, Running::Commit(running))) => {
+                let refusals = result.and_then(|answer| match answer {
+                    StorageAnswer::Commit(each) if each.len() == running.parties.len() => Ok(each),
+                    _ => Err(mismatch()),
+                });
+                self.end_commit(now, running, refusals, &mut out);
+            }
+            Some((_, Running::Open(asked))) => {
+                let stashes = result.and_then(|answer| match answer {
+                    StorageAnswer::Open(stashes) if stashes.len() == asked.len() => Ok(stashes),
+                    _ => Err(mismatch()),
+                });
+                answer_openings(asked, stashes, &mut out);
             }
             None => {}
         }
@@ -215,13 +290,16 @@ impl Node {
     fn end_commit(
         &mut self,
         now: WorldTime,
-        fences: &BTreeMap<CellId, Epoch>,
-        objects: Vec<(CellId, EntityId)>,
-        failure: Option<StorageFailure>,
+        running: Transaction,
+        result: Result<Vec<Option<Refusal>>, StorageFailure>,
         out: &mut Outgoing,
     ) {
+        for (place, party) in running.parties.into_iter().enumerate() {
+            self.end_change(now, party, result.as_ref().map(|each| each[place]), out);
+        }
+        let (fences, failure) = (running.fences, result.err());
         let doubtful = matches!(failure, Some(StorageFailure::Unknown(_)));
-        for (cell, id) in objects {
+        for (cell, id) in running.objects {
             match (self.cell_mut(cell), &failure) {
                 (Some(cell), None) => cell.registry.commit(now, id, out),
                 (Some(cell), Some(_)) => cell.registry.requeue(id, doubtful, out),

@@ -12,7 +12,7 @@ use super::links::Links;
 use crate::limits::MAX_CALLS;
 use crate::merge::merge;
 use crate::wire::{self, Reply, Up};
-use crate::{Answer, Blast, Error, Request};
+use crate::{Answer, Blast, Error, Request, StashRequest};
 
 /// How soon a part that could not be sent, or was turned away, is tried again.
 const RETRY: Duration = Duration::from_millis(20);
@@ -79,7 +79,15 @@ impl Call {
     }
 
     fn changes_things(&self) -> bool {
-        !matches!(self.request, Request::Query(_) | Request::Get(_))
+        match &self.request {
+            Request::Stash(request) => matches!(**request, StashRequest::Write { .. }),
+            request => !matches!(request, Request::Query(_) | Request::Get(_)),
+        }
+    }
+
+    /// Whether an attempt that went unanswered may take effect although a later one was refused.
+    fn outlives_refusal(&self) -> bool {
+        self.is_event() || (matches!(self.request, Request::Stash(_)) && self.changes_things())
     }
 
     fn ask(&mut self, cells: impl IntoIterator<Item = CellId>) {
@@ -278,7 +286,7 @@ impl Router {
             self.check_calls_at = Some(now);
         }
         if call.gather(result) {
-            let doubtful = call.is_event() && call.in_doubt;
+            let doubtful = call.outlives_refusal() && call.in_doubt;
             let result = call.gathered.take().unwrap_or(Err(Error::Unknown));
             let result = result.map_err(|error| if doubtful { Error::Unknown } else { error });
             self.finish(now, id, result);

@@ -54,11 +54,28 @@ impl Router {
             Request::Get(id) | Request::Put { id, .. } | Request::Delete { id, .. } => {
                 (smallvec![registrar(grid, *id)], false)
             }
+            Request::Stash(request) => {
+                let keeper = request.object().map(|id| registrar(grid, id));
+                (smallvec![keeper.unwrap_or_else(|| self.any_cell())], false)
+            }
             Request::Event { target, .. } if let Some(cell) = self.sightings.of(*target) => {
                 (smallvec![cell], true)
             }
             Request::Event { .. } | Request::AreaEvent { .. } => (grid.cells().collect(), false),
         }
+    }
+
+    /// Another cell each time, and if there is one, a cell whose server can be reached.
+    fn any_cell(&self) -> CellId {
+        let (routes, first) = (
+            &self.links.routes,
+            registrar(&self.config.grid, EntityId(self.last_call)),
+        );
+        let mut cells = (first.0..routes.len() as u32).chain(0..first.0);
+        let is_up = |cell: &u32| {
+            routes[*cell as usize].is_some_and(|route| self.links.all[route.link as usize].up)
+        };
+        cells.find(is_up).map_or(first, CellId)
     }
 
     /// A player may stand a margin outside its home, and a blend may carry it a margin farther, or

@@ -8,7 +8,7 @@ use myriad_world_db::*;
 
 const PAGE: usize = 3;
 
-type Outcome = Result<Vec<Record>, StorageFailure>;
+type Outcome = Result<StorageAnswer, StorageFailure>;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) enum Health {
@@ -72,9 +72,12 @@ impl Disk {
                 self.epochs.insert(cell, epoch);
                 let rows = self.rows.values().cloned();
                 let rows = rows.filter(|row| slots.contains(&slot_of(row.id)));
-                Ok(rows.filter(|row| Some(row.id) > after).take(PAGE).collect())
+                let page = rows.filter(|row| Some(row.id) > after).take(PAGE);
+                Ok(StorageAnswer::Load(page.collect()))
             }
-            StorageJob::Commit { fences, changes } => {
+            StorageJob::Commit {
+                fences, changes, ..
+            } => {
                 if let Some((cell, _)) = fences.iter().find(|f| self.epochs[&f.0] != f.1) {
                     return Err(StorageFailure::Fenced(*cell));
                 }
@@ -83,8 +86,9 @@ impl Disk {
                     self.rows.remove(&change.id);
                     self.rows.extend(change.record.map(|row| (row.id, row)));
                 }
-                Ok(Vec::new())
+                Ok(StorageAnswer::Commit(Vec::new()))
             }
+            StorageJob::Open(_) => unreachable!("these tests have no stashes"),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 use myriad_net::world_time;
 use myriad_proto::{CellId, Epoch};
 use myriad_storage::{CellFence, Error, ObjectWrite, Storage};
-use myriad_world_db::{DurableChange, Record, StorageFailure, StorageJob, slot_of};
+use myriad_world_db::{DurableChange, StorageAnswer, StorageFailure, StorageJob, slot_of};
 use tokio::sync::Notify;
 
 use super::shared::Shared;
@@ -33,7 +33,7 @@ pub(super) async fn forever(shared: Shared, storage: Storage, work: Arc<Notify>)
                 }
             }
             Err(error) if complained.is_none_or(|at| at.elapsed().as_secs() >= 10) => {
-                tracing::warn!("durable objects cannot be loaded or written: {error}");
+                tracing::warn!("durable objects and stashes cannot be loaded or written: {error}");
                 complained = Some(began);
             }
             _ => {}
@@ -55,6 +55,7 @@ impl Claims {
         let (epochs, is_load) = match job {
             StorageJob::Load { cell, epoch, .. } => (vec![(*cell, *epoch)], true),
             StorageJob::Commit { fences, .. } => (fences.clone(), false),
+            StorageJob::Open(_) => (Vec::new(), false),
         };
         Self { epochs, is_load }
     }
@@ -76,7 +77,7 @@ impl Claims {
     }
 }
 
-async fn run(storage: &Storage, job: StorageJob) -> Result<Vec<Record>, Error> {
+async fn run(storage: &Storage, job: StorageJob) -> Result<StorageAnswer, Error> {
     match job {
         StorageJob::Load {
             cell,
@@ -92,9 +93,14 @@ async fn run(storage: &Storage, job: StorageJob) -> Result<Vec<Record>, Error> {
             (page.await?.into_iter())
                 .map(|object| stored::decode(object.id, &object.body))
                 .collect::<Result<_, _>>()
+                .map(StorageAnswer::Load)
                 .map_err(|error| Error::Unavailable(error.to_string()))
         }
-        StorageJob::Commit { fences, changes } => {
+        StorageJob::Commit {
+            fences,
+            changes,
+            stashes,
+        } => {
             let fence = |(cell, epoch)| CellFence { cell, epoch };
             let write = |DurableChange { id, record, .. }| ObjectWrite {
                 id,
@@ -103,9 +109,14 @@ async fn run(storage: &Storage, job: StorageJob) -> Result<Vec<Record>, Error> {
             };
             let fences: Vec<_> = fences.into_iter().map(fence).collect();
             let writes: Vec<_> = changes.into_iter().map(write).collect();
-            let written = storage.write_objects(&fences, &writes).await;
-            written.map(|()| Vec::new())
+            let stashes: Vec<_> = stashes.into_iter().map(|one| one.map(write)).collect();
+            let refusals = storage.commit(&fences, &writes, &stashes).await;
+            refusals.map(StorageAnswer::Commit)
         }
+        StorageJob::Open(openings) => storage
+            .open_stashes(&openings)
+            .await
+            .map(StorageAnswer::Open),
     }
 }
 

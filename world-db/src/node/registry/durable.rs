@@ -25,9 +25,11 @@ pub(super) struct Pending {
     pub(super) write: Write,
     version: Version,
     /// It is in the transaction that is under way.
-    in_flight: bool,
+    pub(super) in_flight: bool,
     /// It was in one that may have been committed, so it is repeated until one surely is.
-    doubtful: bool,
+    pub(super) doubtful: bool,
+    /// The object is durable before it or after it.
+    pub(super) changes_row: bool,
     pub(super) behind: VecDeque<Write>,
 }
 
@@ -102,7 +104,10 @@ impl Registry {
             return pending.behind.push_back(write);
         }
         out.commits.push((self.cell, write.id));
+        let old = self.get(now, write.id).ok().flatten();
+        let mut objects = write.object.iter().chain(old.map(|old| &old.object));
         let pending = Pending {
+            changes_row: objects.any(|object| object.durable),
             version: Version(self.stamp(now).count),
             write,
             in_flight: false,
@@ -192,14 +197,18 @@ impl Registry {
         }
     }
 
-    fn take_pending(&mut self, id: EntityId, only: impl Fn(&Pending) -> bool) -> Option<Pending> {
+    pub(super) fn take_pending(
+        &mut self,
+        id: EntityId,
+        only: impl Fn(&Pending) -> bool,
+    ) -> Option<Pending> {
         self.pending.get(&id).filter(|pending| only(pending))?;
         let pending = self.pending.remove(&id)?;
         self.waiting_bytes -= pending.write.bytes();
         Some(pending)
     }
 
-    fn resume(&mut self, now: WorldTime, writes: VecDeque<Write>, out: &mut Outgoing) {
+    pub(super) fn resume(&mut self, now: WorldTime, writes: VecDeque<Write>, out: &mut Outgoing) {
         for write in writes {
             self.waiting_bytes -= write.bytes();
             self.write(now, None, write, out);

@@ -74,8 +74,11 @@ impl Registry {
             let (write, doubtful) = (&pending.write, pending.may_be_committed());
             if doubtful {
                 self.remember(write.key, write.deadline, Err(Error::Unknown));
-                // Its commit deletes the row. If that is never made, the heir loads the row over it.
-                if let Some(record) = pending.record().filter(|record| !record.object.durable) {
+                if write.stash.is_some() {
+                    // Only storage knows whether the stash has what the object held.
+                    self.replace(write.id, None);
+                } else if let Some(record) = pending.record().filter(|one| !one.object.durable) {
+                    // Its commit deletes the row. If that is never made, the heir loads the row over it.
                     self.replace(record.id, Some(record));
                 }
             }

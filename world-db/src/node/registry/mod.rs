@@ -7,10 +7,12 @@
 mod durable;
 mod estate;
 mod settling;
+mod transfers;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 
+use myriad_proto::stash::Change;
 use myriad_proto::{CellId, EntityId, Epoch, Grid, TickRate, WorldTime};
 use rustc_hash::FxHashMap;
 
@@ -18,9 +20,9 @@ use self::durable::{Pending, Shelf};
 pub(super) use self::estate::Estate;
 use self::estate::Inheritance;
 use self::settling::Unsettled;
-use super::NodeConfig;
 use super::links::{Caller, Links};
 use super::post::Outgoing;
+use super::{DurableChange, NodeConfig};
 use crate::limits::{MAX_CALLS, MAX_OBJECT_CELLS, MAX_OBJECTS};
 use crate::mail::{RECORD_BYTES, SKEW, Stamp, Term, WriteId};
 use crate::{Answer, Condition, Error, Object, Record, Version};
@@ -43,11 +45,14 @@ pub(super) struct Write {
     /// `None` deletes.
     pub(super) object: Option<Object>,
     pub(super) condition: Condition,
+    /// What must be committed with it, if it is a transfer.
+    pub(super) stash: Option<Box<Change<DurableChange>>>,
 }
 
 impl Write {
     fn bytes(&self) -> usize {
-        RECORD_BYTES + (self.object.as_ref()).map_or(0, Object::data_bytes)
+        let stash = self.stash.as_ref().map_or(0, |stash| stash.bytes.len());
+        RECORD_BYTES + stash + (self.object.as_ref()).map_or(0, Object::data_bytes)
     }
 }
 
@@ -196,7 +201,7 @@ impl Registry {
             Error::check_limit("objects", count, MAX_OBJECTS)?;
         }
         let mut objects = write.object.iter().chain(old.map(|old| &old.object));
-        match objects.any(|object| object.durable) {
+        match write.stash.is_some() || objects.any(|object| object.durable) {
             true => self.check_storage(outage).map(|()| true),
             false => Ok(false),
         }
@@ -213,7 +218,7 @@ impl Registry {
         let is_put = record.is_some();
         let old = self.replace(id, record);
         self.unsettle(now, id, old.as_ref(), write.caller.link);
-        let answer = match is_put {
+        let answer = match is_put || write.stash.is_some() {
             true => Answer::Written(version),
             false => Answer::Object(old.filter(|old| old.object.expires.is_none_or(|e| now < e))),
         };
