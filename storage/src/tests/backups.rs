@@ -28,6 +28,7 @@ async fn a_backup_moves_everything_to_sqlite_and_back(database: &Database) {
     storage.claim_players(&[claim(9999, 900)]).await.unwrap();
     let all = Contents {
         players: 5000,
+        stashes: 0,
         objects: 2,
         bytes: 40_004,
     };
@@ -183,6 +184,7 @@ async fn a_running_server_cannot_undo_a_wipe(database: &Database) {
 async fn format_1_is_read() {
     let mut file = b"MYRIADBK\x01\0\0\0\
         \x01\x07\0\0\0\0\0\0\0\0\0\0\0\x02\0\0\0hi\
+        \x03\x07\0\0\0\0\0\0\0\0\0\0\0\x03\0\0\0axe\
         \x02\x08\x01\0\0\0\0\0\0\x09\0\0\0\x04\0\0\0door\0"
         .to_vec();
     file.extend(ring::digest::digest(&ring::digest::SHA256, &file).as_ref());
@@ -198,6 +200,7 @@ async fn format_1_is_read() {
         storage.claim_players(&[claim(7, 1)]).await,
         Ok(vec![granted(Some(b"hi"), false)])
     );
+    assert_eq!(storage.read_stash(EntityId(7)).await, Ok(b"axe".into()));
     let objects = storage.load_cell(CellId(0), Epoch(1), 9..=9).await;
     assert_eq!(objects, Ok(vec![object(264, b"door")]));
 }

@@ -27,6 +27,7 @@ mod players;
 mod postgres;
 mod server;
 mod sqlite;
+mod stashes;
 
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
