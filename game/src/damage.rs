@@ -1,7 +1,8 @@
 //! Damage: the one event whose form the engine knows.
 
+use myriad_proto::fields::Value;
 use myriad_proto::{EntityId, fields};
-use myriad_world_db::Blast;
+use myriad_world_db::{Blast, Delivery};
 
 /// The event kind of damage. A game's own events have any other.
 pub const DAMAGE_EVENT: u16 = 0;
@@ -28,8 +29,11 @@ fields! {
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Cause {
-    /// Who sent it.
+    /// Who sent it: a player or an actor.
     pub source: EntityId,
+    /// Who is to answer for it. For damage by an actor that descends from a player, such as a
+    /// grenade, that is the player. Otherwise it is the source.
+    pub credit: EntityId,
     /// For an area event, where the target stood in the area.
     pub blast: Option<Blast>,
 }
@@ -37,6 +41,28 @@ pub struct Cause {
 impl Cause {
     /// An event from `source`.
     pub const fn new(source: EntityId, blast: Option<Blast>) -> Self {
-        Self { source, blast }
+        Self {
+            source,
+            credit: source,
+            blast,
+        }
+    }
+
+    /// Where a delivery came from, and its damage if it is that. The id of an actor's owner
+    /// follows the damage in its payload.
+    #[doc(hidden)]
+    pub fn of(delivery: &Delivery) -> (Self, Option<Damage>) {
+        let event = &delivery.event;
+        let mut cause = Self::new(event.key.caller, delivery.blast);
+        let parts = (event.payload).split_at_checked(Damage::BYTES);
+        let damage = parts
+            .filter(|_| event.kind == DAMAGE_EVENT)
+            .and_then(|(damage, owner)| {
+                if !owner.is_empty() {
+                    cause.credit = EntityId(u64::from_le_bytes(owner.try_into().ok()?));
+                }
+                Damage::unpack(damage)
+            });
+        (cause, damage)
     }
 }

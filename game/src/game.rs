@@ -7,7 +7,7 @@ use myriad_proto::fields::Fields;
 use myriad_proto::{GroupId, Pose, Ray, Rig, RigError};
 
 use crate::movement::Surroundings;
-use crate::{ActionError, Cause, Damage, Injury, Level, World};
+use crate::{ActionError, Actor, Cause, Damage, Injury, Level, Territory, World};
 
 /// The most actions that one step may start.
 pub const MAX_ACTIONS_PER_STEP: usize = 8;
@@ -154,6 +154,16 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// The first rule book: large data that rarely changes, which clients fetch once.
     fn rule_book(&self) -> Vec<u8> {
         Vec::new()
+    }
+
+    /// The actor that looks after a cell, such as by respawning its loot. One runs for each cell,
+    /// on some player server, whether or not anyone is playing.
+    ///
+    /// When it must move, it ends with every actor that descends from it, and a new one starts. So
+    /// it should learn from the world what is left to do. If it fails, it starts again in a second.
+    /// This is also called to learn whether the game has keepers, so it should only make the value.
+    fn keeper(&self, territory: Territory) -> Option<impl Actor<Self>> {
+        None::<std::convert::Infallible>
     }
 
     /// Carries out an action that a step started.

@@ -3,6 +3,9 @@
 //! There is no thread and no clock here. Tasks are polled in the order in which they became ready,
 //! and all that they ask for comes out as [`Command`]s, so the same inputs give the same run.
 
+pub mod actors;
+mod ids;
+
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
 use std::panic::AssertUnwindSafe;
@@ -22,6 +25,7 @@ use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
 use slab::Slab;
 
+pub use self::ids::Rank;
 pub use crate::colliders::{Assembly, RegionColliders};
 use crate::{ActionError, Game, Setup, World};
 
@@ -48,6 +52,8 @@ pub enum Command<G: Game> {
     ShowStash,
     /// Remove the player.
     Kick,
+    /// Start an actor.
+    Spawn(actors::Launch<G>),
 }
 
 /// Which of the game's `async` functions to run.
@@ -68,6 +74,8 @@ pub enum Work<G: Game> {
     Death(G::State),
     /// [`Game::on_leave`].
     Leave(G::State),
+    /// An actor's whole life.
+    Actor(Rc<dyn actors::AnyActor<G>>),
 }
 
 /// The player on whose behalf tasks run.
@@ -84,6 +92,8 @@ pub struct Caller {
     pub(crate) claims: Box<[u8]>,
     pub(crate) calls: Cell<u32>,
     pub(crate) stash: OnceCell<Box<crate::stash::Custody>>,
+    /// Boxed, since players have none.
+    ancestor: Option<Box<actors::Ancestor>>,
     tasks: RefCell<Slab<AbortHandle>>,
 }
 
@@ -98,6 +108,7 @@ impl Caller {
             claims: claims.into(),
             calls: Cell::new(0),
             stash: OnceCell::new(),
+            ancestor: None,
             tasks: RefCell::default(),
         })
     }
@@ -124,6 +135,7 @@ impl Caller {
 pub(crate) struct Shared<G: Game> {
     pub(crate) setup: Arc<Setup<G>>,
     pub(crate) now: Cell<WorldTime>,
+    pub(crate) actors: actors::Roll,
     pub(crate) commands: RefCell<VecDeque<(Rc<Caller>, Command<G>)>>,
     alarms: RefCell<BTreeMap<WorldTime, Vec<oneshot::Sender<()>>>>,
     rng: RefCell<ChaCha8Rng>,
@@ -157,6 +169,7 @@ impl<G: Game> Tasks<G> {
         let shared = Shared {
             setup,
             now: Cell::default(),
+            actors: actors::Roll::default(),
             commands: RefCell::default(),
             alarms: RefCell::default(),
             rng: RefCell::new(ChaCha8Rng::from_seed(seed)),
@@ -203,6 +216,7 @@ impl<G: Game> Tasks<G> {
     /// Polls every task that can go on.
     pub fn run(&mut self, now: WorldTime) {
         self.shared.now.set(now);
+        self.shared.actors.ids(now);
         let mut alarms = self.shared.alarms.borrow_mut();
         while let Some(due) = alarms.first_entry().filter(|due| *due.key() <= now) {
             for ring in due.remove() {
@@ -250,6 +264,7 @@ async fn perform<G: Game>(world: World<G>, work: Work<G>) -> Result<(), ActionEr
         Work::Spawn(state) => game.on_spawn(world, state).await,
         Work::Resume(state) => game.on_resume(world, state).await,
         Work::Death(state) => game.on_death(world, state).await,
+        Work::Actor(actor) => actor.live(world).await,
         Work::Leave(state) => {
             let timeout = shared.alarm(shared.now.get() + LEAVE_TIMEOUT);
             let hook = std::pin::pin!(game.on_leave(world, state));

@@ -41,18 +41,23 @@
 //! }
 //! ```
 
+mod actor;
+mod blast;
 mod colliders;
 mod damage;
 mod game;
 #[doc(hidden)]
 pub mod host;
 pub mod level;
+mod modify;
 pub mod movement;
 pub mod prelude;
 mod setup;
 mod stash;
 mod world;
 
+pub use actor::{Actor, Me, Territory};
+pub use blast::Exposed;
 pub use colliders::Colliders;
 pub use damage::{Cause, DAMAGE_EVENT, Damage, Injury};
 pub use game::{Actions, Game, MAX_ACTIONS_PER_STEP, Step};

@@ -12,5 +12,6 @@ pub use myriad_proto::{
 };
 pub use myriad_world_db::{Condition, Effect, EntityKind, Hit, Object, Query, Record};
 
-pub use crate::movement::{self, Body, Controls, Tuning};
+pub use crate::movement::{self, Body, Controls, Surroundings, Tuning};
 pub use crate::{ActionError, Cause, Damage, Game, Injury, Level, Step, World};
+pub use crate::{Actor, Exposed, Me, Territory};

@@ -8,10 +8,10 @@ use std::time::Duration;
 use futures_channel::oneshot;
 use myriad_proto::fields::Value;
 use myriad_proto::session::{Finding, Impact, MAX_MESSAGE_BYTES, ServerMessage, Verdict};
-use myriad_proto::{EntityId, EventKey, InputNumber, Position, Ray, WorldTime};
+use myriad_proto::{EntityId, EventKey, InputNumber, Ray, WorldTime};
 use myriad_world_db::{
-    Answer, Condition, Effect, EntityKind, Error, Event, Filter, Hit, Object, Query, Record,
-    Request, Version, When,
+    Answer, Condition, Effect, EntityKind, Error, Event, Hit, Object, Query, Record, Request,
+    Version, When,
 };
 
 use crate::host::{Caller, Command, Shared};
@@ -30,9 +30,12 @@ pub enum ActionError {
     /// Actors and spectators have no stash, and nor does anyone unless [`Game::HAS_STASH`].
     #[error("only a player has a stash, and only if `Game::HAS_STASH` is true")]
     NoStash,
+    /// The worker already runs as many actors as it may, which is this many.
+    #[error("a worker runs at most {0} actors")]
+    TooManyActors(usize),
 }
 
-/// The world, as one action or hook of one player sees it.
+/// The world, as one actor, or one action or hook of one player, sees it.
 pub struct World<G: Game> {
     pub(crate) shared: Rc<Shared<G>>,
     pub(crate) caller: Rc<Caller>,
@@ -43,7 +46,7 @@ pub struct World<G: Game> {
 }
 
 impl<G: Game> World<G> {
-    /// Whose action or hook this is.
+    /// Whose action or hook this is. In an actor's code it is the actor: see [`World::owner`].
     pub fn player(&self) -> EntityId {
         self.caller.player
     }
@@ -162,7 +165,7 @@ impl<G: Game> World<G> {
         }))));
     }
 
-    /// Damages a player, wherever it is served, exactly once. After [`Error::Unknown`] it may
+    /// Damages a player or an actor, wherever it is served, exactly once. After [`Error::Unknown`] it may
     /// or may not have been applied.
     pub async fn damage(&self, target: EntityId, damage: Damage) -> Result<Injury, ActionError> {
         let event = self.damage_event(damage)?;
@@ -171,29 +174,6 @@ impl<G: Game> World<G> {
                 .await?
                 .into_outcome()?,
         )?)
-    }
-
-    /// Damages every player with a hitbox within `radius` metres of `center`, and tells what
-    /// became of each. [`Cause::blast`](crate::Cause::blast) lets a victim weaken it.
-    pub async fn damage_area(
-        &self,
-        center: Position,
-        radius: f32,
-        damage: Damage,
-    ) -> Result<Vec<(EntityId, Result<Injury, Error>)>, ActionError> {
-        let event = self.damage_event(damage)?;
-        let request = Request::AreaEvent {
-            center,
-            radius,
-            when: When::Now,
-            filter: Filter::default(),
-            event,
-        };
-        let outcomes = self.call(request).await?.into_outcomes()?;
-        Ok(outcomes
-            .into_iter()
-            .map(|(id, reply)| (id, reply.and_then(injury)))
-            .collect())
     }
 
     /// Sends one of the game's own events to a player, exactly once, and returns the reply.
@@ -260,6 +240,8 @@ impl<G: Game> World<G> {
         }
         let mut payload = vec![0; Damage::BYTES];
         damage.pack(&mut payload);
+        let owner = self.owner().filter(|owner| *owner != self.player());
+        payload.extend(owner.iter().flat_map(|owner| owner.0.to_le_bytes()));
         Ok(self.keyed(DAMAGE_EVENT, payload))
     }
 

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use myriad_game::host::{Caller, Work};
-use myriad_game::{Cause, DAMAGE_EVENT, Damage, Game, Injury, Setup};
+use myriad_game::{Cause, DAMAGE_EVENT, Game, Injury, Setup};
 use myriad_proto::fields::Value;
 use myriad_proto::glam::Vec3;
 use myriad_proto::limits::{MAX_EVENT_BYTES, MAX_SHALLOW_BYTES};
@@ -279,14 +279,14 @@ impl<G: Game> Avatar<G> {
         services: &mut Services<G>,
     ) -> Vec<u8> {
         let (event, mut reply) = (&delivery.event, Vec::new());
-        let cause = Cause::new(event.key.caller, delivery.blast);
+        let (cause, damage) = Cause::of(delivery);
         if event.kind != DAMAGE_EVENT {
             let origin = Origin::Event(cause.source, event.kind);
             self.change(now, origin, services, |game, state| {
                 reply = game.take_event(state, event.kind, &event.payload, cause)
             });
             reply.truncate(MAX_EVENT_BYTES);
-        } else if let Some(damage) = Damage::unpack(&event.payload) {
+        } else if let Some(damage) = damage {
             reply.resize(Injury::BYTES, 0);
             self.change(
                 now,

@@ -36,6 +36,14 @@ pub struct Counters {
     pub calls_failed: u64,
     /// Shallow states and effects that the database client refused.
     pub publishes_refused: u64,
+    /// Actors that were started, keepers included.
+    pub actors_started: u64,
+    /// Those that ended with an error or a panic.
+    pub actors_failed: u64,
+    /// Those that were ended early: with their keeper, or by a drain, a shutdown or a long pause.
+    pub actors_cut_short: u64,
+    /// Steps of actors.
+    pub actor_steps: u64,
     /// Players who died.
     pub deaths: u64,
     /// Clients that were followed to a new address.

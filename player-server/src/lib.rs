@@ -13,6 +13,7 @@
 //! # Ok::<(), myriad_proto::GridError>(())
 //! ```
 
+mod actor;
 mod audit;
 mod avatar;
 mod connection;

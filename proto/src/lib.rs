@@ -15,6 +15,7 @@ mod audience;
 pub mod collider;
 pub mod fields;
 mod grid;
+mod id_ranges;
 mod ids;
 pub mod limits;
 pub mod packet;

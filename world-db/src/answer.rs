@@ -1,6 +1,6 @@
 //! What comes back.
 
-use myriad_proto::{EntityId, Layers, Pose, Position, Rig, WorldTime};
+use myriad_proto::{EntityId, Layers, Pose, Position, Rig, Solid, WorldTime};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Record, Version};
@@ -50,6 +50,20 @@ pub struct Nearby {
     pub distance: f32,
 }
 
+/// Where an entity is, and what shape it has.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Outline {
+    /// Which one.
+    pub id: EntityId,
+    /// Where it was.
+    pub pose: Pose,
+    /// An object's shape. A player's or an actor's follows from its pose and the game's rig.
+    pub solid: Option<Solid>,
+    /// Whether it is an object that bodies collide with.
+    pub blocking: bool,
+}
+
 /// One entity at one moment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct EntityState {
@@ -75,6 +89,8 @@ pub enum Answer {
     EachHit(Vec<Option<Hit>>),
     /// Entities, nearest first.
     Entities(Vec<Nearby>),
+    /// Shapes, by id.
+    Outlines(Vec<Outline>),
     /// The entity, if it existed then.
     Entity(Option<EntityState>),
     /// The entity's pose at each tick in which it existed, oldest first.
@@ -116,6 +132,7 @@ accessors! {
     into_hits: Hits(Vec<Hit>),
     into_each_hit: EachHit(Vec<Option<Hit>>),
     into_entities: Entities(Vec<Nearby>),
+    into_outlines: Outlines(Vec<Outline>),
     into_entity: Entity(Option<EntityState>),
     into_track: Track(Vec<(WorldTime, Pose)>),
     into_object: Object(Option<Record>),

@@ -32,6 +32,7 @@ mod error;
 mod event;
 #[cfg(feature = "grpc")]
 pub mod grpc;
+mod keeping;
 mod ledger;
 pub mod limits;
 mod mail;
@@ -47,7 +48,7 @@ mod sweep;
 mod watch;
 mod wire;
 
-pub use answer::{Answer, EntityKind, EntityState, Hit, Nearby};
+pub use answer::{Answer, EntityKind, EntityState, Hit, Nearby, Outline};
 pub use error::Error;
 pub use event::{Blast, Delivery, Effect, Event, Outcome, Receipt};
 pub use ledger::EventLedger;

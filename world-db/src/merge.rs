@@ -27,6 +27,10 @@ pub(crate) fn tidy(question: &Question, mut answer: Answer) -> Result<Answer, Er
             found.sort_unstable_by_key(|nearby| (nearby.distance.to_bits(), nearby.id));
             found.truncate(wanted);
         }
+        Answer::Outlines(found) => {
+            Error::check_limit("results", found.len(), MAX_RESULTS)?;
+            found.sort_unstable_by_key(|outline| outline.id);
+        }
         _ => {}
     }
     Ok(answer)
@@ -44,6 +48,7 @@ pub(crate) fn merge(question: &Question, a: Answer, b: Answer) -> Result<Answer,
         (Answer::Entities(a), Answer::Entities(b)) => {
             Answer::Entities(union(a, b, |nearby| (nearby.id, nearby.kind)))
         }
+        (Answer::Outlines(a), Answer::Outlines(b)) => Answer::Outlines(union(a, b, |one| one.id)),
         (Answer::Track(a), Answer::Track(b)) => Answer::Track(union(a, b, |(time, _)| *time)),
         (Answer::Entity(a), Answer::Entity(b)) => {
             Answer::Entity(a.into_iter().chain(b).min_by_key(|entity| entity.kind))

@@ -128,6 +128,14 @@ pub enum Question {
         /// The solid, relative to `position`.
         solid: Solid,
     },
+    /// The shapes of the entities that touch a sphere:
+    /// [`Answer::Outlines`](crate::Answer::Outlines).
+    Outlines {
+        /// Its centre.
+        center: Position,
+        /// Its size.
+        radius: f32,
+    },
     /// The entities nearest to a point: [`Answer::Entities`](crate::Answer::Entities).
     Nearest {
         /// The point.
@@ -156,6 +164,7 @@ impl Question {
             Self::Within { .. }
                 | Self::WithinBox { .. }
                 | Self::Overlap { .. }
+                | Self::Outlines { .. }
                 | Self::Nearest { .. }
         )
     }
@@ -253,6 +262,10 @@ impl Query {
             Question::Overlap { position, solid } => {
                 solid.validate()?;
                 check_position(*position)
+            }
+            Question::Outlines { center, radius } => {
+                Solid::sphere(*radius).validate()?;
+                check_position(*center)
             }
             Question::Nearest {
                 center,

@@ -60,6 +60,7 @@ impl Sweep {
             Question::SphereCast { ray, radius } => Some(Self::ray(ray).grown(*radius)),
             Question::LineOfSight { from, to } => Some(Self::ray(&Ray::between(*from, *to))),
             Question::Within { center, radius }
+            | Question::Outlines { center, radius }
             | Question::Nearest {
                 center,
                 max_distance: radius,

@@ -11,6 +11,7 @@ use myriad_proto::{
 };
 use serde::{Deserialize, Serialize};
 
+use crate::keeping::{Leases, Offer};
 use crate::mail::Mail;
 use crate::{Answer, Blast, Delivery, Effect, Error, GameData, Outcome, Receipt, Request};
 
@@ -68,6 +69,7 @@ pub(crate) enum Up<'a> {
     Supersede(EntityId, Epoch),
     /// To the registrar of an id: a player has it, or with `false` has it no more.
     Name(EntityId, bool),
+    Offer(Offer),
 }
 
 /// One cell's part of a call.
@@ -113,6 +115,7 @@ pub(crate) enum Down {
     /// A player that the router spoke for has this epoch now.
     Superseded(EntityId, Epoch),
     Mail(Mail),
+    Leases(Leases),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

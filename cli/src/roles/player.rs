@@ -149,7 +149,7 @@ impl Service for Player {
     }
 
     fn is_drained(&self, _: Duration, _: bool) -> bool {
-        self.handle.players().is_empty()
+        self.handle.is_drained()
     }
 
     fn stop(self: Box<Self>) -> Later<'static, anyhow::Result<()>> {

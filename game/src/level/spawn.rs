@@ -1,10 +1,10 @@
 //! Where players start.
 
-use glam::DVec3;
+use glam::{DVec3, IVec2};
 use myriad_proto::Position;
 
 use super::generate::TERRAIN_TRIANGLES;
-use super::layout::{Layout, Tiling};
+use super::layout::Layout;
 use super::random::Random;
 use super::ray::Ray;
 use super::survey::Survey;
@@ -36,7 +36,9 @@ impl Level {
     pub fn spawn(&self, random: u64) -> Position {
         let random = &mut Random::new(random);
         let found = match &self.layout {
-            Layout::Tiled(tiling) => (0..ATTEMPTS).find_map(|_| self.outdoors(tiling, random)),
+            Layout::Tiled(tiling) => {
+                (0..ATTEMPTS).find_map(|_| self.outdoors(tiling.corner, tiling.size, random))
+            }
             Layout::Single => match self.spawns() {
                 Spawns::Given(points) => Some(points[random.below(points.len())]),
                 Spawns::Found(survey) => survey.pick(self, random),
@@ -46,6 +48,30 @@ impl Level {
             let (low, high) = self.bounds;
             Position::from_metres(((low + high) / 2.0).with_y(high.y)).unwrap_or_default()
         })
+    }
+
+    /// One of the places that [`spawn`](Self::spawn) picks from that is `wanted`. The generated
+    /// world looks only between the two corners.
+    pub(crate) fn spawn_where(
+        &self,
+        (low, high): (Position, Position),
+        wanted: impl Fn(Position) -> bool,
+        random: u64,
+    ) -> Option<Position> {
+        let random = &mut Random::new(random);
+        if let Layout::Tiled(tiling) = &self.layout {
+            let corner = IVec2::new(low.x, low.z).max(tiling.corner);
+            let size = IVec2::new(high.x, high.z).min(tiling.corner + tiling.size) - corner;
+            let attempts = if size.min_element() > 0 { ATTEMPTS } else { 0 };
+            return (0..attempts)
+                .find_map(|_| self.outdoors(corner, size, random).filter(|&at| wanted(at)));
+        }
+        let points = match self.spawns() {
+            Spawns::Given(points) => points.as_slice(),
+            Spawns::Found(survey) => survey.spots(),
+        };
+        let points = Vec::from_iter(points.iter().copied().filter(|&at| wanted(at)));
+        points.get(random.below(points.len())).copied()
     }
 
     /// How many separate places [`spawn`](Self::spawn) picks from. Zero means that nobody can
@@ -64,9 +90,9 @@ impl Level {
         self.spawns.get_or_init(|| Spawns::Found(Survey::of(self)))
     }
 
-    /// Tries one place, anywhere in the fence, for bare terrain under open sky.
-    fn outdoors(&self, tiling: &Tiling, random: &mut Random) -> Option<Position> {
-        let [x, z] = [0, 1].map(|axis| tiling.corner[axis] + random.between(0, tiling.size[axis]));
+    /// Tries one place, anywhere in a rectangle, for bare terrain under open sky.
+    fn outdoors(&self, corner: IVec2, size: IVec2, random: &mut Random) -> Option<Position> {
+        let [x, z] = [0, 1].map(|axis| corner[axis] + random.between(0, size[axis]));
         let sky = Position::new(x, 0, z)
             .to_metres()
             .with_y(self.bounds.1.y + 1.0);

@@ -95,6 +95,10 @@ impl Survey {
         }
     }
 
+    pub(super) fn spots(&self) -> &[Position] {
+        &self.spots
+    }
+
     pub(super) fn len(&self) -> usize {
         self.spots.len()
     }

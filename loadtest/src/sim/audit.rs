@@ -57,6 +57,7 @@ struct Record {
 #[derive(Debug, Default)]
 pub(crate) struct Audit {
     players: Vec<Record>,
+    actors: FxHashMap<EntityId, Record>,
     /// The last input of each epoch that another has followed. A paused server may yet go on.
     earlier_inputs: FxHashMap<(EntityId, Epoch), InputNumber>,
     events: FxHashSet<(EntityId, EventKey)>,
@@ -108,7 +109,10 @@ impl Audit {
         tick: Tick,
         cell: CellId,
     ) -> Result<(), Violation> {
-        let record = &mut self.players[index_of(player)];
+        let record = match player.is_actor() {
+            true => self.actors.entry(player).or_default(),
+            false => &mut self.players[index_of(player)],
+        };
         let ahead = tick
             .0
             .saturating_sub(record.newest.0)

@@ -77,13 +77,13 @@ impl<G: Game, B: Bot<G>> Simulation<G, B> {
 
     fn check_queues(&mut self) -> Result<(), Violation> {
         for worker in self.cluster.players.iter().map(|server| &server.core) {
-            let bound = TASKS_PER_PLAYER * (worker.player_count() + 1);
+            let bound = TASKS_PER_PLAYER * (worker.player_count() + 1) + worker.actor_count();
             check_bound("a player server's running actions", worker.tasks().0, bound)?;
         }
         let players = self.households.len();
         for host in &mut self.cluster.worlds {
             let load = host.core.load();
-            host.most_players = host.most_players.max(load.players);
+            host.most_players = host.most_players.max(load.players + load.actors);
             let bound = HISTORY_BYTES_PER_PLAYER * (host.most_players + load.cells);
             check_bound(
                 "a world server's history, in bytes,",

@@ -290,6 +290,12 @@ impl Handle {
         (self.shared.drain).send_replace(Some(Arc::new(Drain::new(grant))));
     }
 
+    /// Whether a [drain](Handle::drain) has nothing more to wait for: no player, and no actor.
+    pub fn is_drained(&self) -> bool {
+        let is_done = |worker: &WorkerStatistics| worker.has_drained_actors;
+        self.players().is_empty() && lock(&self.shared.statistics).workers.iter().all(is_done)
+    }
+
     /// Totals since the start, at most 50 ms old.
     pub fn statistics(&self) -> Statistics {
         statistics::gather(&self.shared)

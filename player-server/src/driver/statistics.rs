@@ -33,6 +33,12 @@ pub struct WorkerStatistics {
     pub core: Counters,
     /// The players and spectators that it holds now.
     pub players: usize,
+    /// The actors that it runs now, keepers included.
+    pub actors: usize,
+    /// The cells whose keepers it hosts now.
+    pub kept_cells: usize,
+    /// Whether it has seen a drain begin, and has no actor left for that to wait for.
+    pub(super) has_drained_actors: bool,
     /// The actions and hooks that are running now.
     pub tasks_running: usize,
     /// Those that have failed.
@@ -139,6 +145,10 @@ fn publish_workers(statistics: &Statistics) {
         "calls_failed" => core.calls_failed,
         "publishes_refused" => core.publishes_refused,
         "deaths" => core.deaths,
+        "actors_started" => core.actors_started,
+        "actors_failed" => core.actors_failed,
+        "actors_cut_short" => core.actors_cut_short,
+        "actor_steps" => core.actor_steps,
         "address_changes" => core.address_changes,
         "reconnects" => core.reconnects,
         "packets_sent_by_socket" => sent.sent,
@@ -161,6 +171,10 @@ fn publish_workers(statistics: &Statistics) {
         .absolute(statistics.total(|worker| worker.core.disconnects[moved]));
     gauge!("myriad_player_server_players")
         .set(statistics.total(|worker| worker.players as u64) as f64);
+    gauge!("myriad_player_server_actors")
+        .set(statistics.total(|worker| worker.actors as u64) as f64);
+    gauge!("myriad_player_server_kept_cells")
+        .set(statistics.total(|worker| worker.kept_cells as u64) as f64);
     gauge!("myriad_player_server_actions_running")
         .set(statistics.total(|worker| worker.tasks_running as u64) as f64);
     for (index, worker) in statistics.workers.iter().enumerate() {

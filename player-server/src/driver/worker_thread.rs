@@ -90,6 +90,7 @@ impl<G: Game> Start<G> {
         let links = Links::new(self.trunks, layout.addresses.clone(), move || waker.wake());
         let (keys, seed) = (credentials.keys(), OsRng.unwrap_err().random());
         let mut core = Worker::new(settings, self.setup, &keys.ticket_keys()[0], seed)?;
+        core.set_rank(self.index, self.shared.mailboxes.len());
         layout.inform(core.router());
         let thread = WorkerThread {
             index: self.index,
@@ -331,6 +332,9 @@ impl<G: Game> WorkerThread<G> {
         let report = WorkerStatistics {
             core,
             players: self.core.player_count(),
+            actors: self.core.actor_count(),
+            kept_cells: self.core.kept_cells().len(),
+            has_drained_actors: self.core.has_drained_actors(),
             tasks_running,
             tasks_failed,
             sent: self.outbox.counters(),

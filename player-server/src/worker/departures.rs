@@ -35,6 +35,7 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
     /// Lets clients move to other servers from now on, and keeps no avatar for one that is away.
     pub fn drain(&mut self, now: WorldTime) {
         self.is_draining = true;
+        self.drain_actors(now);
         for (slot, player) in &mut self.players {
             (player.expires, self.due[slot]) = (player.expires.min(now), now);
         }
@@ -44,6 +45,7 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
     /// hooks then run in [`Worker::advance`].
     pub fn shut_down(&mut self, now: WorldTime) {
         self.expel_all(now, DisconnectReason::Shutdown, Exit::Leave);
+        self.dismiss_actors(now);
     }
 
     /// Takes a player out of the world. Returns whether it was here.
@@ -67,6 +69,7 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
     pub(super) fn check_lease(&mut self, now: WorldTime) {
         if now > self.last_round + self.services.settings.lease {
             self.expel_all(now, DisconnectReason::TimedOut, Exit::Yield);
+            self.reset_actors(now);
             self.last_round = now;
         }
     }
@@ -89,9 +92,12 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
         }
     }
 
-    /// Whether it has no player, no running hook, and nobody on the way to another server.
+    /// Whether it has no player, no actor, no running hook, and nobody on the way to another server.
     pub fn is_vacant(&self) -> bool {
-        self.players.is_empty() && self.movers.is_empty() && self.services.tasks.running() == 0
+        self.players.is_empty()
+            && self.movers.is_empty()
+            && self.services.tasks.running() == 0
+            && !self.has_actors()
     }
 
     #[cold]

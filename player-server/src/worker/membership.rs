@@ -151,6 +151,7 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
         self.save_some(self.last_round, now);
         self.last_round = now;
         self.withdraw_movers(now);
+        self.step_actors(now);
         if gap > PAUSE && self.lenient_until + gap < now {
             self.lenient_until = now + PAUSE;
         }

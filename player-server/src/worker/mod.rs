@@ -1,5 +1,6 @@
 //! The core of one worker: it owns some players outright, and steps each as its inputs arrive.
 
+mod actors;
 mod departures;
 mod membership;
 mod packets;
@@ -108,6 +109,7 @@ pub struct Worker<G: Game, A> {
     is_draining: bool,
     /// Players who have gone to another server, each with the time until which it stays in the world.
     movers: VecDeque<(WorldTime, Presence)>,
+    cast: actors::Cast<G>,
     services: Services<G>,
 }
 
@@ -145,6 +147,7 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
             saves: Saves::default(),
             is_draining: false,
             movers: VecDeque::new(),
+            cast: actors::Cast::new(),
             services: Services {
                 stamp_slack: settings.frame_delay.saturating_sub(TRANSIT),
                 tickets: Issuer::new(ticket_key, settings.grid, &settings.relays),
@@ -157,7 +160,8 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
                 stirred: false,
                 rng,
             },
-        })
+        }
+        .ready_for_actors())
     }
 
     /// Seals tickets with another key from now on.
@@ -216,7 +220,8 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
     /// When [`Worker::advance`] is next needed, if nothing arrives first.
     pub fn next_deadline(&self) -> Option<WorldTime> {
         let busy = !self.players.is_empty() || !self.calls.is_empty() || !self.movers.is_empty();
-        let round = busy.then(|| self.last_round + membership::ROUND_INTERVAL);
+        let round =
+            (busy || !self.cast.is_empty()).then(|| self.last_round + membership::ROUND_INTERVAL);
         let at_once = self.services.stirred.then_some(self.last_round);
         let others = [
             self.services.tasks.next_deadline(),

@@ -22,6 +22,7 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
             .tasks
             .next_deadline()
             .is_some_and(|alarm| alarm <= now);
+        self.follow_posts(now);
         while let Some((player, epoch)) = self.services.router.poll_superseded() {
             self.supersede(now, player, Epoch(epoch.0.saturating_sub(1)));
         }
@@ -44,6 +45,11 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
 
     fn take_events(&mut self, now: WorldTime) {
         while let Some(delivery) = self.services.router.poll_delivery() {
+            if delivery.target.is_actor() {
+                let outcome = self.deliver_to_actor(now, &delivery);
+                self.services.router.complete(delivery.receipt, outcome);
+                continue;
+            }
             let avatar = self
                 .by_id
                 .get(&delivery.target)
@@ -88,12 +94,13 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
                     &request,
                     Request::Event { event, .. } | Request::AreaEvent { event, .. } if event.kind == DAMAGE_EVENT
                 );
-                let (player, epoch) = (caller.player, caller.epoch.get());
+                let (player, epoch) = caller.author();
                 match self.services.router.call_for(now, player, epoch, request) {
                     Ok(call) => drop(self.calls.insert(call, (reply, is_damage))),
                     Err(error) => self.answer(reply, is_damage, Err(error)),
                 }
             }
+            (Command::Spawn(launch), _) => self.launch(now, launch),
             (Command::Effect(effect), _) => {
                 self.services.counters.publishes_refused +=
                     u64::from(self.services.router.emit(effect).is_err());

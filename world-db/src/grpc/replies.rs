@@ -142,6 +142,7 @@ pub(super) fn query(answer: Answer, rig: &Rig) -> v1::QueryReply {
         }
         Answer::Stash(_) => {}
         Answer::Object(_) | Answer::Written(_) | Answer::Outcome(_) | Answer::Outcomes(_) => {}
+        Answer::Outlines(_) => {}
     }
     reply
 }

@@ -7,6 +7,7 @@ use myriad_proto::{CellId, EntityId, Epoch, Grid, WorldTime};
 use rustc_hash::FxHashMap;
 
 use super::departures::Departures;
+use super::keepers::Post;
 use super::links::{Caller, Links};
 use super::registry::Registry;
 use crate::mail::{LIFETIME, Placed, Placement, Stamp, Term};
@@ -39,6 +40,7 @@ pub(super) struct Cell {
     pub(super) stocked: bool,
     pub(super) parked: Vec<Parked>,
     pub(super) effects: Vec<Effect>,
+    pub(super) keeper: Post,
     /// What was placed lately, for as long as something older could still be on its way.
     placed: FxHashMap<EntityId, Stamp>,
     placed_order: VecDeque<(WorldTime, EntityId, Stamp)>,
@@ -46,8 +48,15 @@ pub(super) struct Cell {
 }
 
 impl Cell {
-    pub(super) fn new(id: CellId, epoch: Epoch, store: Store, registry: Registry) -> Self {
+    pub(super) fn new(
+        now: WorldTime,
+        id: CellId,
+        epoch: Epoch,
+        store: Store,
+        registry: Registry,
+    ) -> Self {
         Self {
+            keeper: Post::new(now),
             id,
             epoch,
             store,

@@ -75,6 +75,8 @@ pub struct NodeCounters {
     pub links_refused: u64,
     /// Times that a cell put out a player because it had a new owner.
     pub players_superseded: u64,
+    /// Times that a cell's keeper was given to a host.
+    pub keepers_appointed: u64,
     /// Pauses longer than the lease.
     pub pauses: u64,
     /// Transactions committed.
@@ -93,8 +95,10 @@ pub struct NodeLoad {
     pub cells_loading: usize,
     /// Links open.
     pub links: usize,
-    /// Players and actors in the cells' newest frames.
+    /// Players in the cells' newest frames.
     pub players: usize,
+    /// Actors in them.
+    pub actors: usize,
     /// Objects in the cells.
     pub objects: usize,
     /// The memory that frames take.

@@ -5,6 +5,7 @@ mod cell;
 mod config;
 mod departures;
 mod fences;
+mod keepers;
 mod links;
 mod persistence;
 mod post;
@@ -53,6 +54,7 @@ pub struct Node {
     /// The tick that closes next, and when.
     upcoming: (Tick, WorldTime),
     fences: fences::Fences,
+    keeper_hosts: keepers::Hosts,
     /// When it last ran.
     stirred: WorldTime,
     /// When it woke from a pause that may have cost it its cells, until it is confirmed.
@@ -84,6 +86,7 @@ impl Node {
             links: Links::default(),
             upcoming: Default::default(),
             fences: fences::Fences::default(),
+            keeper_hosts: keepers::Hosts::default(),
             stirred: now,
             woke: None,
             counters: NodeCounters::default(),
@@ -110,7 +113,10 @@ impl Node {
             ..NodeLoad::default()
         };
         for (_, cell) in &self.cells {
-            load.players += cell.frame().map_or(0, |frame| frame.players().count());
+            for player in cell.frame().iter().flat_map(ClosedFrame::players) {
+                load.players += usize::from(!player.id.is_actor());
+                load.actors += usize::from(player.id.is_actor());
+            }
             load.cells_loading += usize::from(!cell.stocked);
             load.objects += cell.store.object_count();
             load.history_bytes += cell.store.history_bytes();

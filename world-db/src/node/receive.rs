@@ -80,13 +80,14 @@ impl Node {
             Up::Outcome(receipt, outcome) => self.return_outcome(receipt, outcome),
             Up::Effect(effect) => self.add_effect(effect),
             Up::Name(id, taken) => self.links.set_name(link, id, taken),
+            Up::Offer(offer) if peer.publishes => self.take_offer(now, link, peer, offer),
             Up::Mail(_) if self.is_suspended() => {}
             Up::Mail(mail) => {
                 let mut out = Outgoing::default();
                 self.read_mail(now, link, mail.from, mail.letter, &mut out);
                 self.post(now, out);
             }
-            Up::Hello { .. } | Up::Seat { .. } => return Err(Malformed),
+            Up::Hello { .. } | Up::Seat { .. } | Up::Offer(_) => return Err(Malformed),
         }
         Ok(())
     }

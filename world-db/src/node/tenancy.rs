@@ -59,7 +59,9 @@ impl Node {
         if registry.needs_load() {
             self.persistence.loads.push_front((now, cell));
         }
-        let index = self.cells.insert(Cell::new(cell, epoch, store, registry));
+        let index = self
+            .cells
+            .insert(Cell::new(now, cell, epoch, store, registry));
         self.indices.insert(cell, index);
         self.stock.add_cell(cell);
         self.restless = true;

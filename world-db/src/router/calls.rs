@@ -74,6 +74,10 @@ pub(super) struct Call {
 }
 
 impl Call {
+    pub(super) fn author(&self) -> Option<(EntityId, Epoch)> {
+        self.terms.author
+    }
+
     fn is_event(&self) -> bool {
         matches!(self.request, Request::Event { .. })
     }
@@ -201,6 +205,7 @@ impl Router {
     ) -> Result<CallId, Error> {
         let mut terms = Terms::new(now, self.config.timeout);
         terms.author = Some((player, epoch));
+        terms.deadline = (terms.deadline).min(self.keeping.limit(now, (player, epoch))?);
         self.accept(request.into(), terms)
     }
 

@@ -5,6 +5,7 @@ mod calls;
 mod config;
 mod fences;
 mod handover;
+mod keepers;
 mod links;
 mod presence;
 mod routing;
@@ -45,6 +46,7 @@ pub struct Router {
     flush_at: Option<WorldTime>,
     transfers: FxHashMap<EntityId, handover::Transfer>,
     fences: fences::Fences,
+    keeping: keepers::Keeping,
     calls: FxHashMap<CallId, calls::Call>,
     last_call: u64,
     check_calls_at: Option<WorldTime>,
@@ -69,6 +71,7 @@ impl Router {
             flush_at: None,
             transfers: FxHashMap::default(),
             fences: fences::Fences::default(),
+            keeping: keepers::Keeping::default(),
             calls: FxHashMap::default(),
             last_call: 0,
             check_calls_at: None,
@@ -122,6 +125,7 @@ impl Router {
         {
             self.generation += 1;
             self.fences.review();
+            self.keeping.review();
             self.recall(|asked, by| asked == cell && route.is_none_or(|route| route.link != by));
         }
     }
@@ -145,6 +149,7 @@ impl Router {
         self.links.open(link, &self.config);
         self.links.all[link as usize].batch.extend(mail);
         self.fences.review();
+        self.keeping.review();
     }
 
     /// The link to `server` is lost. Its calls wait for a new one until their deadlines.
@@ -221,7 +226,11 @@ impl Router {
                         self.complete(delivery.receipt, Outcome::Deferred);
                     }
                 }
-                Down::Superseded(player, epoch) => self.fences.hear(player, epoch),
+                Down::Superseded(player, epoch) => {
+                    self.fences.hear(player, epoch);
+                    self.keeping.hear(player, epoch);
+                }
+                Down::Leases(leases) => self.take_leases(now, link as u32, leases),
                 Down::Mail(mail) => self.links.forward(mail),
                 Down::Echo(id, echo) => self.take_echo(now, id, echo),
                 Down::Unseated => _ = self.links.all[link].reseat_at.get_or_insert(now + RESEAT),
@@ -239,6 +248,9 @@ impl Router {
         let due = |timer: Option<WorldTime>| timer.is_some_and(|at| at <= now);
         if self.fences.owed {
             self.tell_fences(now);
+        }
+        if due(self.keeping.offer_at) {
+            self.send_offers(now);
         }
         if due(self.census_at) {
             self.start_censuses(now);
@@ -278,7 +290,11 @@ impl Router {
     pub fn next_deadline(&self) -> Option<WorldTime> {
         let ready = self.links.has_ready().then_some(WorldTime(0));
         let timers = [ready, self.flush_at, self.check_calls_at, self.census_at];
-        timers.into_iter().flatten().min()
+        timers
+            .into_iter()
+            .flatten()
+            .chain(self.keeping.offer_at)
+            .min()
     }
 
     /// Has every batch go out just before the next frame closes.

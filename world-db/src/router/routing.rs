@@ -36,6 +36,8 @@ impl Sightings {
             Answer::Hits(hits) => hits.iter().for_each(|hit| note(hit.kind, hit.id)),
             Answer::EachHit(hits) => hits.iter().flatten().for_each(|hit| note(hit.kind, hit.id)),
             Answer::Entities(found) if area => found.iter().for_each(|one| note(one.kind, one.id)),
+            Answer::Outlines(found) => (found.iter().filter(|one| one.solid.is_none()))
+                .for_each(|one| note(EntityKind::Player, one.id)),
             _ => {}
         }
     }

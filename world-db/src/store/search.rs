@@ -9,7 +9,7 @@ use super::objects::{Age, Objects, Stay};
 use super::rewind::Rewind;
 use crate::merge::{hit_order, tidy};
 use crate::sweep::{Sweep, millimetres};
-use crate::{Answer, EntityKind, EntityState, Error, Filter, Hit, Nearby, Question};
+use crate::{Answer, EntityKind, EntityState, Error, Filter, Hit, Nearby, Outline, Question};
 
 /// Where the search for the nearest entities starts. It doubles until it has enough.
 const FIRST_RADIUS_METRES: f32 = 16.0;
@@ -104,6 +104,9 @@ impl Scene<'_> {
             Question::Overlap { position, solid } => {
                 Answer::Entities(self.overlap(*position, solid))
             }
+            Question::Outlines { center, radius } => {
+                Answer::Outlines(self.outlines(*center, *radius))
+            }
             Question::Nearest {
                 center,
                 count,
@@ -176,6 +179,26 @@ impl Scene<'_> {
             if candidate.overlaps(position, solid) {
                 let at = candidate.pose.position;
                 found.push(nearby(candidate.id, candidate.kind(), at, position));
+            }
+        });
+        found
+    }
+
+    fn outlines(&self, center: Position, radius: f32) -> Vec<Outline> {
+        let (sphere, mut found) = (Solid::sphere(radius), Vec::new());
+        self.visit(Sweep::sphere(center, radius), |candidate| {
+            if candidate.overlaps(center, &sphere) {
+                let object = match candidate.body {
+                    Body::Player(_) => None,
+                    Body::Object(_) => self.objects.find(candidate.id, self.age),
+                };
+                let object = object.map(|(stay, _)| &stay.record.object);
+                found.push(Outline {
+                    id: candidate.id,
+                    pose: candidate.pose,
+                    solid: object.map(|object| object.solid),
+                    blocking: object.is_some_and(|object| object.blocking),
+                });
             }
         });
         found

@@ -168,7 +168,15 @@ impl Handle {
             .cells()
             .filter_map(|cell| node.frame(cell));
         frames
-            .map(|frame| (frame.cell, frame.players().count() as u32))
+            .map(|frame| {
+                (
+                    frame.cell,
+                    frame
+                        .players()
+                        .filter(|player| !player.id.is_actor())
+                        .count() as u32,
+                )
+            })
             .collect()
     }
 
