@@ -43,4 +43,9 @@ pub trait Bot<G: Game>: Send + 'static {
     fn notice(&mut self, notice: Notice) {
         let _ = notice;
     }
+
+    /// A reliable message for the game's server code, if it has one. It is asked after each frame.
+    fn poll_message(&mut self) -> Option<Vec<u8>> {
+        None
+    }
 }

@@ -44,6 +44,8 @@ pub enum Command<G: Game> {
     Call(Request, Reply),
     /// Change the player's state.
     Update(G::Update),
+    /// Read it.
+    Read(oneshot::Sender<Option<G::State>>),
     /// Show an effect.
     Effect(Effect),
     /// Tell the client.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures_channel::oneshot;
 use myriad_proto::fields::Value;
 use myriad_proto::session::{Finding, Impact, MAX_MESSAGE_BYTES, ServerMessage, Verdict};
-use myriad_proto::{EntityId, EventKey, InputNumber, Ray, WorldTime};
+use myriad_proto::{EntityId, EventKey, InputNumber, Layers, Ray, WorldTime};
 use myriad_world_db::{
     Answer, Condition, Effect, EntityKind, Error, Event, Hit, Object, Query, Record, Request,
     Version, When,
@@ -130,9 +130,17 @@ impl<G: Game> World<G> {
     /// The first entity on `ray` at the moment [seen](World::seen), other than the player itself.
     /// The level blocks the ray.
     pub async fn raycast(&self, ray: Ray) -> Result<Option<Hit>, ActionError> {
+        self.raycast_on(ray, Layers::ALL).await
+    }
+
+    /// The same, among the entities in `layers`.
+    pub async fn raycast_on(&self, ray: Ray, layers: Layers) -> Result<Option<Hit>, ActionError> {
         ray.validate().map_err(Error::from)?;
         let (ray, owes_verdict) = (self.setup().clip(ray), self.owes_verdict.take());
-        let query = Query::raycast(ray).at(self.seen).ignoring(self.player());
+        let query = Query::raycast(ray)
+            .on(layers)
+            .at(self.seen)
+            .ignoring(self.player());
         let found = (self.call(query).await).and_then(|answer| Ok(answer.into_hit()?));
         if owes_verdict {
             self.send_verdict(ray, &found);
@@ -188,6 +196,14 @@ impl<G: Game> World<G> {
             .call(Request::Event { target, event })
             .await?
             .into_outcome()?)
+    }
+
+    /// The player's state as it is now, with this code's earlier updates. An actor has none, nor
+    /// has a player who has left.
+    pub async fn state(&self) -> Option<G::State> {
+        let (reply, state) = oneshot::channel();
+        self.command(Command::Read(reply));
+        state.await.ok().flatten()
     }
 
     /// Changes the player's own state, through [`Game::update`].

@@ -70,7 +70,7 @@ impl Body {
     }
 
     /// The middle of the capsule.
-    pub fn centre(&self, tuning: &Tuning) -> Position {
+    pub fn center(&self, tuning: &Tuning) -> Position {
         self.position
             .offset(Vec3::Y * (tuning.height_when(self.crouched) / 2.0))
     }

@@ -28,14 +28,8 @@ pub enum Update {
     Respawn(Position),
 }
 
-fn effect<V: Value>(kind: u16, position: Position, value: V) -> Effect {
-    let mut payload = vec![0; V::BYTES];
-    value.pack(&mut payload);
-    Effect::new(position, kind, payload)
-}
-
 pub(crate) async fn fire(world: &World<Shooter>, shot: Shot) -> Result<(), ActionError> {
-    world.effect(effect(SHOT_EFFECT, shot.eye, shot.aim))?;
+    world.effect(Effect::new(shot.eye, SHOT_EFFECT, shot.aim.to_bytes()))?;
     let Some(hit) = world
         .raycast(shot.ray())
         .await?
@@ -61,10 +55,10 @@ pub(crate) async fn fire(world: &World<Shooter>, shot: Shot) -> Result<(), Actio
 }
 
 pub(crate) async fn die(world: &World<Shooter>, state: &State) -> Result<(), ActionError> {
-    let shown = world.effect(effect(
-        DEATH_EFFECT,
+    let shown = world.effect(Effect::new(
         state.body.position,
-        [world.player(), state.killer],
+        DEATH_EFFECT,
+        [world.player(), state.killer].to_bytes(),
     ));
     respawn(world).await;
     shown

@@ -130,6 +130,11 @@ impl<G: Game, B: Bot<G>> Player<G, B> {
         // For a connection whose first state has just come.
         self.count_frame(due, now, phase, score);
         (self.runner).frame(now, &mut self.client, phase, orders, &mut score.tally);
+        if let Some(message) = self.runner.bot.poll_message()
+            && let Err(error) = self.link.send_message(&message)
+        {
+            tracing::debug!("a bot's message was not sent: {error}");
+        }
         let mut packet = [0; MAX_PACKET_BYTES];
         while let Some((to, length)) = self.client.poll_transmit(now, &mut packet) {
             self.up.push(

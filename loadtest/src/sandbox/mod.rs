@@ -147,12 +147,7 @@ impl<G: Game> Sandbox<G> {
         for seat in self.seats.values_mut() {
             seat.play(now, (&self.network, &mut self.rng), &mut self.uploads);
             while let Some((server, connection, message)) = seat.poll_message(now) {
-                let host = &mut self.cluster.players[server];
-                if now < host.mailbox.paused_until {
-                    seat.put_back(now, message);
-                    break;
-                }
-                host.core.handle_message(now, connection, message);
+                self.cluster.tell(server as u16, connection, message);
             }
         }
         let send = |outgoing: Outgoing<'_>| {

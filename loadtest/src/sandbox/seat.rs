@@ -155,8 +155,4 @@ impl<G: Game> Seat<G> {
         let (_, message) = self.outbox.pop_front_if(|(due, _)| *due <= now)?;
         Some((self.session.server, self.session.connection, message))
     }
-
-    pub(super) fn put_back(&mut self, now: WorldTime, message: ClientMessage) {
-        self.outbox.push_front((now, message));
-    }
 }

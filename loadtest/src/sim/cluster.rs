@@ -9,10 +9,10 @@ use myriad_fleet::join::{
 };
 use myriad_game::{Game, Setup};
 use myriad_proto::packet::{Packets, Secret};
-use myriad_proto::session::{Hello, PROTOCOL, Welcome};
+use myriad_proto::session::{ClientMessage, Hello, PROTOCOL, Welcome};
 use myriad_proto::snapshot::ViewSettings;
 use myriad_proto::token::{BootId, CertificateHash, Seat};
-use myriad_proto::{Grid, ServerId, WorldTime};
+use myriad_proto::{ConnectionId, Grid, ServerId, WorldTime};
 use myriad_world_db::Router;
 use rand::Rng;
 
@@ -120,6 +120,11 @@ impl<G: Game> Cluster<G> {
             welcome,
             secret,
         })
+    }
+
+    /// Hands a client's reliable message to its player server.
+    pub(crate) fn tell(&mut self, server: u16, from: ConnectionId, message: ClientMessage) {
+        (self.players[usize::from(server)].mailbox).post(Mail::Message(from, message));
     }
 
     /// Stops a server, as a signal or a swapped-out host would.

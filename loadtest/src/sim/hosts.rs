@@ -6,9 +6,10 @@ use bytes::Bytes;
 use myriad_game::Game;
 use myriad_player_server::{Gate, Output, Worker};
 use myriad_proto::packet::Packets;
+use myriad_proto::session::ClientMessage;
 use myriad_proto::snapshot::link;
 use myriad_proto::token::BootId;
-use myriad_proto::{ServerId, WorldTime};
+use myriad_proto::{ConnectionId, ServerId, WorldTime};
 use myriad_relay::Relay;
 use myriad_world_db::{Router, StorageAnswer, StorageFailure};
 use myriad_world_server::{LinkId, WorldServer};
@@ -68,6 +69,8 @@ pub(super) enum Mail {
     Batch(usize, LinkId, Vec<u8>),
     /// From the other end of a snapshot link.
     Feed(usize, Bytes),
+    /// From a client.
+    Message(ConnectionId, ClientMessage),
     /// From the disk.
     Stored(Result<StorageAnswer, StorageFailure>),
 }
@@ -207,6 +210,11 @@ impl<G: Game> PlayerHost<G> {
             }
         }
         mailbox.packets.clear();
+        for mail in (mailbox.unread).extract_if(.., |mail| matches!(mail, Mail::Message(..))) {
+            if let Mail::Message(connection, message) = mail {
+                core.handle_message(now, connection, message);
+            }
+        }
         mailbox.read_batches(now, core.router())?;
         core.advance(now);
         let mut fenced = Vec::new();
@@ -269,6 +277,7 @@ impl WorldHost {
                     let handled = core.handle_message(now, link, &batch);
                     handled.err().map(|error| error.to_string())
                 }
+                Mail::Message(..) => None,
                 Mail::Stored(outcome) => {
                     core.handle_storage(now, outcome);
                     None

@@ -39,6 +39,8 @@ pub(crate) struct Household<G: Game, B> {
     pub(crate) machine: Machine,
     pub(crate) session: Option<Session<G, B>>,
     pub(crate) has_played: bool,
+    /// The number of the player server that it last logged in to.
+    pub(crate) server: u16,
     /// Its UDP port as the world sees it, which a NAT may change.
     pub(crate) port: u16,
     /// Until then nothing gets through, either way.
@@ -80,6 +82,7 @@ impl<G: Game, B> Household<G, B> {
             machine,
             session: None,
             has_played: false,
+            server: 0,
             port: 1024,
             partitioned_until: now,
             stalled_until: now,

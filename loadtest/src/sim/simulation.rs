@@ -8,6 +8,7 @@ use myriad_fleet::join::JoinRequest;
 use myriad_game::{Game, Setup};
 use myriad_player_server::Output;
 use myriad_proto::packet::Secret;
+use myriad_proto::session::ClientMessage;
 use myriad_proto::token::Seat;
 use myriad_proto::{ConnectionId, WorldTime};
 use rand::{Rng, SeedableRng};
@@ -45,6 +46,7 @@ const ALL_PREDICT_UP_TO: u32 = 1000;
 enum Event {
     Login(usize),
     Fault(Fault),
+    Message(ConnectionId, Vec<u8>),
 }
 
 /// Sees each packet that reaches a server.
@@ -243,6 +245,16 @@ impl<G: Game, B: Bot<G>> Simulation<G, B> {
             match event {
                 Event::Login(index) => self.log_in(index),
                 Event::Fault(fault) => self.inject(fault),
+                Event::Message(connection, message) => {
+                    let to = self
+                        .by_connection
+                        .get(&connection)
+                        .map(|&index| self.households[index].server);
+                    if let Some(server) = to {
+                        self.cluster
+                            .tell(server, connection, ClientMessage::Game(message));
+                    }
+                }
             }
         }
         self.step_everyone().map_err(Violation::Link)?;
@@ -308,6 +320,10 @@ impl<G: Game, B: Bot<G>> Simulation<G, B> {
         for news in self.streets[street].news.drain(..) {
             match news {
                 News::Made(index, input) => self.view_delay.made(index, input, now),
+                News::Said(connection, message) => {
+                    let arrival = now + self.network.round_trip / 2;
+                    (self.agenda).add(now, arrival, Event::Message(connection, message));
+                }
                 News::Drew(index) => {
                     let session = self.households[index].session.as_ref();
                     if let Some(view) = session.and_then(|session| session.client.view()) {
@@ -379,6 +395,7 @@ impl<G: Game, B: Bot<G>> Simulation<G, B> {
             &login.secret,
         );
         self.by_connection.insert(login.welcome.connection, index);
+        household.server = login.server.port();
         household.session = Some(Session {
             client: client.expect("clients and servers share one level and checked settings"),
             runner: Runner::new(B::new(self.rng.random())),

@@ -48,6 +48,8 @@ pub(crate) struct Upload {
 pub(super) enum News {
     /// A followed player made an input.
     Made(usize, InputNumber),
+    /// A bot sent a reliable message.
+    Said(ConnectionId, Vec<u8>),
     /// A viewer drew a frame of the window.
     Drew(usize),
     /// A connection is over, and its household logs in again after a while.
@@ -165,7 +167,12 @@ impl Street {
         let Conditions { now, phase, .. } = conditions;
         self.frames.add(now, household.next_frame(now), index);
         let local = household.local(now);
-        let Some(Session { client, runner, .. }) = &mut household.session else {
+        let Some(Session {
+            client,
+            runner,
+            connection,
+        }) = &mut household.session
+        else {
             return;
         };
         if client.timed_out(local).is_some() {
@@ -174,6 +181,9 @@ impl Street {
         let made_before = client.statistics().inputs_made;
         let orders = (conditions.script).orders(phase, index as u64, conditions.elapsed);
         runner.frame(local, client, phase, orders, &mut self.tally);
+        if let Some(message) = runner.bot.poll_message() {
+            self.news.push(News::Said(*connection, message));
+        }
         household.has_played |= client.is_playing();
         if index < view_delay::FOLLOWED {
             let made = made_before..client.statistics().inputs_made;

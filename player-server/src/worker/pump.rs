@@ -105,6 +105,10 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
                 self.services.counters.publishes_refused +=
                     u64::from(self.services.router.emit(effect).is_err());
             }
+            (Command::Read(reply), slot) => {
+                let avatar = slot.and_then(|slot| self.players[slot].avatar.as_ref());
+                self.services.stirred |= reply.send(avatar.map(|avatar| avatar.state)).is_ok();
+            }
             (Command::Update(update), Some(slot)) => {
                 if let Some(avatar) = &mut self.players[slot].avatar {
                     avatar.change(now, Origin::Update, &mut self.services, |game, state| {

@@ -26,6 +26,24 @@ pub trait Fields: Value + Default + PartialEq + std::fmt::Debug + Send + Sync + 
     fn schema() -> Result<Schema, SchemaError> {
         Schema::new(Self::FIELDS.to_vec())
     }
+
+    /// Reads what any version of the game packed. Fields that have been appended since are zeroes,
+    /// and those of a later version are passed over.
+    fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let mut padded = bytes.to_vec();
+        padded.resize(Self::BYTES, 0);
+        Self::unpack(&padded)
+    }
+
+    /// Changes packed fields where they lie, and keeps those of a later version. If `bytes` are not
+    /// valid, it does nothing and returns `None`.
+    fn edit<T>(bytes: &mut Vec<u8>, change: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        let mut fields = Self::from_bytes(bytes)?;
+        let result = change(&mut fields);
+        bytes.resize(bytes.len().max(Self::BYTES), 0);
+        fields.pack(bytes);
+        Some(result)
+    }
 }
 
 /// Declares a struct of fields, each with a stable id and optionally a [`Blend`].
@@ -155,6 +173,16 @@ mod tests {
         SAMPLE.pack(&mut out);
         assert_eq!(out, PACKED);
         assert_eq!(Sample::unpack(&PACKED), Some(SAMPLE));
+    }
+
+    #[test]
+    fn an_edit_fills_in_what_an_earlier_version_lacked_and_keeps_what_a_later_one_added() {
+        let (mut earlier, mut later) = (vec![1, 5, 0], [&PACKED[..], &[42]].concat());
+        for bytes in [&mut earlier, &mut later] {
+            Sample::edit(bytes, |sample| sample.heading = 9).unwrap();
+        }
+        assert_eq!(earlier, [1, 5, 0, 9, 0, 0, 0, 0, 0, 0]);
+        assert_eq!(later, [1, 0xfe, 0xff, 9, 0, 0, 0x80, 0x3f, 7, 8, 42]);
     }
 
     #[test]

@@ -23,6 +23,13 @@ pub trait Value: Copy {
     /// Reads from the start of `bytes`. `None` if they are too few or hold no valid value, such
     /// as a float that is not finite.
     fn unpack(bytes: &[u8]) -> Option<Self>;
+
+    /// Its packed form, for a payload or a message.
+    fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = vec![0; Self::BYTES];
+        self.pack(&mut bytes);
+        bytes
+    }
 }
 
 macro_rules! number {

@@ -80,7 +80,7 @@ impl Legs {
         if stuck || self.until_whim <= 0.0 {
             // A dash in any direction is what takes it round a wall.
             let way = destination
-                .map(|place| place.relative_to(body.centre(&TUNING)).with_y(0.0))
+                .map(|place| place.relative_to(body.center(&TUNING)).with_y(0.0))
                 .filter(|way| !stuck && way.length() > ARRIVED_METRES);
             self.head(Aim {
                 yaw: way.map_or_else(|| rng.random(), |way| Aim::along(way).yaw),
@@ -90,7 +90,7 @@ impl Legs {
             self.until_whim = rng.random_range(0.5..3.0);
         }
         let ahead = body
-            .centre(&TUNING)
+            .center(&TUNING)
             .offset(self.gait.run * LOOK_AHEAD_METRES + Vec3::Y);
         if !matches!(level.probe(ahead), Probe::Ground(_)) {
             let facing = self.gait.facing;

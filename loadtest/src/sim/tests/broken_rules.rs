@@ -79,11 +79,14 @@ fn a_cell_with_two_owners_is_caught_publishing_a_player_twice() {
         .core
         .router()
         .set_owner(cell, myriad_proto::ServerId(1), Epoch(2));
-    field.inject(Fault::Cut {
-        player: 0,
-        world: 0,
-        duration: ms(5000),
-    });
+    // Otherwise the new owner's mail would tell the old one of its epoch.
+    for player in [0, crate::sim::hosts::GATEWAY] {
+        field.inject(Fault::Cut {
+            player,
+            world: 0,
+            duration: ms(5000),
+        });
+    }
     let found = field.run(ms(1000) + QUANTUM);
     assert!(
         matches!(found, Err(Violation::PublishedTwice { .. })),
