@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use myriad_game::{Game, Setup};
+use myriad_proto::fields::Value;
+use myriad_proto::limits::MAX_DEEP_BYTES;
 use myriad_proto::session::{FIRST_INPUT, InputRecord, MAX_UNACKNOWLEDGED_INPUTS};
 use myriad_proto::{InputNumber, WorldTime};
 
@@ -59,6 +61,28 @@ impl<G: Game> Prediction<G> {
 
     pub(crate) fn push(&mut self, pending: Pending<G>) {
         self.pending.push_back(pending);
+    }
+
+    /// Sets the fields that the server turns out to lack.
+    pub(crate) fn start_from(&mut self, state: G::State) {
+        self.base = state;
+    }
+
+    /// The state before input `next`, of which the server has sent the first fields, `shared`. Those
+    /// that it lacks are as predicted. `None` if there is no such input or no such state.
+    #[inline]
+    pub(crate) fn complete(&self, next: InputNumber, shared: &[u8]) -> Option<G::State> {
+        let predicted = match next.0.checked_sub(self.oldest.0)? {
+            0 => &self.base,
+            settled => &self.pending.get(settled as usize - 1)?.after,
+        };
+        if shared.len() == G::State::BYTES {
+            return G::State::unpack(shared);
+        }
+        let mut packed = [0; MAX_DEEP_BYTES];
+        predicted.pack(&mut packed);
+        packed[..shared.len()].copy_from_slice(shared);
+        G::State::unpack(&packed)
     }
 
     /// Takes the server's `state` before input `next`, and calls `settled` with the time at which

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use myriad_proto::fields::{Field, Fields, Schema, SchemaError};
+use myriad_proto::fields::{Fields, Outline, Schema, SchemaError};
 use myriad_proto::limits::{MAX_INPUT_BYTES, MAX_SHALLOW_BYTES};
-use myriad_proto::session::GameIdentity;
+use myriad_proto::session::{GameIdentity, MAX_OUTLINE_BYTES};
 use myriad_proto::{Ray, Rig, RigError};
 
 use crate::movement::Surroundings;
@@ -21,6 +21,11 @@ pub enum SetupError {
     /// Declared fields that are too large.
     #[error("the game's {0} takes {1} bytes, and the limit is {2}")]
     TooLarge(&'static str, usize, usize),
+    /// More declared fields than a login can list.
+    #[error(
+        "listing the game's fields takes {0} bytes, and the limit is {MAX_OUTLINE_BYTES}; gather some into arrays or structs"
+    )]
+    TooManyFields(usize),
     /// Hitboxes that are not valid.
     #[error(transparent)]
     Rig(#[from] RigError),
@@ -42,28 +47,21 @@ fn schema_of<F: Fields>(what: &'static str, limit: usize) -> Result<Schema, Setu
     F::schema().map_err(|error| SetupError::Fields(what, error))
 }
 
-/// FNV-1a over ids and sizes. Names may change freely.
-fn layout_hash(lists: [&[Field]; 2]) -> u64 {
-    let words = lists.into_iter().flat_map(|fields| {
-        let each = fields
-            .iter()
-            .map(|field| u64::from(field.id) << 32 | field.bytes as u64);
-        each.chain([0])
-    });
-    words.fold(0xcbf2_9ce4_8422_2325, |hash, word| {
-        (hash ^ word).wrapping_mul(0x100_0000_01b3)
-    })
-}
-
 impl<G: Game> Setup<G> {
     /// Checks the game's fields and hitboxes.
     pub fn new(game: G, level: impl Into<Arc<Level>>) -> Result<Arc<Self>, SetupError> {
         schema_of::<G::Input>("input", MAX_INPUT_BYTES)?;
         schema_of::<G::State>("deep state", myriad_proto::limits::MAX_DEEP_BYTES)?;
+        let identity = Self::identity_of_game();
+        let outlines = [&identity.input, &identity.state, &identity.shallow];
+        let outline_bytes = outlines.iter().map(|it| it.to_string().len()).sum();
+        if outline_bytes > MAX_OUTLINE_BYTES {
+            return Err(SetupError::TooManyFields(outline_bytes));
+        }
         Ok(Arc::new(Self {
             shallow: schema_of::<G::Shallow>("shallow state", MAX_SHALLOW_BYTES)?,
             rig: game.rig()?,
-            identity: Self::identity_of_game(),
+            identity,
             game,
             level: level.into(),
         }))
@@ -71,12 +69,13 @@ impl<G: Game> Setup<G> {
 
     /// What a client of this game says at login, which it may do before it has a level.
     pub fn identity_of_game() -> GameIdentity {
-        let layout = layout_hash([G::Input::FIELDS, G::State::FIELDS]);
         let (name, version) = G::name_and_version();
         GameIdentity {
             name: name.to_owned(),
             version,
-            layout,
+            input: Outline::of(G::Input::FIELDS),
+            state: Outline::of(G::State::FIELDS),
+            shallow: Outline::of(G::Shallow::FIELDS),
         }
     }
 

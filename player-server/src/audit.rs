@@ -20,9 +20,10 @@ pub(crate) struct Audit {
     open: Stretch,
 }
 
-fn stretch_from<S: Value>(origin: Origin, state: &S) -> Stretch {
+fn stretch_from<S: Value>(origin: Origin, state: &S, bytes: usize) -> Stretch {
     let mut packed = vec![0; S::BYTES];
     state.pack(&mut packed);
+    packed.truncate(bytes);
     Stretch {
         origin,
         state: packed,
@@ -32,11 +33,12 @@ fn stretch_from<S: Value>(origin: Origin, state: &S) -> Stretch {
 }
 
 impl Audit {
+    /// For a client that has the first `bytes` of the state.
     #[cold]
-    pub(crate) fn new<S: Value>(state: &S) -> Box<Self> {
+    pub(crate) fn new<S: Value>(state: &S, bytes: usize) -> Box<Self> {
         Box::new(Self {
             closed: Vec::new(),
-            open: stretch_from(Origin::Start, state),
+            open: stretch_from(Origin::Start, state, bytes),
         })
     }
 
@@ -55,13 +57,15 @@ impl Audit {
     /// Notes the `state` that it led to.
     #[cold]
     pub(crate) fn after_input<S: Value>(&mut self, state: &S) {
-        self.open.checksums.push(state_checksum(state));
+        let checksum = state_checksum(state, self.open.state.len());
+        self.open.checksums.push(checksum);
     }
 
     /// Notes a `state` that no input led to.
     #[cold]
     pub(crate) fn change<S: Value>(&mut self, origin: Origin, state: &S) {
-        let last = std::mem::replace(&mut self.open, stretch_from(origin, state));
+        let next = stretch_from(origin, state, self.open.state.len());
+        let last = std::mem::replace(&mut self.open, next);
         let is_news = match last.origin {
             Origin::Continued => false,
             Origin::Idle => origin != Origin::Idle,
@@ -93,7 +97,7 @@ mod tests {
 
     #[test]
     fn a_skipped_input_or_a_change_begins_a_stretch_and_idle_steps_are_merged() {
-        let mut audit = Audit::new(&0u8);
+        let mut audit = Audit::new(&0u8, 1);
         for (input, state) in [(10, 0u8), (11, 1), (13, 2)] {
             audit.before_input(InputNumber(input), &state);
             audit.after_input(&(state + 1));
@@ -110,7 +114,7 @@ mod tests {
 
     #[test]
     fn a_storm_of_events_is_bounded_and_the_next_input_still_has_its_state() {
-        let (mut audit, damage) = (Audit::new(&0u8), Origin::Damage(EntityId(5)));
+        let (mut audit, damage) = (Audit::new(&0u8, 1), Origin::Damage(EntityId(5)));
         (1..=200u8).for_each(|state| audit.change(damage, &state));
         audit.before_input(InputNumber(7), &200u8);
         audit.after_input(&201u8);

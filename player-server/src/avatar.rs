@@ -134,11 +134,11 @@ impl<G: Game> Avatar<G> {
         self.unattended = true;
     }
 
-    /// Starts an audit, or ends one and drops what has not been sent.
+    /// Starts an audit of the state's first `bytes`, or ends one and drops what has not been sent.
     #[cold]
-    pub(crate) fn set_audited(&mut self, is_audited: bool) {
-        self.audit = is_audited.then(|| Audit::new(&self.state));
-        self.caller.is_audited.set(is_audited);
+    pub(crate) fn set_audited(&mut self, bytes: Option<u16>) {
+        self.audit = bytes.map(|bytes| Audit::new(&self.state, bytes.into()));
+        self.caller.is_audited.set(bytes.is_some());
     }
 
     /// Applies a client's input, whose time has been spent.

@@ -2,7 +2,6 @@
 
 use arrayvec::ArrayVec;
 use myriad_game::Game;
-use myriad_proto::fields::Value;
 use myriad_proto::packet::{Channel, Rejection, widen};
 use myriad_proto::session::{
     FIRST_INPUT, InputChain, InputRange, InputRecord, MAX_INPUTS_PER_PACKET, Progress, RoundTrip,
@@ -18,6 +17,8 @@ pub(crate) struct Connection<A> {
     pub(crate) channel: Channel,
     pub(crate) path: Path<A>,
     pub(crate) history: StateHistory,
+    /// The size of the deep state's fields that the client has too.
+    pub(crate) state_bytes: u16,
     pub(crate) round_trip: RoundTrip,
     pub(crate) heard: WorldTime,
     next_input: InputNumber,
@@ -26,11 +27,12 @@ pub(crate) struct Connection<A> {
 }
 
 impl<A: Copy + PartialEq> Connection<A> {
-    pub(crate) fn new<G: Game>(now: WorldTime, channel: Channel) -> Self {
+    pub(crate) fn new(now: WorldTime, channel: Channel, state_bytes: u16) -> Self {
         Self {
             channel,
             path: Path::new(),
-            history: StateHistory::new(G::State::BYTES),
+            history: StateHistory::new(state_bytes.into()),
+            state_bytes,
             round_trip: RoundTrip::default(),
             heard: now,
             next_input: FIRST_INPUT,

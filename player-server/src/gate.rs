@@ -1,6 +1,7 @@
 //! Decides logins.
 
 use myriad_game::{Game, Setup};
+use myriad_proto::fields::{Field, Fields};
 use myriad_proto::limits::MAX_PACKET_BYTES;
 use myriad_proto::packet::{Channel, Secret, Side};
 use myriad_proto::session::{GameIdentity, Hello, LevelIdentity, PROTOCOL, Refusal, Welcome};
@@ -29,6 +30,8 @@ pub struct Admission {
     pub(crate) secret: Secret,
     pub(crate) claims: Claims,
     pub(crate) past: Past,
+    /// The size of the deep state's fields that the client has too.
+    pub(crate) state_bytes: u16,
     /// Another server may still think that the player is its own.
     pub(crate) is_contested: bool,
     check_record: RecordCheck,
@@ -78,6 +81,7 @@ impl Admission {
 pub struct Gate {
     redeemer: Redeemer,
     game: GameIdentity,
+    state_fields: &'static [Field],
     check_record: RecordCheck,
     /// All of a welcome that is the same for everyone.
     welcome: Welcome,
@@ -95,6 +99,7 @@ impl Gate {
         Self {
             redeemer: Redeemer::new(tokens, settings.id, boot),
             game: setup.identity().clone(),
+            state_fields: G::State::FIELDS,
             check_record: |bytes| Record::<G>::read(bytes, G::State::default()).map(drop),
             welcome: Welcome {
                 protocol: PROTOCOL.newest,
@@ -111,7 +116,7 @@ impl Gate {
                     seed: settings.level_seed,
                 },
                 view: settings.view,
-                shallow: setup.shallow().clone(),
+                state_bytes: 0,
             },
         }
     }
@@ -132,9 +137,9 @@ impl Gate {
     ) -> Result<(Welcome, Admission), Refusal> {
         let (client, server) = (hello.protocol, PROTOCOL);
         let protocol = (server.agree(client)).ok_or(Refusal::Protocol { client, server })?;
-        if hello.game != self.game {
-            return Err(Refusal::Game(self.game.clone()));
-        }
+        let shared = self.game.admit(&hello.game).map_err(Refusal::Game)?;
+        let shared = self.state_fields[..shared].iter();
+        let state_bytes = shared.map(|field| field.bytes as u16).sum();
         let claims = self.redeemer.redeem(now, &hello.token)?;
         if !has_room(claims.player) {
             return Err(Refusal::Full);
@@ -148,6 +153,7 @@ impl Gate {
             seat: claims.seat,
             connection,
             now,
+            state_bytes,
             ..self.welcome.clone()
         };
         Ok((
@@ -157,6 +163,7 @@ impl Gate {
                 secret,
                 claims,
                 past: Past::New,
+                state_bytes,
                 is_contested: false,
                 check_record: self.check_record,
             },

@@ -201,6 +201,16 @@ impl Rig {
         self.girth
     }
 
+    /// How many stances it has.
+    pub fn stances(&self) -> usize {
+        self.stances.len()
+    }
+
+    /// The first stance that both rigs have, and have differently.
+    pub fn first_difference(&self, other: &Self) -> Option<usize> {
+        (self.stances.iter().zip(&other.stances)).position(|(ours, theirs)| ours != theirs)
+    }
+
     /// The layers of a stance.
     #[inline]
     pub fn layers(&self, stance: u8) -> Layers {

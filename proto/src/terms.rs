@@ -9,7 +9,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::session::GameIdentity;
+use crate::fields::Outline;
+use crate::session::{GameIdentity, MAX_OUTLINE_BYTES};
 use crate::snapshot::ViewSettings;
 use crate::{Grid, TickRate};
 
@@ -20,10 +21,13 @@ pub const CLUSTER_PROTOCOL: Versions = Versions::new(1, 1);
 pub const TERMS_HEADER: &str = "myriad-terms";
 
 /// The longest [`Terms`], as text.
-pub const MAX_TERMS_BYTES: usize = 8192;
+pub const MAX_TERMS_BYTES: usize = MAX_OUTLINE_BYTES + 4096;
 
 const PROTOCOL: &str = "protocol";
 const GAME: &str = "game";
+const INPUT: &str = "input";
+/// Starts the name of each [`Outline`] to which a version may append.
+const FIELDS: &str = "fields.";
 
 /// A range of protocol versions, with both ends included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -80,6 +84,18 @@ pub enum Disagreement {
         /// The caller's.
         caller: String,
         /// That of the server, or of the callers that it already serves.
+        cluster: String,
+    },
+    /// Two versions of one game, neither of which has only appended to the other.
+    #[error(
+        "the game's {list} has {caller} at the caller but {cluster} in the cluster; versions that run together may differ only by fields appended to the deep and the shallow state"
+    )]
+    Fields {
+        /// Which list of fields.
+        list: String,
+        /// The caller's field.
+        caller: String,
+        /// That of the callers that the server already serves.
         cluster: String,
     },
 }
@@ -139,7 +155,11 @@ impl Terms {
     /// Also states the game, and the digest of its level.
     #[must_use]
     pub fn with_game(self, game: &GameIdentity, level_digest: u64) -> Self {
-        (self.with(GAME, game)).with("level", format!("{level_digest:016x}"))
+        self.with(GAME, game)
+            .with(INPUT, &game.input)
+            .with(&format!("{FIELDS}state"), &game.state)
+            .with(&format!("{FIELDS}shallow"), &game.shallow)
+            .with("level", format!("{level_digest:016x}"))
     }
 
     /// Whether they are a player server's. World and join servers run no game, and hold each
@@ -174,17 +194,34 @@ impl Terms {
         self.match_facts(caller).map(|()| version)
     }
 
-    /// Compares all but the protocol, as for two callers of one server.
+    /// Compares all but the protocol, as for two callers of one server. Two that each match a third
+    /// need not match each other, since they may have appended different fields.
     pub fn match_facts(&self, caller: &Self) -> Result<(), Disagreement> {
-        // From the end, so that the world's settings are named before the level that they shape.
-        let mut facts = self.facts.iter().rev();
-        facts.try_for_each(|(name, ours)| match caller.facts.get(name) {
-            Some(theirs) if theirs != ours => Err(Disagreement::Differs {
+        let differing = self.facts.iter().filter_map(|(name, ours)| {
+            let theirs = caller.facts.get(name).filter(|theirs| *theirs != ours)?;
+            Some((name, ours, theirs))
+        });
+        let (lists, plain): (Vec<_>, Vec<_>) =
+            differing.partition(|(name, ..)| *name == INPUT || name.starts_with(FIELDS));
+        // The last, so that the world's settings are named before the level that they shape.
+        if let Some(&(name, ours, theirs)) = plain.last() {
+            return Err(Disagreement::Differs {
                 name: name.clone(),
                 caller: theirs.clone(),
                 cluster: ours.clone(),
-            }),
-            _ => Ok(()),
+            });
+        }
+        lists.into_iter().try_for_each(|(name, ours, theirs)| {
+            let [ours, theirs] = [ours, theirs].map(|text| Outline::from_text(text));
+            let (list, shared) = match name.strip_prefix(FIELDS) {
+                Some(list) => (list, ours.shared(&theirs)),
+                None => (INPUT, ours.same(&theirs)),
+            };
+            shared.map(drop).map_err(|divergence| Disagreement::Fields {
+                list: list.to_owned(),
+                caller: divergence.theirs,
+                cluster: divergence.ours,
+            })
         })
     }
 }
@@ -241,16 +278,33 @@ mod tests {
     }
 
     #[test]
+    fn fields_may_be_appended_to_any_list_but_the_input() {
+        let cluster = "protocol=1-1;input=1:a:u8;fields.state=1:a:u8,2:b:u8";
+        let admit = |facts| admit(cluster, &format!("protocol=1-1;{facts}"));
+        assert_eq!(admit("input=1:renamed:u8;fields.state=1:a:u8"), Ok(1));
+        assert_eq!(admit("fields.state=1:a:u8,2:b:u8,3:c:a later type"), Ok(1));
+        for (facts, start) in [
+            (
+                "input=1:a:u8,2:b:u8",
+                "the game's input has `2 => b: u8` at the caller but no further field in",
+            ),
+            (
+                "fields.state=1:a:u8,3:c:u8",
+                "the game's state has `3 => c: u8` at the caller but `2 => b: u8` in",
+            ),
+        ] {
+            let refusal = admit(facts).unwrap_err();
+            assert!(refusal.starts_with(start), "{refusal}");
+        }
+    }
+
+    #[test]
     fn any_name_of_a_game_survives_the_text() {
-        let (name, version, layout) = ("a;protocol=9-9 é\n".to_owned(), 1, 2);
-        let terms = Terms::default().with_game(
-            &GameIdentity {
-                name,
-                version,
-                layout,
-            },
-            3,
-        );
+        let game = GameIdentity {
+            name: "a;protocol=9-9 é\n".to_owned(),
+            ..GameIdentity::default()
+        };
+        let terms = Terms::default().with_game(&game, 3);
         assert_eq!(Terms::read(terms.to_string().as_bytes()), Ok(terms));
     }
 }

@@ -99,6 +99,8 @@ pub struct Client<G: Game> {
     /// The server's newest deep state, packed and padded, and its version; zero before the first.
     packed: Box<[u8]>,
     version: u32,
+    /// The size of the fields that the server has too. Any others are only predicted.
+    state_bytes: usize,
     revision: u8,
     prediction: Prediction<G>,
     cadence: Cadence,
@@ -139,7 +141,8 @@ impl<G: Game> Client<G> {
         options.validate()?;
         let seed = secret.derive(&[b"view"]);
         let tiling = Tiling::new(welcome.grid, welcome.tick_rate, welcome.view)?;
-        let view = || View::new(tiling, welcome.shallow.clone(), seed);
+        let view = || View::new(tiling, setup.shallow().clone(), seed);
+        let state_bytes = G::State::BYTES.min(welcome.state_bytes.into());
         Ok(Self {
             options,
             player: welcome.player,
@@ -151,7 +154,8 @@ impl<G: Game> Client<G> {
             challenge: None,
             sender: Sender::new(now, options.send_hz),
             clock: Clock::new(now, welcome.now),
-            packed: vec![0; G::State::BYTES.next_multiple_of(4)].into(),
+            packed: vec![0; state_bytes.next_multiple_of(4)].into(),
+            state_bytes,
             version: 0,
             revision: 0,
             prediction: Prediction::new(),
@@ -175,6 +179,9 @@ impl<G: Game> Client<G> {
     /// server, and shows its state until this one's server sends one. Both must use one clock.
     pub fn take_over(&mut self, earlier: &mut Self) {
         (self.provisional, self.camera) = (Some(*earlier.state()), earlier.camera);
+        if !self.is_playing() {
+            self.prediction.start_from(*earlier.state());
+        }
         self.stash = earlier.stash.take();
         if let (Some(view), Some(earlier)) = (&mut self.view, &mut earlier.view) {
             view.take_over(earlier);

@@ -5,7 +5,6 @@ use std::ops::Range;
 use std::time::Duration;
 
 use myriad_game::Game;
-use myriad_proto::fields::Value;
 use myriad_proto::limits::MAX_PACKET_BYTES;
 use myriad_proto::packet::{Channel, Header, Rejection, widen, wire_bytes};
 use myriad_proto::session::{
@@ -92,8 +91,8 @@ impl<G: Game> Client<G> {
         }
         let pending = self.prediction.numbers();
         let next = widen(progress.next_input.into(), 16, pending.start);
-        let state = G::State::unpack(&self.packed)
-            .filter(|_| (pending.start..=pending.end).contains(&next));
+        let shared = &self.packed[..self.state_bytes];
+        let state = self.prediction.complete(InputNumber(next), shared);
         let state = state.ok_or(Rejection::Malformed)?;
 
         self.input_clock.handle_lag(progress.lag_ms);

@@ -1,7 +1,7 @@
 //! The client's side of a recording: starting, feeding, draining and stopping it.
 
 use myriad_game::Game;
-use myriad_proto::session::{InputRecord, Welcome};
+use myriad_proto::session::{InputRecord, Welcome, state_checksum};
 use myriad_proto::token::Seat;
 use myriad_proto::{InputNumber, WorldTime};
 
@@ -62,7 +62,8 @@ impl<G: Game> Client<G> {
         let (Some(recorder), setup) = (&mut self.recorder, &self.setup) else {
             return;
         };
-        recorder.input(number, record, self.options.predict.then_some(after));
+        let checksum = state_checksum(after, self.state_bytes);
+        recorder.input(number, record, self.options.predict.then_some(checksum));
         for ray in actions.iter().filter_map(|it| setup.game().shot(it)) {
             let (ray, view) = (setup.clip(ray), self.view.as_deref());
             recorder.shot((number, record.seen), ray, setup.rig(), view);

@@ -2,7 +2,7 @@
 
 use myriad_game::{Game, Setup};
 use myriad_proto::fields::{Fields, Value};
-use myriad_proto::session::{Impact, InputRecord, ServerMessage, Welcome, state_checksum};
+use myriad_proto::session::{Impact, InputRecord, ServerMessage, Welcome};
 use myriad_proto::{EntityId, InputNumber, Moment, Pose, Position, Ray, Rig, WorldTime};
 
 use super::frames::Writer;
@@ -126,11 +126,11 @@ impl Recorder {
         self.record(&Record::Snapshot(Snapshot { own, others }));
     }
 
-    pub(crate) fn input<I: Value, S: Value>(
+    pub(crate) fn input<I: Value>(
         &mut self,
         number: InputNumber,
         record: &InputRecord<I>,
-        predicted: Option<&S>,
+        predicted: Option<u32>,
     ) {
         let mut packed = vec![0; I::BYTES];
         record.input.pack(&mut packed);
@@ -138,7 +138,7 @@ impl Recorder {
             number,
             dt: record.dt,
             packed,
-            predicted: predicted.map(state_checksum),
+            predicted,
         }));
     }
 

@@ -50,21 +50,21 @@ pub enum Mismatch {
 
 impl Header {
     /// Whether `G` can step the recording. Its version may differ: finding what a change to the step
-    /// does is what a replay is for.
+    /// does is what a replay is for. It may also have appended fields to its deep state.
     pub fn check_game<G: Game>(&self) -> Result<(), Mismatch> {
         let (ours, version) = (Setup::<G>::identity_of_game().name, self.game_version);
         if self.game != ours {
             let recorded = self.game.clone();
             return Err(Mismatch::Game { recorded, ours });
         }
-        let lists = [
-            ("input", &self.input_fields, G::Input::FIELDS),
-            ("deep state", &self.state_fields, G::State::FIELDS),
-        ];
-        let changed = lists.iter().find(|list| *list.1 != layout(list.2));
-        changed.map_or(Ok(()), |&(what, ..)| {
-            Err(Mismatch::Fields { what, version })
-        })
+        let what = if self.input_fields != layout(G::Input::FIELDS) {
+            "input"
+        } else if !layout(G::State::FIELDS).starts_with(&self.state_fields) {
+            "deep state"
+        } else {
+            return Ok(());
+        };
+        Err(Mismatch::Fields { what, version })
     }
 }
 
@@ -100,6 +100,8 @@ pub struct Difference<G: Game> {
     pub before: G::State,
     /// This build's state after it.
     pub after: G::State,
+    /// The checksum of that, over the fields that the server had.
+    pub checksum: u32,
     /// The checksum of the server's.
     pub server_checksum: u32,
     /// The checksum of what the recording's client predicted.
@@ -179,6 +181,17 @@ fn unpack<V: Value>(packed: &[u8]) -> Option<V> {
     V::unpack(packed).filter(|_| packed.len() == V::BYTES)
 }
 
+/// A state from a server that may have lacked the last fields, which are then zeroes.
+fn unpack_start<F: Fields>(packed: &[u8]) -> Option<F> {
+    let mut whole = packed.to_vec();
+    for field in F::FIELDS.iter().rev() {
+        if whole.len() < F::BYTES {
+            whole.resize(whole.len() + field.bytes, 0);
+        }
+    }
+    unpack(&whole)
+}
+
 impl<'a, G: Game> Stepper<'a, G> {
     fn new(setup: &'a Setup<G>) -> Self {
         Self {
@@ -241,7 +254,7 @@ impl<'a, G: Game> Stepper<'a, G> {
     }
 
     fn follow(&mut self, time: Duration, stretch: &Stretch) -> Option<()> {
-        let mut state: G::State = unpack(&stretch.state)?;
+        let mut state: G::State = unpack_start(&stretch.state)?;
         let astray = self.astray.take();
         match (stretch.origin, &mut self.found.difference, astray) {
             (Origin::Continued, Some(difference), Some((number, ours))) => {
@@ -262,7 +275,8 @@ impl<'a, G: Game> Stepper<'a, G> {
             let before = state;
             let actions = self.setup.step(&mut state, &input, record.dt);
             self.found.inputs.checked += 1;
-            if self.found.difference.is_none() && state_checksum(&state) != server_checksum {
+            let checksum = state_checksum(&state, stretch.state.len());
+            if self.found.difference.is_none() && checksum != server_checksum {
                 self.astray = Some((number, state));
                 self.found.difference = Some(Difference {
                     number,
@@ -272,6 +286,7 @@ impl<'a, G: Game> Stepper<'a, G> {
                     input,
                     before,
                     after: state,
+                    checksum,
                     server_checksum,
                     predicted_checksum: record.predicted,
                     later: None,
@@ -280,7 +295,7 @@ impl<'a, G: Game> Stepper<'a, G> {
             self.astray = self.astray.map(|_| (number, state));
             // Only a step that agrees with the server's can say what the server's did.
             let is_shot = |action| self.setup.game().shot(action).is_some();
-            if !actions.iter().any(is_shot) && state_checksum(&state) == server_checksum {
+            if !actions.iter().any(is_shot) && checksum == server_checksum {
                 self.docket.settle(number, Fate::NotFired);
             }
         }

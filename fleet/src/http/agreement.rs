@@ -12,7 +12,7 @@ use crate::join::{Heartbeat, SILENCE_LIMIT};
 
 #[derive(Default)]
 pub(super) struct Agreement {
-    /// When each was last heard. Those that are live all agree.
+    /// When each was last heard. Every two that are live agree.
     servers: BTreeMap<ServerId, (WorldTime, Terms)>,
     reminder: Reminder,
 }
@@ -32,10 +32,14 @@ impl Agreement {
         heartbeat: &Heartbeat,
         terms: Terms,
     ) -> Result<(), Refusal> {
-        self.servers.remove(&heartbeat.server);
-        let mut others = self.servers.values();
-        let live = others.find(|(heard, _)| now.since(*heard) <= SILENCE_LIMIT);
-        let verdict = live.map_or(Ok(()), |(_, others)| others.match_facts(&terms));
+        let is_live = |(heard, _): &&(WorldTime, Terms)| now.since(*heard) <= SILENCE_LIMIT;
+        let before = self.servers.remove(&heartbeat.server);
+        // Whoever has come since its last heartbeat was held to these very terms.
+        let verdict = match before.as_ref().filter(is_live) {
+            Some((_, before)) if *before == terms => Ok(()),
+            _ => (self.servers.values().filter(is_live))
+                .try_for_each(|(_, others)| others.match_facts(&terms)),
+        };
         verdict.map_err(|reason| self.refuse(&reason))?;
         if !heartbeat.stopping {
             self.servers.insert(heartbeat.server, (now, terms));

@@ -67,7 +67,7 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
             })
         });
         let player = &mut self.players[slot];
-        player.connection = Some(Connection::new::<G>(now, channel));
+        player.connection = Some(Connection::new(now, channel, admission.state_bytes));
         player.exit = Exit::Leave;
         if player.caller.epoch.replace(claims.epoch) != claims.epoch {
             if let Some(avatar) = &mut player.avatar {
@@ -111,7 +111,7 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
         if self.send_audit(slot)
             && let Some(avatar) = &mut self.players[slot].avatar
         {
-            avatar.set_audited(false);
+            avatar.set_audited(None);
         }
         if let Some(connection) = self.players[slot].connection.take() {
             let id = connection.channel.connection();

@@ -67,7 +67,7 @@ impl<G: Game, A: Copy + PartialEq> Player<G, A> {
             ) => {
                 let is_audited = status.audit && services.settings.audits;
                 if is_audited != avatar.audit.is_some() && opened.is_newest {
-                    avatar.set_audited(is_audited);
+                    avatar.set_audited(is_audited.then_some(connection.state_bytes));
                 }
                 connection.apply_inputs(now, range, chain, avatar, services)?;
                 (status, None)

@@ -5,11 +5,13 @@
 //! packing exactly, so a predicted state can be compared with the server's byte for byte.
 
 mod audience;
+mod outline;
 mod quantised;
 mod schema;
 mod value;
 
 pub use audience::FieldAudience;
+pub use outline::{Divergence, Outline};
 pub use quantised::Quantised;
 pub use schema::{Blend, Field, Kind, Schema, SchemaError};
 pub use value::Value;

@@ -7,11 +7,12 @@ use crate::fields::Value;
 use crate::limits::MAX_DEEP_BYTES;
 use crate::{EntityId, InputNumber, Moment, Pose, Ray};
 
-/// The CRC-32 of a packed deep state. Recordings store it, so it can never change.
-pub fn state_checksum<S: Value>(state: &S) -> u32 {
+/// The CRC-32 of the first `bytes` of a packed deep state: the fields that both ends have.
+/// Recordings store it, so it can never change.
+pub fn state_checksum<S: Value>(state: &S, bytes: usize) -> u32 {
     let mut packed = [0; MAX_DEEP_BYTES];
     state.pack(&mut packed);
-    crc32fast::hash(&packed[..S::BYTES])
+    crc32fast::hash(&packed[..bytes.min(S::BYTES)])
 }
 
 /// A state of the server's, and the consecutive inputs that it then applied with nothing between.
@@ -19,7 +20,7 @@ pub fn state_checksum<S: Value>(state: &S) -> u32 {
 pub struct Stretch {
     /// What led to the state.
     pub origin: Origin,
-    /// The packed deep state.
+    /// The packed deep state, as far as both ends have its fields.
     pub state: Vec<u8>,
     /// The first input. It means nothing if there are no checksums.
     pub first: InputNumber,
@@ -87,6 +88,6 @@ pub struct Impact {
 mod tests {
     #[test]
     fn the_checksum_is_the_standard_crc_32() {
-        assert_eq!(super::state_checksum(b"123456789"), 0xcbf4_3926);
+        assert_eq!(super::state_checksum(b"1234567890", 9), 0xcbf4_3926);
     }
 }

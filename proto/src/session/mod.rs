@@ -5,6 +5,7 @@
 
 mod audit;
 mod downlink;
+mod identity;
 mod input_chain;
 mod reliable;
 mod rewind;
@@ -14,11 +15,11 @@ mod uplink;
 
 pub use audit::{Finding, Impact, Origin, Stretch, Verdict, state_checksum};
 pub use downlink::{Downlink, Progress};
+pub use identity::{GameIdentity, MAX_OUTLINE_BYTES};
 pub use input_chain::{InputChain, InputRecord, MAX_DT, MAX_INPUTS_PER_PACKET, MIN_DT};
 pub use reliable::{
-    ClientMessage, DisconnectReason, GameIdentity, Hello, LevelIdentity, MAX_MESSAGE_BYTES,
-    MAX_RULE_BOOK_BYTES, PROTOCOL, Refusal, RuleBook, RuleBookTooLarge, RuleBookVersion,
-    ServerMessage, Welcome,
+    ClientMessage, DisconnectReason, Hello, LevelIdentity, MAX_MESSAGE_BYTES, MAX_RULE_BOOK_BYTES,
+    PROTOCOL, Refusal, RuleBook, RuleBookTooLarge, RuleBookVersion, ServerMessage, Welcome,
 };
 pub use rewind::{MAX_EXTRAPOLATION, RewindWindow};
 pub use round_trip::RoundTrip;

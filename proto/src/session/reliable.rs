@@ -9,9 +9,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Stretch, Verdict};
+use super::{GameIdentity, Stretch, Verdict};
 use crate::collider::ColliderNews;
-use crate::fields::Schema;
 use crate::snapshot::ViewSettings;
 use crate::terms::Versions;
 use crate::token::{Grant, Seat, Token, TokenRefusal};
@@ -25,27 +24,6 @@ pub const MAX_MESSAGE_BYTES: usize = 16 * 1024;
 
 /// The largest rule book.
 pub const MAX_RULE_BOOK_BYTES: usize = 16 * 1024 * 1024;
-
-/// Tells apart games whose steps differ.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct GameIdentity {
-    /// The game's name.
-    pub name: String,
-    /// The version of its step.
-    pub version: u32,
-    /// A hash of the layout of its input and its deep state.
-    pub layout: u64,
-}
-
-impl std::fmt::Display for GameIdentity {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(
-            f,
-            "{:?} version {} (layout {:016x})",
-            self.name, self.version, self.layout
-        )
-    }
-}
 
 /// The level that a server runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -108,8 +86,8 @@ pub struct Welcome {
     pub level: LevelIdentity,
     /// Tiles and tiers.
     pub view: ViewSettings,
-    /// The game's shallow fields, as the servers know them.
-    pub shallow: Schema,
+    /// The size of the deep state's fields that both ends have. No others travel or are compared.
+    pub state_bytes: u16,
 }
 
 /// Why a login is refused.
@@ -124,9 +102,9 @@ pub enum Refusal {
         /// The server's.
         server: Versions,
     },
-    /// Another game.
+    /// Another game, or a version whose fields are at odds with the server's. It says which.
     #[error("the server runs another game: {0}")]
-    Game(GameIdentity),
+    Game(String),
     /// A bad token.
     #[error(transparent)]
     Token(#[from] TokenRefusal),

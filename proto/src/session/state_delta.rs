@@ -55,7 +55,7 @@ impl StateHistory {
     }
 
     /// Makes `state` the next version, and writes its delta against `acknowledged`. Returns the
-    /// delta's size. `state` is padded with zeroes to a multiple of four bytes.
+    /// delta's size. `state` is padded to a multiple of four bytes, and any further words are left out.
     #[inline]
     pub fn write_delta(&mut self, state: &[u8], acknowledged: u32, mut out: &mut [u8]) -> usize {
         // A version that was never sent gets the whole state.

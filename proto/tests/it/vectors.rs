@@ -4,6 +4,7 @@
 
 use std::time::Duration;
 
+use myriad_proto::fields::{Fields, Outline};
 use myriad_proto::packet::{Channel, Secret, Side};
 use myriad_proto::session::*;
 use myriad_proto::token::Token;
@@ -31,6 +32,10 @@ fn written(write: impl FnOnce(&mut [u8]) -> usize) -> Vec<u8> {
     bytes[..length].to_vec()
 }
 
+myriad_proto::fields! {
+    struct Tiny { 1 => a: u8 }
+}
+
 const STATUS: Status = Status {
     audit: false,
     state_version: 7,
@@ -44,7 +49,9 @@ fn reliable_messages_match_the_specification() {
     let game = GameIdentity {
         name: "g".into(),
         version: 1,
-        layout: 300,
+        input: Outline::of(Tiny::FIELDS),
+        state: Outline::of(Tiny::FIELDS),
+        shallow: Outline::default(),
     };
     let hello = Hello {
         protocol: PROTOCOL,

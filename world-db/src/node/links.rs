@@ -1,10 +1,12 @@
 //! The node's open links and what waits to be sent on them.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
 use myriad_proto::{EntityId, ServerId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::GameData;
 use crate::limits::MAX_PLAYERS;
 use crate::store::Tenure;
 use crate::wire::{self, BACKLOG_BYTES, Down, Reply};
@@ -39,6 +41,8 @@ pub(super) struct Seat {
 #[derive(Default)]
 pub(super) struct Link {
     pub(super) peer: Option<Peer>,
+    /// The version of the game that it publishes, shared with the other links of that version.
+    pub(super) game: Option<Arc<GameData>>,
     pub(super) refused: bool,
     pub(super) seats: Vec<Option<Seat>>,
     /// The ids of its players that this node is registrar of.

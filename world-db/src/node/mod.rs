@@ -14,6 +14,7 @@ mod registry;
 mod restock;
 mod stashes;
 mod tenancy;
+mod versions;
 
 use std::time::Duration;
 

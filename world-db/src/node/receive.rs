@@ -1,7 +1,6 @@
 //! How a node reads a batch.
 
-use std::sync::Arc;
-
+use myriad_proto::limits::MAX_SHALLOW_BYTES;
 use myriad_proto::{CellId, EntityId, Epoch, Tick, WorldTime};
 
 use super::links::{Peer, Seat};
@@ -36,7 +35,13 @@ impl Node {
                 continue;
             };
             let width = self.store_config.game.schema.bytes();
-            while let Some(state) = State::read(batch, width) {
+            let sent = open.game.as_ref().map_or(width, |game| game.schema.bytes());
+            let mut padded = [0; MAX_SHALLOW_BYTES];
+            while let Some(mut state) = State::read(batch, sent) {
+                if sent < width {
+                    padded[..sent].copy_from_slice(state.fields);
+                    state.fields = &padded[..width];
+                }
                 let seat = open.seats.get(state.seat as usize).copied().flatten();
                 let stored = seat.is_some_and(|seat| {
                     let store = &mut self.cells[seat.index as usize].store;
@@ -113,11 +118,12 @@ impl Node {
                 rate.hz()
             ))
         } else {
-            game.map_or(Ok(()), |game| self.adopt(game.into_owned()))
+            game.map(|game| self.adopt(game.into_owned())).transpose()
         };
         let open = self.links.open.get_mut(&link).ok_or(Malformed)?;
         match verdict {
-            Ok(()) => {
+            Ok(game) => {
+                open.game = game;
                 open.peer = Some(Peer {
                     origin,
                     session,
@@ -134,29 +140,6 @@ impl Node {
                 self.counters.links_refused += 1;
                 self.links.send(link, &Down::Refused(reason));
             }
-        }
-        Ok(())
-    }
-
-    /// Takes on a game, unless players of another one are being published here.
-    fn adopt(&mut self, game: GameData) -> Result<(), String> {
-        if game == *self.store_config.game {
-            return Ok(());
-        }
-        game.validate().map_err(|error| error.to_string())?;
-        let peers = self.links.open.iter();
-        let peers: Vec<_> = peers
-            .filter_map(|(id, link)| Some((*id, link.peer?)))
-            .collect();
-        if peers.iter().any(|(_, peer)| peer.publishes) {
-            return Err("it serves a game with other shallow fields or hitboxes".to_owned());
-        }
-        for (reader, _) in peers {
-            self.links.send(reader, &Down::Game(game.clone()));
-        }
-        self.store_config.game = Arc::new(game);
-        for (_, cell) in &mut self.cells {
-            cell.store.change_game(self.store_config.game.clone());
         }
         Ok(())
     }

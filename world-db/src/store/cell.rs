@@ -21,6 +21,13 @@ impl Store {
         }
     }
 
+    /// Takes on another version of its game. Each player, at each moment, keeps the first
+    /// `kept_bytes` of its fields, and the rest are zeroes.
+    pub(crate) fn revise_game(&mut self, game: Arc<GameData>, kept_bytes: usize) {
+        self.history.revise_game(game.clone(), kept_bytes);
+        self.config.game = game;
+    }
+
     pub(crate) fn admit(&mut self, id: EntityId, owner: Owner) -> Result<Tenure, Error> {
         let lapsed = self.upcoming() - self.config.silence;
         self.history.roster.admit(id, owner, lapsed)

@@ -82,6 +82,25 @@ impl History {
         self.open.push_back(draft);
     }
 
+    /// See [`Store::revise_game`](super::Store::revise_game).
+    pub(super) fn revise_game(&mut self, game: Arc<GameData>, kept_bytes: usize) {
+        let (old, new) = (self.game.schema.bytes(), game.schema.bytes());
+        let slots = self.roster.ids.len();
+        let revise = |fields: &mut Vec<u8>, slots: usize| {
+            let mut revised = vec![0; slots * new];
+            if kept_bytes > 0 {
+                for (to, from) in revised.chunks_exact_mut(new).zip(fields.chunks_exact(old)) {
+                    to[..kept_bytes].copy_from_slice(&from[..kept_bytes]);
+                }
+            }
+            *fields = revised;
+        };
+        revise(&mut self.fields, slots);
+        (self.closed.iter_mut()).for_each(|frame| revise(&mut frame.fields, slots));
+        (self.open.iter_mut()).for_each(|draft| revise(&mut draft.fields, draft.rows.len()));
+        self.game = game;
+    }
+
     /// The frame that closes next.
     pub(super) fn upcoming(&self) -> &Draft {
         &self.open[0]

@@ -102,9 +102,7 @@ fn a_router_of_another_world_is_told_why_it_is_refused() {
         .call(Query::within(metres(-70.0, 0.0, -70.0), 1.0))
         .unwrap_err();
     assert!(
-        refusal
-            .to_string()
-            .contains("other shallow fields or hitboxes"),
+        refusal.to_string().contains("it serves a game"),
         "{refusal}"
     );
 }

@@ -9,8 +9,8 @@ use tonic::{Request, Status};
 
 pub(super) struct Admission {
     own: Terms,
-    /// Of the player servers that have links open, which all agree.
-    players: Weak<Terms>,
+    /// Of the player servers that have links open: one for each version of the game.
+    players: Vec<Weak<Terms>>,
     reminder: Reminder,
 }
 
@@ -18,7 +18,7 @@ impl Admission {
     pub(super) fn new(own: Terms) -> Self {
         Self {
             own,
-            players: Weak::new(),
+            players: Vec::new(),
             reminder: Reminder::default(),
         }
     }
@@ -41,11 +41,17 @@ impl Admission {
     fn judge(&mut self, caller: Terms) -> Result<Arc<Terms>, Disagreement> {
         self.own.admit(&caller)?;
         let caller = Arc::new(caller);
-        match self.players.upgrade() {
-            _ if !caller.states_game() => {}
-            Some(players) => return players.match_facts(&caller).map(|()| players),
-            None => self.players = Arc::downgrade(&caller),
+        if !caller.states_game() {
+            return Ok(caller);
         }
+        self.players.retain(|terms| terms.strong_count() > 0);
+        for others in self.players.iter().filter_map(Weak::upgrade) {
+            if others == caller {
+                return Ok(others);
+            }
+            others.match_facts(&caller)?;
+        }
+        self.players.push(Arc::downgrade(&caller));
         Ok(caller)
     }
 }

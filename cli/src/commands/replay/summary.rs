@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use myriad_client::recording::{Difference, Ending, Fate, Header, Replay};
 use myriad_game::{Game, Setup};
-use myriad_proto::session::{Origin, state_checksum};
+use myriad_proto::session::Origin;
 
 use crate::table::align;
 
@@ -88,7 +88,7 @@ pub(super) fn name<G: Game>(difference: &Difference<G>, connections: u32) -> Str
 }
 
 fn explain<G: Game>(it: &Difference<G>, connections: u32) -> Vec<(&'static str, String)> {
-    let (ours, servers) = (state_checksum(&it.after), it.server_checksum);
+    let (ours, servers) = (it.checksum, it.server_checksum);
     let client = match it.predicted_checksum {
         Some(predicted) if predicted == servers => "; the client had predicted the server's",
         Some(predicted) if predicted == ours => "; the client had predicted this build's",
