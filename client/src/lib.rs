@@ -23,6 +23,7 @@
 mod bot;
 mod client;
 mod clock;
+mod colliders;
 #[cfg(feature = "driver")]
 pub mod driver;
 mod options;

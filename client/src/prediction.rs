@@ -9,6 +9,8 @@ use myriad_proto::limits::MAX_DEEP_BYTES;
 use myriad_proto::session::{FIRST_INPUT, InputRecord, MAX_UNACKNOWLEDGED_INPUTS};
 use myriad_proto::{InputNumber, WorldTime};
 
+use crate::colliders::Versions;
+
 /// An input that the server has not acknowledged.
 pub(crate) struct Pending<G: Game> {
     pub(crate) record: InputRecord<G::Input>,
@@ -102,10 +104,11 @@ impl<G: Game> Prediction<G> {
     }
 
     /// Steps the pending inputs again from the server's state. Their actions have already been shown.
-    pub(crate) fn replay(&mut self, setup: &Setup<G>) {
+    pub(crate) fn replay(&mut self, setup: &Setup<G>, colliders: &Versions) {
         let mut state = self.base;
-        for pending in &mut self.pending {
-            setup.step(&mut state, &pending.record.input, pending.record.dt);
+        for (pending, number) in self.pending.iter_mut().zip(self.oldest.0..) {
+            let around = setup.surroundings(colliders.of_input(number));
+            setup.step_in(around, &mut state, &pending.record.input, pending.record.dt);
             pending.after = state;
         }
     }

@@ -14,6 +14,7 @@ use myriad_proto::{InputNumber, WorldTime};
 use myriad_world_db::{Delivery, EventLedger, Outcome, Presence};
 
 use crate::Entry;
+use crate::mirror::WindowId;
 use crate::worker::Services;
 
 /// After a pause of the server, an actor makes up no more time than this.
@@ -27,6 +28,8 @@ pub(crate) struct Actor<G: Game> {
     stepped_until: WorldTime,
     /// While it has a pose.
     presence: Option<Presence>,
+    /// Likewise, in a game that collides with objects.
+    window: WindowId,
     ledger: EventLedger,
     has_panicked: bool,
 }
@@ -43,6 +46,7 @@ impl<G: Game> Actor<G> {
             born: now,
             stepped_until: now,
             presence: None,
+            window: WindowId::default(),
             ledger: EventLedger::default(),
             has_panicked: false,
         };
@@ -64,13 +68,18 @@ impl<G: Game> Actor<G> {
     pub(crate) fn advance(&mut self, now: WorldTime, services: &mut Services<G>) {
         self.stepped_until = self.stepped_until.max(now - MAX_CATCH_UP);
         while self.stepped_until <= now && !self.is_over() {
+            if G::COLLIDES_WITH_OBJECTS && services.mirror.is_waiting(self.window) {
+                return;
+            }
             let dt = self.inner.step_interval();
             self.stepped_until = self.stepped_until + dt;
             services.counters.actor_steps += 1;
             self.guarded(|actor| {
-                actor
-                    .inner
-                    .step(dt, &Surroundings::new(services.setup.level()));
+                let around = match actor.presence {
+                    Some(_) => (services.setup).surroundings(services.mirror.latest(actor.window)),
+                    None => Surroundings::new(services.setup.level()),
+                };
+                actor.inner.step(dt, &around);
                 actor.publish(now, services);
             });
         }
@@ -80,6 +89,9 @@ impl<G: Game> Actor<G> {
         let Some((pose, shallow)) = self.inner.appearance() else {
             return self.withdraw(now, services);
         };
+        if G::COLLIDES_WITH_OBJECTS {
+            services.mirror.follow(&mut self.window, pose.position);
+        }
         let (id, epoch) = (self.caller.player, self.caller.epoch.get());
         let presence = (self.presence).get_or_insert_with(|| Presence::new(id, epoch));
         let mut fields = [0; MAX_SHALLOW_BYTES];
@@ -90,6 +102,7 @@ impl<G: Game> Actor<G> {
     }
 
     fn withdraw(&mut self, now: WorldTime, services: &mut Services<G>) {
+        services.mirror.close(std::mem::take(&mut self.window));
         if let Some(presence) = self.presence.take() {
             services.router.withdraw(now, presence);
         }

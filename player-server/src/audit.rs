@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use myriad_proto::InputNumber;
 use myriad_proto::fields::Value;
 use myriad_proto::session::{Origin, Stretch, state_checksum};
+use myriad_proto::{InputNumber, WorldTime};
 
 /// How often an audit is sent.
 pub(crate) const AUDIT_INTERVAL: Duration = Duration::from_millis(100);
@@ -18,6 +18,8 @@ const MAX_CHANGES: usize = 16;
 pub(crate) struct Audit {
     closed: Vec<Stretch>,
     open: Stretch,
+    /// The colliders that inputs were last moved on to.
+    clamped_to: WorldTime,
 }
 
 fn stretch_from<S: Value>(origin: Origin, state: &S, bytes: usize) -> Stretch {
@@ -39,6 +41,7 @@ impl Audit {
         Box::new(Self {
             closed: Vec::new(),
             open: stretch_from(Origin::Start, state, bytes),
+            clamped_to: WorldTime(0),
         })
     }
 
@@ -51,6 +54,14 @@ impl Audit {
         }
         if self.open.checksums.is_empty() {
             self.open.first = input;
+        }
+    }
+
+    /// Notes that the next input is stepped against `version` of the colliders, not the one it named.
+    #[cold]
+    pub(crate) fn clamp<S: Value>(&mut self, version: WorldTime, state: &S) {
+        if std::mem::replace(&mut self.clamped_to, version) != version {
+            self.change(Origin::Colliders(version), state);
         }
     }
 

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use myriad_game::host::{Caller, Work};
-use myriad_game::{Cause, DAMAGE_EVENT, Game, Injury, Setup};
+use myriad_game::{Cause, Colliders, DAMAGE_EVENT, Game, Injury, Setup};
 use myriad_proto::fields::Value;
 use myriad_proto::glam::Vec3;
 use myriad_proto::limits::{MAX_EVENT_BYTES, MAX_SHALLOW_BYTES};
@@ -14,6 +14,7 @@ use myriad_world_db::{Delivery, EventLedger, Outcome, Presence, When};
 
 use crate::Entry;
 use crate::audit::Audit;
+use crate::mirror::{Mirror, WindowId};
 use crate::record::{self, Notes, Record, UnknownFields};
 use crate::stamp::Stamper;
 use crate::time_budget::TimeBudget;
@@ -35,6 +36,7 @@ pub(crate) struct Avatar<G: Game> {
     pub(crate) budget: TimeBudget,
     pub(crate) stamper: Stamper,
     presence: Presence,
+    pub(crate) window: WindowId,
     /// Rises with each change that the player's client could not have predicted.
     pub(crate) revision: u8,
     /// Whether the server is stepping it.
@@ -69,6 +71,7 @@ impl<G: Game> Avatar<G> {
             stamper: Stamper::new(now),
             presence: Presence::new(caller.player, caller.epoch.get()),
             revision: 0,
+            window: WindowId::default(),
             unattended: true,
             alive: false,
             first_epoch: caller.epoch.get(),
@@ -88,6 +91,7 @@ impl<G: Game> Avatar<G> {
             None => avatar.notice_life(now, services),
         }
         avatar.pose = setup.game().pose(&avatar.state);
+        avatar.move_window(&mut services.mirror);
         avatar
     }
 
@@ -151,13 +155,20 @@ impl<G: Game> Avatar<G> {
         round_trip: RoundTrip,
         services: &mut Services<G>,
     ) {
+        let (colliders, is_clamped) = match number {
+            _ if !G::COLLIDES_WITH_OBJECTS => (Colliders::UNKNOWN, false),
+            Some(_) => services.mirror.named(now, self.window),
+            None => (services.mirror.latest(self.window), false),
+        };
+        services.counters.collider_versions_clamped += u64::from(is_clamped);
         if let (Some(audit), Some(number)) = (&mut self.audit, number) {
+            if is_clamped {
+                audit.clamp(colliders.version(), &self.state);
+            }
             audit.before_input(number, &self.state);
         }
-        for action in services
-            .setup
-            .step(&mut self.state, &record.input, record.dt)
-        {
+        let around = services.setup.surroundings(colliders);
+        for action in (services.setup).step_in(around, &mut self.state, &record.input, record.dt) {
             let seen = number.map_or(When::Now, |_| {
                 judge(now, record.seen, round_trip, services).into()
             });
@@ -188,6 +199,7 @@ impl<G: Game> Avatar<G> {
             Vec3::ZERO
         };
         self.pose = pose;
+        self.move_window(&mut services.mirror);
         let mut fields = [0; MAX_SHALLOW_BYTES];
         let fields = &mut fields[..G::Shallow::BYTES];
         game.shallow(&self.state).pack(fields);
@@ -204,6 +216,13 @@ impl<G: Game> Avatar<G> {
                 stamp,
                 pose,
             });
+        }
+    }
+
+    #[inline]
+    fn move_window(&mut self, mirror: &mut Mirror) {
+        if G::COLLIDES_WITH_OBJECTS {
+            mirror.follow(&mut self.window, self.pose.position);
         }
     }
 
@@ -309,6 +328,7 @@ impl<G: Game> Avatar<G> {
 
     /// Returns its presence, which is still to be withdrawn.
     pub(crate) fn leave(self, exit: Exit, services: &mut Services<G>) -> Presence {
+        services.mirror.close(self.window);
         if exit == Exit::Leave {
             let hook = Work::Leave(self.state);
             services.start(&self.caller, InputNumber::default(), hook);

@@ -5,7 +5,7 @@ use myriad_game::Game;
 use myriad_proto::packet::{Channel, Rejection, widen};
 use myriad_proto::session::{
     FIRST_INPUT, InputChain, InputRange, InputRecord, MAX_INPUTS_PER_PACKET, Progress, RoundTrip,
-    StateHistory, Status,
+    StateHistory, Status, VersionName,
 };
 use myriad_proto::{InputNumber, WorldTime};
 
@@ -68,6 +68,9 @@ impl<A: Copy + PartialEq> Connection<A> {
         avatar: &mut Avatar<G>,
         services: &mut Services<G>,
     ) -> Result<(), Rejection> {
+        if G::COLLIDES_WITH_OBJECTS {
+            (services.mirror).serve(avatar.window, self.channel.connection());
+        }
         let mut next = self.next_input.0;
         let end = widen(range.end.into(), 16, next);
         if avatar.unattended && self.has_begun() {
@@ -86,7 +89,12 @@ impl<A: Copy + PartialEq> Connection<A> {
         let tick = services.settings.tick_rate.tick_at(now);
         let mut chain = InputChain::default();
         let mut records = ArrayVec::<InputRecord<G::Input>, MAX_INPUTS_PER_PACKET>::new();
-        for _ in 0..fresh {
+        let (mut names, mut name) = ([None; MAX_INPUTS_PER_PACKET], None);
+        for age in 0..fresh {
+            if G::COLLIDES_WITH_OBJECTS {
+                name = VersionName::read(&mut bytes).or(name);
+                names[age as usize] = name;
+            }
             records.push(chain.read(&mut bytes, tick)?);
         }
 
@@ -96,6 +104,11 @@ impl<A: Copy + PartialEq> Connection<A> {
         }
         avatar.stamper.observe(now, avatar.budget.lag_micros(now));
         for (record, number) in records.iter().rev().zip(next..) {
+            if G::COLLIDES_WITH_OBJECTS
+                && let Some(name) = names[(end - 1 - number) as usize]
+            {
+                services.mirror.name(avatar.window, name);
+            }
             if avatar.budget.spend(now, record.dt) {
                 avatar.step(
                     now,

@@ -24,6 +24,12 @@ pub struct Counters {
     pub actions_refused: u64,
     /// Shots whose moment was outside what their shooter could have seen.
     pub rewinds_clamped: u64,
+    /// Inputs that named a version of the colliders that was too old.
+    pub collider_versions_clamped: u64,
+    /// Versions of a region that had more colliders than count.
+    pub collider_regions_overfull: u64,
+    /// Regions that were opened to bodies before all their world servers had answered.
+    pub collider_regions_unanswered: u64,
     /// Damage from this worker's players that its victim has answered.
     pub damage_acknowledged: u64,
     /// Damage that was applied to this worker's players.

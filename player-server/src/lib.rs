@@ -21,6 +21,7 @@ mod counters;
 #[cfg(target_os = "linux")]
 mod driver;
 mod gate;
+mod mirror;
 mod path;
 mod record;
 mod saves;

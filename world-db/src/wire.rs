@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
+use myriad_proto::collider::{ColliderChanges, Region};
 use myriad_proto::{
     Aim, CellId, EntityId, Epoch, Grid, Pose, Position, ServerId, Tick, TickRate, WorldTime,
 };
@@ -69,6 +70,9 @@ pub(crate) enum Up<'a> {
     Supersede(EntityId, Epoch),
     /// To the registrar of an id: a player has it, or with `false` has it no more.
     Name(EntityId, bool),
+    /// Asks for the colliders that a cell holds in a region, and then for each change.
+    Watch(CellId, Epoch, Region),
+    Unwatch(CellId, Region),
     Offer(Offer),
 }
 
@@ -115,6 +119,15 @@ pub(crate) enum Down {
     /// A player that the router spoke for has this epoch now.
     Superseded(EntityId, Epoch),
     Mail(Mail),
+    Colliders {
+        cell: CellId,
+        region: Region,
+        /// The changes are from nothing, and not from what was last sent.
+        is_whole: bool,
+        changes: ColliderChanges,
+    },
+    /// A watch has ended or was refused, since the node does not own the cell, or not yet.
+    Unwatched(CellId, Region),
     Leases(Leases),
 }
 

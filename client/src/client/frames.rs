@@ -46,7 +46,8 @@ impl<G: Game> Client<G> {
                 return None;
             }
             let mut state = *self.prediction.predicted();
-            if self.setup.step(&mut state, input, uncovered).is_empty() {
+            let around = self.surroundings();
+            if (self.setup.step_in(around, &mut state, input, uncovered)).is_empty() {
                 self.provisional = Some(state);
                 return None;
             }
@@ -69,7 +70,8 @@ impl<G: Game> Client<G> {
     fn make_input(&mut self, now: WorldTime, input: &G::Input, dt: Duration) -> Actions<G::Action> {
         let mut after = *self.prediction.predicted();
         let actions = if self.options.predict {
-            self.setup.step(&mut after, input, dt)
+            self.setup
+                .step_in(self.surroundings(), &mut after, input, dt)
         } else {
             Actions::new()
         };
@@ -94,10 +96,11 @@ impl<G: Game> Client<G> {
     fn sight(&mut self, input: InputNumber, actions: &[G::Action]) -> Option<Moment> {
         let view = self.view.as_ref().filter(|_| !actions.is_empty())?;
         let rig = self.setup.rig();
+        let around = self.setup.surroundings(self.colliders.newest());
         let mut rays = actions
             .iter()
             .filter_map(|action| self.setup.game().shot(action))
-            .map(|ray| self.setup.clip(ray))
+            .map(|ray| around.clip(ray))
             .peekable();
         let moment = rays.peek().map_or_else(
             || view.moment(),

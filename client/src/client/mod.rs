@@ -8,7 +8,8 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use myriad_game::{Game, Setup};
+use myriad_game::movement::Surroundings;
+use myriad_game::{Colliders, Game, Setup};
 use myriad_proto::fields::Value;
 use myriad_proto::packet::{Channel, Secret, Side};
 use myriad_proto::session::{DisconnectReason, RuleBookVersion, ServerMessage, Welcome};
@@ -17,9 +18,10 @@ use myriad_proto::token::Seat;
 use myriad_proto::{EntityId, Pose, WorldTime};
 
 use crate::clock::Clock;
+use crate::colliders::Versions;
 use crate::pacing::{Cadence, InputClock};
 use crate::prediction::Prediction;
-use crate::recording::{Record, Recorder};
+use crate::recording::Recorder;
 use crate::sender::Sender;
 use crate::shots::Shots;
 use crate::smoothing::Smoothing;
@@ -103,6 +105,7 @@ pub struct Client<G: Game> {
     state_bytes: usize,
     revision: u8,
     prediction: Prediction<G>,
+    colliders: Versions,
     cadence: Cadence,
     input_clock: InputClock,
     /// The prediction carried on to this frame, by an input that has not been made yet.
@@ -159,6 +162,7 @@ impl<G: Game> Client<G> {
             version: 0,
             revision: 0,
             prediction: Prediction::new(),
+            colliders: Versions::default(),
             cadence: Cadence::new(options.input_hz),
             input_clock: InputClock::new(),
             provisional: None,
@@ -187,7 +191,7 @@ impl<G: Game> Client<G> {
             view.take_over(earlier);
         }
         if let Some(recorder) = earlier.recorder.take() {
-            self.recorder.insert(recorder).record(&Record::Relinked);
+            self.recorder.insert(recorder).relink();
         }
     }
 
@@ -205,6 +209,16 @@ impl<G: Game> Client<G> {
     /// The game and its level.
     pub fn setup(&self) -> &Setup<G> {
         &self.setup
+    }
+
+    /// The blocking objects around the player, as last heard of. They come with or without a view.
+    pub fn colliders(&self) -> &Colliders {
+        self.colliders.newest()
+    }
+
+    /// The level and those colliders: what the next input will be stepped in.
+    pub fn surroundings(&self) -> Surroundings<'_> {
+        self.setup.surroundings(self.colliders())
     }
 
     /// Whether the server's first state has come. Until then, inputs are ignored.
@@ -284,6 +298,13 @@ impl<G: Game> Client<G> {
                 is_news.then_some(Notice::Stash)
             }
             ServerMessage::RuleBook(version) => Some(Notice::RuleBook(version)),
+            ServerMessage::Colliders(news) if G::COLLIDES_WITH_OBJECTS => {
+                self.colliders.take(&news, self.prediction.numbers().end);
+                if let Some(recorder) = &mut self.recorder {
+                    recorder.colliders(self.colliders.newest());
+                }
+                None
+            }
             ServerMessage::Hit { input, target } => {
                 self.shots.judge(input, target, &mut self.statistics);
                 Some(Notice::Hit(target))

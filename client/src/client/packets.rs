@@ -105,10 +105,11 @@ impl<G: Game> Client<G> {
         let foreseen = self
             .prediction
             .acknowledge(InputNumber(next), state, |made| settled(now.since(made)));
+        self.colliders.acknowledge(next);
         if !foreseen && self.options.predict && self.statistics.inputs_made > 0 {
             self.statistics.corrections += 1;
             self.statistics.mispredictions += u64::from(!explained);
-            self.prediction.replay(&self.setup);
+            self.prediction.replay(&self.setup, &self.colliders);
             self.provisional = None;
             let game = self.setup.game();
             self.smoothing
@@ -191,8 +192,13 @@ impl<G: Game> Client<G> {
             chain: &[],
         }
         .write(body);
-        let mut chain = InputChain::default();
+        let (mut chain, mut written) = (InputChain::default(), None);
         for number in numbers.rev() {
+            if G::COLLIDES_WITH_OBJECTS
+                && let Some(name) = self.colliders.name_for(number, written)
+            {
+                length += written.insert(name).write(&mut body[length..]);
+            }
             length += chain.write(&self.prediction.pending(number).record, &mut body[length..]);
         }
         length

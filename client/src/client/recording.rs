@@ -63,9 +63,12 @@ impl<G: Game> Client<G> {
             return;
         };
         let checksum = state_checksum(after, self.state_bytes);
+        let colliders = self.colliders.newest();
+        recorder.colliders(colliders);
         recorder.input(number, record, self.options.predict.then_some(checksum));
         for ray in actions.iter().filter_map(|it| setup.game().shot(it)) {
-            let (ray, view) = (setup.clip(ray), self.view.as_deref());
+            let ray = setup.surroundings(colliders).clip(ray);
+            let view = self.view.as_deref();
             recorder.shot((number, record.seen), ray, setup.rig(), view);
         }
     }

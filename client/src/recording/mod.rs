@@ -17,6 +17,7 @@
 //! }
 //! ```
 
+mod colliders;
 mod disputes;
 mod frames;
 mod recorder;

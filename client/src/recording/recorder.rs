@@ -1,6 +1,6 @@
 //! Collects a client's records until its driver takes them.
 
-use myriad_game::{Game, Setup};
+use myriad_game::{Colliders, Game, Setup};
 use myriad_proto::fields::{Fields, Value};
 use myriad_proto::session::{Impact, InputRecord, ServerMessage, Welcome};
 use myriad_proto::{EntityId, InputNumber, Moment, Pose, Position, Ray, Rig, WorldTime};
@@ -50,6 +50,8 @@ pub(crate) struct Recorder {
     snapshots: Option<Cadence>,
     /// Records dropped since the last that was kept.
     dropped: u64,
+    /// What a reader has of them. It starts from nothing after a gap or a new connection.
+    colliders: Colliders,
 }
 
 impl Recorder {
@@ -80,12 +82,36 @@ impl Recorder {
             now,
             snapshots: (options.snapshot_hz > 0).then(|| Cadence::new(options.snapshot_hz.into())),
             dropped: 0,
+            colliders: Colliders::default(),
         }
     }
 
     pub(crate) fn record(&mut self, record: &Record) {
         let has_room = self.writer.bytes.len() < self.options.buffer_bytes;
-        self.dropped += u64::from(!(has_room && self.write(record)));
+        if !(has_room && self.write(record)) {
+            self.dropped += 1;
+            self.colliders = Colliders::default();
+        }
+    }
+
+    pub(crate) fn relink(&mut self) {
+        self.colliders = Colliders::default();
+        self.record(&Record::Relinked);
+    }
+
+    /// Brings the recording's colliders up to `newest`. A version is kept whole or not at all.
+    pub(crate) fn colliders(&mut self, newest: &Colliders) {
+        if newest.version() == self.colliders.version() {
+            return;
+        }
+        if self.writer.bytes.len() >= self.options.buffer_bytes {
+            self.dropped += 1;
+            return self.colliders = Colliders::default();
+        }
+        for news in newest.news_since(&self.colliders) {
+            self.write(&Record::Colliders(news));
+        }
+        self.colliders = newest.clone();
     }
 
     fn write(&mut self, record: &Record) -> bool {

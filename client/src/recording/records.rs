@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use myriad_proto::collider::ColliderNews;
 use myriad_proto::fields::Field;
 use myriad_proto::session::{Impact, Stretch, Verdict};
 use myriad_proto::{EntityId, Grid, InputNumber, Moment, Pose, Ray, TickRate};
@@ -64,6 +65,9 @@ pub enum Record {
     Gap(u64),
     /// The recording was stopped.
     End,
+    /// The colliders changed, for the inputs that follow. After a gap or a new connection, they
+    /// start from nothing.
+    Colliders(ColliderNews),
 }
 
 /// One input.
@@ -112,7 +116,7 @@ pub struct Drawn {
 pub struct Shot {
     /// The input that fired.
     pub input: InputNumber,
-    /// The ray, ending at the level.
+    /// The ray, ending at the level or at a collider.
     pub ray: Ray,
     /// The moment that the input named. A client without a view names none.
     pub named: Option<Moment>,

@@ -5,10 +5,11 @@ use std::io::Read;
 use std::time::Duration;
 
 use myriad_game::{Game, Setup};
-use myriad_proto::InputNumber;
 use myriad_proto::fields::{Fields, Value};
 use myriad_proto::session::{Origin, Stretch, state_checksum};
+use myriad_proto::{InputNumber, WorldTime};
 
+use super::colliders::Timeline;
 use super::disputes::{Docket, Fate, ShotCase};
 use super::records::layout;
 use super::{Ending, Header, Input, Reader, Record};
@@ -163,12 +164,18 @@ impl<G: Game> Replay<G> {
     }
 }
 
+/// When an input was made, its record, the input, and its version of the colliders.
+type Waiting<G> = (Duration, Input, <G as Game>::Input, WorldTime);
+
 struct Stepper<'a, G: Game> {
     setup: &'a Setup<G>,
     found: Replay<G>,
     docket: Docket,
     /// Inputs that the server has yet to speak of, and when each was made.
-    waiting: VecDeque<(Duration, Input, G::Input)>,
+    waiting: VecDeque<Waiting<G>>,
+    colliders: Timeline,
+    /// The server steps inputs against no older version of the colliders than this.
+    clamped_to: WorldTime,
     /// Whether every stretch since the oldest of them is in the recording.
     is_unbroken: bool,
     /// Whether the server's last word was of idle steps.
@@ -209,6 +216,8 @@ impl<'a, G: Game> Stepper<'a, G> {
             },
             docket: Docket::default(),
             waiting: VecDeque::new(),
+            colliders: Timeline::default(),
+            clamped_to: WorldTime(0),
             is_unbroken: false,
             is_idle: false,
             astray: None,
@@ -225,10 +234,12 @@ impl<'a, G: Game> Stepper<'a, G> {
                     self.waiting.pop_front();
                 }
                 self.docket.note_input(input.number);
-                self.waiting.push_back((time, input, controls));
+                self.waiting
+                    .push_back((time, input, controls, self.colliders.newest()));
                 self.found.inputs.recorded += 1;
             }
             Record::Stretch(stretch) => self.follow(time, &stretch)?,
+            Record::Colliders(news) => self.colliders.take(&news),
             Record::Snapshot(_) => self.found.snapshots += 1,
             Record::Shot(shot) => self.docket.fire(time, shot),
             Record::Verdict(verdict) => self.docket.judge(time, verdict),
@@ -249,6 +260,7 @@ impl<'a, G: Game> Stepper<'a, G> {
     /// Input numbers may start again from here.
     fn start_over(&mut self) {
         self.waiting.clear();
+        (self.colliders, self.clamped_to) = Default::default();
         self.docket.close();
         (self.is_unbroken, self.astray) = (false, None);
     }
@@ -261,6 +273,7 @@ impl<'a, G: Game> Stepper<'a, G> {
                 difference.later = Some((number, state, ours));
             }
             (Origin::Continued, ..) => {}
+            (Origin::Colliders(version), ..) => self.clamped_to = version,
             (Origin::Start, ..) => self.is_unbroken = false,
             (Origin::Idle, ..) if self.is_idle => {}
             (origin, ..) => self.found.changes.push((time, origin)),
@@ -269,11 +282,15 @@ impl<'a, G: Game> Stepper<'a, G> {
         for (offset, &server_checksum) in (0..).zip(&stretch.checksums) {
             let number = InputNumber(stretch.first.0.checked_add(offset)?);
             // An input from before the recording, or lost in a gap, leaves the state unknown.
-            let Some((time, record, input)) = self.reach(number) else {
+            let Some((time, record, input, version)) = self.reach(number) else {
                 break;
             };
-            let before = state;
-            let actions = self.setup.step(&mut state, &input, record.dt);
+            let Some(colliders) = self.colliders.reach(version.max(self.clamped_to)) else {
+                self.is_unbroken = false;
+                break;
+            };
+            let (before, around) = (state, self.setup.surroundings(colliders));
+            let actions = self.setup.step_in(around, &mut state, &input, record.dt);
             self.found.inputs.checked += 1;
             let checksum = state_checksum(&state, stretch.state.len());
             if self.found.difference.is_none() && checksum != server_checksum {
@@ -303,8 +320,8 @@ impl<'a, G: Game> Stepper<'a, G> {
     }
 
     /// The input `number`. The server has passed over any before it.
-    fn reach(&mut self, number: InputNumber) -> Option<(Duration, Input, G::Input)> {
-        while let Some((_, older, _)) = self.waiting.pop_front_if(|it| it.1.number < number) {
+    fn reach(&mut self, number: InputNumber) -> Option<Waiting<G>> {
+        while let Some((_, older, ..)) = self.waiting.pop_front_if(|it| it.1.number < number) {
             if self.is_unbroken {
                 self.found.inputs.skipped += 1;
                 self.docket.settle(older.number, Fate::Skipped);

@@ -5,10 +5,12 @@
 
 use std::time::Duration;
 
-use myriad_proto::glam::Vec3;
+use myriad_proto::collider::{ColliderChanges, ColliderNews, Region};
+use myriad_proto::glam::{Quat, Vec3};
 use myriad_proto::session::{Finding, Impact, MAX_DT, MIN_DT, Origin, Stretch, Verdict};
 use myriad_proto::{
-    Aim, EntityId, Fraction, Grid, InputNumber, Moment, Pose, Position, Ray, Tick, TickRate,
+    Aim, Collider, EntityId, Fraction, Grid, InputNumber, Layers, Moment, Pose, Position, Ray,
+    Shape, Solid, Tick, TickRate, WorldTime,
 };
 
 use super::{Drawn, Header, Input, Record, Shot, Snapshot};
@@ -76,6 +78,12 @@ structs! {
     Snapshot { own, others }
     Shot { input, ray, named, hit, nearby }
     Verdict { input, moment, ray, finding }
+    WorldTime { 0 }
+    Layers { 0 }
+    Solid { shape, center, rotation }
+    Region { column, row }
+    ColliderChanges { removed, placed }
+    ColliderNews { version, middle, known, changes, is_last }
 }
 
 macro_rules! enums {
@@ -103,16 +111,19 @@ macro_rules! enums {
 
 enums! {
     Tier { 0 Near, 1 Mid, 2 Far, 3 Scene }
-    Origin { 0 Start, 1 Continued, 2 Damage(source), 3 Event(source, kind), 4 Update, 5 Idle }
+    Origin {
+        0 Start, 1 Continued, 2 Damage(source), 3 Event(source, kind), 4 Update, 5 Idle,
+        6 Colliders(version)
+    }
     Finding { 0 Miss, 1 Player(impact), 2 Object(impact), 3 Failed }
     Record {
         0 Input(input), 1 Stretch(stretch), 2 Snapshot(snapshot), 3 Shot(shot), 4 Verdict(verdict),
-        5 Hit(input, target), 6 Message(size), 7 Relinked, 8 Gap(dropped), 9 End
+        5 Hit(input, target), 6 Message(size), 7 Relinked, 8 Gap(dropped), 9 End, 10 Colliders(news)
     }
 }
 
 /// How many kinds of record this release knows. It passes over any other.
-pub(super) const KINDS: u8 = 10;
+pub(super) const KINDS: u8 = 11;
 
 impl<T: Stored> Stored for Option<T> {
     fn put(&self, out: &mut Vec<u8>) {
@@ -183,5 +194,54 @@ impl Stored for Grid {
         let metres = |mm: i32| f64::from(mm) / 1000.0;
         let (((x, z), cell), (columns, rows)) = Stored::take(bytes)?;
         Self::new([metres(x), metres(z)], metres(cell), columns, rows).ok()
+    }
+}
+
+impl Stored for Quat {
+    fn put(&self, out: &mut Vec<u8>) {
+        (self.xyz(), self.w).put(out);
+    }
+
+    fn take(bytes: &mut &[u8]) -> Option<Self> {
+        let (Vec3 { x, y, z }, w) = Stored::take(bytes)?;
+        Some(Self::from_xyzw(x, y, z, w))
+    }
+}
+
+impl Stored for Shape {
+    fn put(&self, out: &mut Vec<u8>) {
+        match *self {
+            Self::Sphere { radius } => (0u8, radius).put(out),
+            Self::Capsule {
+                half_height,
+                radius,
+            } => (1u8, (half_height, radius)).put(out),
+            Self::Box { half_extents } => (2u8, half_extents).put(out),
+        }
+    }
+
+    fn take(bytes: &mut &[u8]) -> Option<Self> {
+        match u8::take(bytes)? {
+            0 => Stored::take(bytes).map(|radius| Self::Sphere { radius }),
+            1 => Stored::take(bytes).map(|(half_height, radius)| Self::Capsule {
+                half_height,
+                radius,
+            }),
+            2 => Stored::take(bytes).map(|half_extents| Self::Box { half_extents }),
+            _ => None,
+        }
+    }
+}
+
+impl Stored for Collider {
+    fn put(&self, out: &mut Vec<u8>) {
+        ((self.id, self.position), (self.solid, self.layers)).put(out);
+    }
+
+    fn take(bytes: &mut &[u8]) -> Option<Self> {
+        let ((id, position), (solid, layers)) = Stored::take(bytes)?;
+        let mut collider = Self::new(id, Pose::default(), solid);
+        (collider.position, collider.solid, collider.layers) = (position, solid, layers);
+        Some(collider).filter(Self::is_valid)
     }
 }

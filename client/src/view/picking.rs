@@ -1,6 +1,6 @@
 //! Rays against exactly what is drawn.
 
-use myriad_proto::{EntityId, Moment, Ray, Rig};
+use myriad_proto::{EntityId, Layers, Moment, Ray, Rig};
 
 use super::{Entity, Tier, View};
 
@@ -17,9 +17,26 @@ pub struct ViewHit<'a> {
 }
 
 impl View {
-    /// The first drawn player that `ray` meets, other than `ignore`. The level is the caller's to
-    /// test.
+    /// `ray`, ending at the first object in view that is in a layer.
+    pub fn clip(&self, ray: Ray) -> Ray {
+        let objects = self
+            .objects()
+            .filter(|it| it.appearance.layers != Layers::NONE);
+        let distances = objects.filter_map(|object| {
+            let (pose, solid) = (object.pose, object.appearance.solid);
+            let approach = ray.approach(pose.position, solid.reach())?;
+            approach.cast(&solid.turned(pose.aim.rotation()), 0.0)
+        });
+        Ray {
+            max_distance: distances.fold(ray.max_distance, f32::min),
+            ..ray
+        }
+    }
+
+    /// The first drawn player that `ray` meets, other than `ignore`, unless an object in view is in
+    /// the way, as it would be for the server's ray. The level is the caller's to test.
     pub fn raycast(&self, rig: &Rig, ray: &Ray, ignore: Option<EntityId>) -> Option<ViewHit<'_>> {
+        let ray = &self.clip(*ray);
         let others = self.entities().filter(|entity| Some(entity.id) != ignore);
         let hits = others.filter_map(|entity| {
             let hit = rig.raycast(entity.pose, ray)?;
@@ -36,6 +53,7 @@ impl View {
     /// that, of the near player whom it passes closest. After a lost packet players are drawn from
     /// different frames, and this is the one whose rewind must match the screen.
     pub fn moment_along(&self, rig: &Rig, ray: &Ray, ignore: Option<EntityId>) -> Moment {
+        let ray = &self.clip(*ray);
         let rank = |entity: &Entity| {
             if let Some(hit) = rig.raycast(entity.pose, ray) {
                 return Some((false, hit.distance));

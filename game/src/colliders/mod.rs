@@ -89,8 +89,9 @@ impl Colliders {
     }
 
     /// Whether every region within `reach_mm` of `at` is known.
+    #[doc(hidden)]
     #[inline]
-    pub(crate) fn knows(&self, at: Position, reach_mm: i32) -> bool {
+    pub fn knows(&self, at: Position, reach_mm: i32) -> bool {
         let (at, reach) = (millimetres(at), IVec3::splat(reach_mm));
         let (low, high) = (at.saturating_sub(reach), at.saturating_add(reach));
         Region::between(position(low), position(high)).all(|region| self.region(region).is_some())

@@ -54,6 +54,9 @@ fn weight(message: &ServerMessage) -> usize {
             ServerMessage::Game(bytes) => bytes.len(),
             ServerMessage::Stretch(it) => it.state.len() + size_of_val(&*it.checksums),
             ServerMessage::Verdict(verdict) => size_of_val(&**verdict),
+            ServerMessage::Colliders(news) => {
+                news.change_count() * size_of::<myriad_proto::Collider>()
+            }
             _ => 0,
         }
 }

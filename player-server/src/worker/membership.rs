@@ -113,6 +113,9 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
         {
             avatar.set_audited(None);
         }
+        if let Some(avatar) = &self.players[slot].avatar {
+            self.services.mirror.hang_up(avatar.window);
+        }
         if let Some(connection) = self.players[slot].connection.take() {
             let id = connection.channel.connection();
             self.by_connection.remove(&id);

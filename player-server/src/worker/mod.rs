@@ -26,6 +26,7 @@ use slab::Slab;
 
 use crate::avatar::Avatar;
 use crate::connection::Connection;
+use crate::mirror::Mirror;
 use crate::{Counters, Entry, Saves, Settings};
 pub(crate) use departures::Exit;
 
@@ -63,6 +64,7 @@ pub(crate) struct Services<G: Game> {
     pub(crate) settings: Settings,
     pub(crate) setup: Arc<Setup<G>>,
     pub(crate) router: Router,
+    pub(crate) mirror: Mirror,
     pub(crate) counters: Counters,
     pub(crate) journal: Option<Vec<Entry>>,
     /// How far behind the clock a state's stamp may be, and still reach its frame.
@@ -155,6 +157,7 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
                 tasks: Tasks::new(setup.clone(), task_seed),
                 setup,
                 router: Router::new(config)?,
+                mirror: Mirror::default(),
                 counters: Counters::default(),
                 journal: None,
                 stirred: false,
@@ -215,6 +218,15 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
         self.check_lease(now);
         self.make_round(now);
         self.pump(now);
+        if G::COLLIDES_WITH_OBJECTS {
+            let Services {
+                mirror,
+                router,
+                counters,
+                ..
+            } = &mut self.services;
+            mirror.tend(now, router, counters, &mut self.outputs);
+        }
     }
 
     /// When [`Worker::advance`] is next needed, if nothing arrives first.

@@ -81,6 +81,13 @@ pub struct ColliderNews {
     pub is_last: bool,
 }
 
+impl ColliderNews {
+    /// How many colliders it removes or places.
+    pub fn change_count(&self) -> usize {
+        self.changes.iter().map(|(_, changes)| changes.len()).sum()
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use glam::Vec3;

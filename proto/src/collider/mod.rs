@@ -2,6 +2,8 @@
 
 mod changes;
 
+use std::time::Duration;
+
 pub use changes::{ColliderChanges, ColliderNews, MAX_NEWS_CHANGES};
 use glam::{DMat3, DQuat, DVec3, IVec3};
 use serde::{Deserialize, Serialize};
@@ -14,6 +16,10 @@ pub const MAX_COLLIDER_REACH_METRES: f32 = 64.0;
 
 /// The most colliders in one [`Region`]. Of more, those with the lowest ids count.
 pub const MAX_REGION_COLLIDERS: usize = 1024;
+
+/// For how long a client's inputs may name a version of the colliders, once its server has sent the
+/// next. It is the longest that a cheat can keep a door open.
+pub const MAX_COLLIDER_LAG: Duration = Duration::from_millis(750);
 
 /// Covers the rounding of a collider's corners, in millimetres.
 const PADDING: f64 = 2.0;

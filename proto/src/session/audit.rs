@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::fields::Value;
 use crate::limits::MAX_DEEP_BYTES;
-use crate::{EntityId, InputNumber, Moment, Pose, Ray};
+use crate::{EntityId, InputNumber, Moment, Pose, Ray, WorldTime};
 
 /// The CRC-32 of the first `bytes` of a packed deep state: the fields that both ends have.
 /// Recordings store it, so it can never change.
@@ -43,6 +43,9 @@ pub enum Origin {
     Update,
     /// Steps that the server made for a silent client.
     Idle,
+    /// No change of state. The inputs named colliders that were too old, and were stepped against
+    /// this version.
+    Colliders(WorldTime),
 }
 
 /// How a server judged a shot.

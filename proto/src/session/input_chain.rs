@@ -156,8 +156,9 @@ mod tests {
     use rand::{Rng, SeedableRng};
 
     use super::*;
+    use crate::WorldTime;
     use crate::packet::MAX_BODY_BYTES;
-    use crate::session::{InputRange, Status, Uplink};
+    use crate::session::{InputRange, Status, Uplink, VersionName};
 
     const NOW: Tick = Tick((40 << 32) + 3);
 
@@ -198,11 +199,15 @@ mod tests {
             let start = head.write(&mut body);
             let (mut end, mut writer, mut reader) =
                 (start, InputChain::default(), InputChain::default());
+            let name = VersionName::of(WorldTime(1 << 40));
             for record in &records {
+                end += name.write(&mut body[end..]);
                 end += writer.write(record, &mut body[end..]);
             }
             let mut bytes = &body[start..end];
             for record in records {
+                assert_eq!(VersionName::read(&mut bytes), Some(name));
+                assert_eq!(VersionName::read(&mut bytes), None);
                 assert_eq!(reader.read(&mut bytes, NOW), Ok(record));
             }
             assert!(bytes.is_empty());

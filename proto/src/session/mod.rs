@@ -12,6 +12,7 @@ mod rewind;
 mod round_trip;
 mod state_delta;
 mod uplink;
+mod version_name;
 
 pub use audit::{Finding, Impact, Origin, Stretch, Verdict, state_checksum};
 pub use downlink::{Downlink, Progress};
@@ -25,6 +26,7 @@ pub use rewind::{MAX_EXTRAPOLATION, RewindWindow};
 pub use round_trip::RoundTrip;
 pub use state_delta::{StateHistory, apply_state_delta};
 pub use uplink::{InputRange, Status, Uplink, WISH_BYTES};
+pub use version_name::VersionName;
 
 use crate::InputNumber;
 

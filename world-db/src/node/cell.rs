@@ -10,6 +10,7 @@ use super::departures::Departures;
 use super::keepers::Post;
 use super::links::{Caller, Links};
 use super::registry::Registry;
+use super::watches::Watches;
 use crate::mail::{LIFETIME, Placed, Placement, Stamp, Term};
 use crate::store::Present;
 use crate::wire::Reply;
@@ -40,6 +41,7 @@ pub(super) struct Cell {
     pub(super) stocked: bool,
     pub(super) parked: Vec<Parked>,
     pub(super) effects: Vec<Effect>,
+    pub(super) watches: Watches,
     pub(super) keeper: Post,
     /// What was placed lately, for as long as something older could still be on its way.
     placed: FxHashMap<EntityId, Stamp>,
@@ -65,6 +67,7 @@ impl Cell {
             stocked: false,
             parked: Vec::new(),
             effects: Vec::new(),
+            watches: Watches::default(),
             placed: FxHashMap::default(),
             placed_order: VecDeque::new(),
             departures: Departures::default(),

@@ -15,6 +15,7 @@ mod restock;
 mod stashes;
 mod tenancy;
 mod versions;
+mod watches;
 
 use std::time::Duration;
 
@@ -133,6 +134,7 @@ impl Node {
     /// Ends a link. Its players vanish half a second later, unless another link takes them on.
     pub fn close_link(&mut self, now: WorldTime, link: LinkId) {
         let tick = self.config.rate.tick_at(now + RECONNECT_GRACE);
+        (self.cells.iter_mut()).for_each(|(_, cell)| cell.watches.forget_link(link));
         let closed = self.links.close(link);
         for seat in closed.into_iter().flat_map(|link| link.seats).flatten() {
             let store = &mut self.cells[seat.index as usize].store;
@@ -201,6 +203,7 @@ impl Node {
             cell.wake_parked(&mut self.links, &mut self.counters);
             cell.registry.advance(now, &self.links, &mut out);
             cell.forget_placements(now);
+            cell.tell_watchers(now, &mut self.links);
         }
         self.post(now, out);
         self.fences.forget(now);

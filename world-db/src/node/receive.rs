@@ -83,6 +83,8 @@ impl Node {
             Up::Supersede(player, epoch) => self.supersede(now, player, epoch),
             Up::Echo(id, echo) => self.links.send(link, &Down::Echo(id, echo)),
             Up::Outcome(receipt, outcome) => self.return_outcome(receipt, outcome),
+            Up::Watch(cell, epoch, region) => self.watch(now, link, (cell, epoch), region),
+            Up::Unwatch(cell, region) => self.unwatch(link, cell, region),
             Up::Effect(effect) => self.add_effect(effect),
             Up::Name(id, taken) => self.links.set_name(link, id, taken),
             Up::Offer(offer) if peer.publishes => self.take_offer(now, link, peer, offer),

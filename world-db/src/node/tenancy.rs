@@ -96,6 +96,7 @@ impl Node {
             return;
         };
         let cell = self.cells.remove(index);
+        cell.watches.dismiss(id, &mut self.links);
         (out.replies).extend(cell.parked.iter().map(|one| (one.caller, Reply::Again)));
         let estate = cell.registry.bequeath(self.stirred, out);
         self.estates.insert(id, estate);

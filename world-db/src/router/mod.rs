@@ -2,6 +2,7 @@
 
 mod area;
 mod calls;
+mod colliders;
 mod config;
 mod fences;
 mod handover;
@@ -54,6 +55,7 @@ pub struct Router {
     sightings: routing::Sightings,
     subscriptions: BTreeMap<SubscriptionId, subscriptions::Subscription>,
     census_at: Option<WorldTime>,
+    watches: colliders::Watches,
     changes: FxHashMap<SubscriptionId, Result<Changes, Error>>,
     answers: VecDeque<(CallId, Result<Answer, Error>)>,
     deliveries: VecDeque<Delivery>,
@@ -79,6 +81,7 @@ impl Router {
             sightings: routing::Sightings::default(),
             subscriptions: BTreeMap::new(),
             census_at: None,
+            watches: colliders::Watches::default(),
             changes: FxHashMap::default(),
             answers: VecDeque::new(),
             deliveries: VecDeque::new(),
@@ -231,6 +234,17 @@ impl Router {
                     self.keeping.hear(player, epoch);
                 }
                 Down::Leases(leases) => self.take_leases(now, link as u32, leases),
+                Down::Colliders {
+                    cell,
+                    region,
+                    is_whole,
+                    changes,
+                } => {
+                    (self.watches).hear(now, (link as u32, cell, region), is_whole, &changes);
+                }
+                Down::Unwatched(cell, region) => {
+                    self.watches.hear_refusal(now, link as u32, cell, region);
+                }
                 Down::Mail(mail) => self.links.forward(mail),
                 Down::Echo(id, echo) => self.take_echo(now, id, echo),
                 Down::Unseated => _ = self.links.all[link].reseat_at.get_or_insert(now + RESEAT),
@@ -252,6 +266,7 @@ impl Router {
         if due(self.keeping.offer_at) {
             self.send_offers(now);
         }
+        self.review_watches(now);
         if due(self.census_at) {
             self.start_censuses(now);
         }
@@ -294,6 +309,7 @@ impl Router {
             .into_iter()
             .flatten()
             .chain(self.keeping.offer_at)
+            .chain(self.watches.review_at)
             .min()
     }
 

@@ -79,6 +79,7 @@ impl Store {
         copy: Option<(Arc<Record>, bool)>,
     ) -> Result<(), Error> {
         let time = time.max(self.upcoming());
+        self.note_reshaping(id, copy.as_ref().map(|(record, _)| &**record));
         match copy {
             Some((record, home)) => {
                 self.objects.check_room()?;

@@ -3,6 +3,7 @@
 mod arranger;
 mod budget;
 mod cell;
+mod colliders;
 mod config;
 mod frame;
 mod history;
@@ -42,6 +43,7 @@ pub struct Store {
     history: History,
     objects: Objects,
     changes: Vec<ObjectChange>,
+    reshaped: Vec<myriad_proto::collider::Region>,
     start: WorldTime,
     clock: WorldTime,
     writes: u64,
@@ -64,6 +66,7 @@ impl Store {
             config,
             objects: Objects::default(),
             changes: Vec::new(),
+            reshaped: Vec::new(),
             start,
             clock: start,
             writes: 0,

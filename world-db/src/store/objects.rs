@@ -333,6 +333,16 @@ impl Objects {
         }
     }
 
+    /// The objects whose position lies in `area`, as last written, unless they have expired by `now`.
+    pub(super) fn latest_in(&self, area: Area, now: WorldTime) -> Vec<&Arc<Record>> {
+        let mut found = Vec::new();
+        self.index.search_area(area, |key| {
+            let stay = &self.stays[key];
+            found.extend(stay.holds(Age::Latest(now)).then_some(&stay.record));
+        });
+        found
+    }
+
     /// The home objects that stood in `area` at `time`. It is for cells, where nothing glides.
     pub(super) fn homes_in(&self, area: Area, time: WorldTime) -> Vec<&Arc<Record>> {
         let mut found = Vec::new();
