@@ -151,7 +151,8 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// Applies what server code passed to [`World::update`].
     fn update(&self, state: &mut Self::State, update: Self::Update) {}
 
-    /// The first rule book: large data that rarely changes, which clients fetch once.
+    /// Large data that rarely changes, which clients fetch once; up to 16 MiB. A player server asks
+    /// again every 5 s, on a thread that may block, and tells its clients of a change.
     fn rule_book(&self) -> Vec<u8> {
         Vec::new()
     }

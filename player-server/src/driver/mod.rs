@@ -7,6 +7,7 @@ mod mailbox;
 mod name;
 mod options;
 mod roster;
+mod rule_book;
 mod session;
 mod statistics;
 mod watchdog;
@@ -218,6 +219,8 @@ pub fn start<G: Game>(options: Options, setup: Arc<Setup<G>>) -> Result<Handle, 
     if let Some(storage) = options.storage.clone() {
         (handle.tasks).spawn(keeper::run(storage, claims, shared.clone()));
     }
+    let (game, served) = (move || setup.game().rule_book(), shared.rule_book.clone());
+    (handle.tasks).spawn(rule_book::follow(rule_book::INTERVAL, game, served));
     handle.tasks.spawn(watchdog::watch(shared.clone()));
     handle.tasks.spawn(statistics::publish(shared));
     Ok(handle)
@@ -301,11 +304,9 @@ impl Handle {
         statistics::gather(&self.shared)
     }
 
-    /// Replaces the rule book, and tells every client.
+    /// Replaces the rule book until the game's own next changes, and tells every client.
     pub fn set_rule_book(&self, book: RuleBook) {
-        self.shared.rule_book.send_if_modified(|current| {
-            std::mem::replace(current, book).version() != current.version()
-        });
+        rule_book::replace(&self.shared.rule_book, book);
     }
 
     /// Completes, with the cause, if a worker panics or sticks, or storage is wiped. The process
