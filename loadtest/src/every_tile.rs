@@ -20,7 +20,7 @@ pub(crate) fn every_tile(tiling: &Tiling, cells: impl Iterator<Item = CellId>) -
     }
     let message = |changes: &[_]| {
         let (tiling, changes) = (tiling.fingerprint(), changes.to_vec());
-        Subscriptions { tiling, changes }.to_bytes()
+        Subscriptions::of_tiles(tiling, changes).to_bytes()
     };
     changes.chunks(MAX_CHANGES).map(message).collect()
 }

@@ -1,5 +1,6 @@
 //! A real world server, fed by a real router with poses from a script in place of players.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,7 +9,8 @@ use myriad_proto::glam::Vec3;
 use myriad_proto::snapshot::link::{MAX_CHANGES, Subscriptions};
 use myriad_proto::snapshot::{Tier, TileId, Tiling};
 use myriad_proto::{
-    EntityId, Epoch, Grid, Hitbox, Layers, Pose, Position, Rig, ServerId, Solid, Stance, WorldTime,
+    EntityId, Epoch, Grid, GroupId, Hitbox, Layers, Pose, Position, Rig, ServerId, Solid, Stance,
+    WorldTime,
 };
 use myriad_world_db::{GameData, LinkId, Presence, Router, RouterConfig};
 use myriad_world_server::{WorldConfig, WorldServer, feed};
@@ -49,6 +51,7 @@ pub(crate) fn spread(trace: &Trace, grid: &Grid, copy: u64, elapsed: Duration) -
 pub(crate) struct Puppets {
     pub(crate) server: WorldServer,
     pub(crate) router: Router,
+    pub(crate) groups: BTreeMap<EntityId, GroupId>,
     link: LinkId,
     presences: Vec<Option<Presence>>,
 }
@@ -78,6 +81,7 @@ impl Puppets {
             link: server.open_link(),
             server,
             router,
+            groups: BTreeMap::new(),
             presences: (0..puppets).map(|_| None).collect(),
         }
     }
@@ -92,6 +96,8 @@ impl Puppets {
                 let fields = [fields.health, fields.weapon];
                 let published = self.router.publish(now, presence, now, pose, &fields);
                 published.expect("the fields fit the schema");
+                let group = self.groups.get(&EntityId(id)).copied();
+                (self.router).publish_to_group(presence, group, now, pose, &fields);
             } else if let Some(presence) = presence.take() {
                 self.router.withdraw(now, presence);
             }
@@ -113,7 +119,7 @@ impl Puppets {
         });
         for changes in every_tile.collect::<Vec<_>>().chunks(MAX_CHANGES) {
             let (tiling, changes) = (tiling.fingerprint(), changes.to_vec());
-            let message = Subscriptions { tiling, changes }.to_bytes();
+            let message = Subscriptions::of_tiles(tiling, changes).to_bytes();
             let handled = self.server.feed().handle_message(feed::LinkId(0), &message);
             handled.expect("the tiles are the tiling's own");
         }

@@ -207,6 +207,8 @@ impl<G: Game> Avatar<G> {
             .router
             .publish(now, &mut self.presence, stamp, pose, fields);
         services.counters.publishes_refused += u64::from(published.is_err());
+        let group = game.group(&self.state);
+        (services.router).publish_to_group(&mut self.presence, group, stamp, pose, fields);
         if let Some(journal) = &mut services.journal {
             let (player, epoch) = (self.caller.player, self.caller.epoch.get());
             journal.push(Entry::Step {

@@ -12,7 +12,7 @@ pub(crate) const KEYFRAMES: u8 = 128;
 pub(crate) const OFF: u8 = 0;
 
 /// The share of the budget that is planned. The rest is for packet headers, new tiles, repairs and bursts.
-const PLANNED: f32 = 0.82;
+pub(crate) const PLANNED: f32 = 0.82;
 
 /// What the last, part-filled packet of each tick adds.
 const TICK_OVERHEAD_BYTES: f32 = 72.0;

@@ -31,6 +31,7 @@ fn connected(now: WorldTime) -> Option<(Relay, Channel)> {
     let mut relay = Relay::new(RelayConfig::new(id, SECRET, SECRET, tiling()));
     relay.connect_source(SOURCE, grid.cells());
     let viewer = Viewer {
+        group: None,
         player: EntityId(1),
         epoch: Epoch(1),
         position: Position::default(),
@@ -112,7 +113,7 @@ fn damaged_reports_frames_and_subscriptions_never_panic_a_relay() {
         report,
         keyframe,
         delta,
-        Subscriptions { tiling, changes }.to_bytes(),
+        Subscriptions::of_tiles(tiling, changes).to_bytes(),
     ];
     let (mut rng, mut repairs) = (rand_chacha::ChaCha8Rng::seed_from_u64(1), 0);
     for _ in 0..1500 {

@@ -24,6 +24,8 @@
 
 mod admission;
 mod allocation;
+mod allowance;
+mod audiences;
 mod ceiling;
 mod congestion;
 mod counters;

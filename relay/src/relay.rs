@@ -1,5 +1,7 @@
 //! The relay's core.
 
+mod bulletins;
+
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,13 +10,16 @@ use bytes::Bytes;
 use myriad_proto::packet::{Channel, Header, Rejection, Secret, Side};
 use myriad_proto::snapshot::Tiling;
 use myriad_proto::snapshot::datagram::{Downlink, Handshake, KIND_HANDSHAKE, Report};
-use myriad_proto::snapshot::link::{FrameHeader, Interest, LinkError, LinkId, Publisher, Record};
+use myriad_proto::snapshot::link::{
+    BulletinsHeader, FrameHeader, Interest, LinkError, LinkId, Publisher, Record,
+};
 use myriad_proto::ticket::Claims;
 use myriad_proto::{CellId, ConnectionId, EntityId, ServerId, Visibility, WorldTime};
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
 use crate::admission::{Admission, Denial, Verdict};
+use crate::audiences::{Audiences, Listener};
 use crate::selection::Round;
 use crate::viewer::{Catalogue, Viewer, clock_ms};
 use crate::{Address, Counters, Outlet, Refusal};
@@ -64,6 +69,7 @@ impl RelayConfig {
 pub struct Relay<A = SocketAddr> {
     admission: Admission,
     catalogue: Catalogue,
+    audiences: Audiences,
     children: Publisher,
     viewers: Slab<Viewer<A>>,
     /// Clients choose their ids, so this table's hash is keyed. It is never iterated.
@@ -81,6 +87,7 @@ impl<A: Address> Relay<A> {
         Self {
             admission: Admission::new(config.id, &config.ticket_key, config.boot),
             catalogue: Catalogue::new(config.tiling, config.visibility),
+            audiences: Audiences::default(),
             children: Publisher::new(config.tiling),
             viewers: Slab::new(),
             by_connection: Default::default(),
@@ -118,7 +125,7 @@ impl<A: Address> Relay<A> {
         let Catalogue {
             sources, streams, ..
         } = &mut self.catalogue;
-        sources.connect(link, cells, streams.tiles());
+        sources.connect(link, cells, streams.tiles(), self.audiences.all());
     }
 
     /// Forgets a source. Its tiles are asked of the next link that is given their cells.
@@ -140,6 +147,9 @@ impl<A: Address> Relay<A> {
         message: &[u8],
     ) -> Result<(), LinkError> {
         self.counters.source_bytes += message.len() as u64;
+        if message.first() == Some(&BulletinsHeader::TAG) {
+            return self.handle_bulletins(now, link, message);
+        }
         let Catalogue {
             sources, streams, ..
         } = &mut self.catalogue;
@@ -190,11 +200,17 @@ impl<A: Address> Relay<A> {
             sources, streams, ..
         } = &mut self.catalogue;
         for change in changes {
-            let (Interest::Gained(tile) | Interest::Lost(tile)) = change;
-            let stream = streams.open(tile, sources);
             match change {
-                Interest::Gained(_) => streams.hold(stream),
-                Interest::Lost(_) => streams.release(stream),
+                Interest::Gained(tile) => {
+                    let stream = streams.open(tile, sources);
+                    streams.hold(stream);
+                }
+                Interest::Lost(tile) => {
+                    let stream = streams.open(tile, sources);
+                    streams.release(stream);
+                }
+                Interest::Heard(whom) => self.audiences.join(whom, Listener::Children, sources),
+                Interest::Unheard(whom) => self.audiences.leave(whom, Listener::Children, sources),
             }
         }
     }
@@ -257,6 +273,10 @@ impl<A: Address> Relay<A> {
     fn remove(&mut self, index: usize) {
         let viewer = self.viewers.remove(index);
         viewer.release(&mut self.catalogue.streams);
+        let listener = Listener::Viewer(index as u32);
+        for audience in Audiences::of(&viewer.claims) {
+            (self.audiences).leave(audience, listener, &mut self.catalogue.sources);
+        }
         self.by_connection.remove(&viewer.channel.connection());
         self.by_player.remove(&viewer.claims.player);
     }
@@ -350,6 +370,10 @@ impl<A: Address> Relay<A> {
             &mut self.counters,
         );
         let index = self.viewers.insert(viewer);
+        let listener = Listener::Viewer(index as u32);
+        for audience in Audiences::of(&claims) {
+            (self.audiences).join(audience, listener, &mut self.catalogue.sources);
+        }
         self.by_connection.insert(connection, index);
         self.by_player.insert(claims.player, index);
         self.counters.admitted += 1;
@@ -397,9 +421,9 @@ impl<A: Address> Relay<A> {
             && claims.player == held.player
             && (claims.epoch, claims.issued) > (held.epoch, held.issued)
         {
-            viewer.claims = claims;
+            self.renew(index, claims);
         }
-        viewer.follow(now, report, &mut self.catalogue, &mut self.counters);
+        self.viewers[index].follow(now, report, &mut self.catalogue, &mut self.counters);
         renewed.map(drop)
     }
 }

@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use myriad_proto::snapshot::link::{FrameHeader, LinkId, MAX_CHANGES, Subscriptions};
+use myriad_proto::snapshot::link::{
+    BulletinsHeader, FrameHeader, LinkId, MAX_CHANGES, Subscriptions,
+};
 use myriad_proto::snapshot::{TileId, Tiling};
-use myriad_proto::{CellId, Epoch, Position, Tick, WorldTime};
+use myriad_proto::{Audience, CellId, Epoch, Position, Tick, WorldTime};
 
 /// A cell that has been silent this long is not waited for.
 const SILENCE: Duration = Duration::from_millis(250);
@@ -31,7 +33,7 @@ pub(crate) struct Sources {
     tiling: Tiling,
     cells: Vec<Cell>,
     live: Vec<CellId>,
-    requests: BTreeMap<LinkId, Vec<(TileId, bool)>>,
+    requests: BTreeMap<LinkId, Subscriptions>,
     newest: Tick,
     authors: u32,
     /// A round gathers one frame from every live cell, so that they share packets.
@@ -55,13 +57,14 @@ impl Sources {
         }
     }
 
-    /// Routes exactly `cells` to `link`. Those of `wanted` whose cells move are given back to the
+    /// Routes exactly `cells` to `link`. Those of `wanted` and `heard` whose cells move are given back to the
     /// link that they leave, and asked of the one that they join.
     pub(crate) fn connect(
         &mut self,
         link: LinkId,
         cells: impl IntoIterator<Item = CellId>,
         wanted: impl Iterator<Item = TileId>,
+        heard: impl Iterator<Item = Audience>,
     ) {
         let cells: BTreeSet<_> = cells.into_iter().collect();
         let mut moved = BTreeMap::new();
@@ -79,9 +82,17 @@ impl Sources {
         for tile in wanted {
             if let Some(&left) = moved.get(&self.tiling.cell_of(tile)) {
                 if let Some(left) = left {
-                    self.requests.entry(left).or_default().push((tile, false));
+                    self.message_for(left).changes.push((tile, false));
                 }
                 self.request(tile, true);
+            }
+        }
+        for audience in heard {
+            if let Some(&left) = moved.get(&audience.cell(self.tiling.grid())) {
+                if let Some(left) = left {
+                    self.message_for(left).audiences.push((audience, false));
+                }
+                self.request_audience(audience, true);
             }
         }
     }
@@ -99,17 +110,45 @@ impl Sources {
 
     pub(crate) fn request(&mut self, tile: TileId, wanted: bool) {
         if let Some(link) = self.link_of(tile) {
-            self.requests.entry(link).or_default().push((tile, wanted));
+            self.message_for(link).changes.push((tile, wanted));
         }
     }
 
-    pub(crate) fn poll_request(&mut self) -> Option<(LinkId, Vec<u8>)> {
-        let (link, mut changes) = self.requests.pop_first()?;
-        if changes.len() > MAX_CHANGES {
-            self.requests.insert(link, changes.split_off(MAX_CHANGES));
+    pub(crate) fn request_audience(&mut self, audience: Audience, wanted: bool) {
+        if let Some(link) = self.cells[audience.cell(self.tiling.grid()).0 as usize].link {
+            self.message_for(link).audiences.push((audience, wanted));
         }
-        let tiling = self.tiling.fingerprint();
-        Some((link, Subscriptions { tiling, changes }.to_bytes()))
+    }
+
+    fn message_for(&mut self, link: LinkId) -> &mut Subscriptions {
+        self.requests.entry(link).or_default()
+    }
+
+    pub(crate) fn poll_request(&mut self) -> Option<(LinkId, Vec<u8>)> {
+        let (link, mut message) = self.requests.pop_first()?;
+        let Subscriptions {
+            changes, audiences, ..
+        } = &mut message;
+        if changes.len() + audiences.len() > MAX_CHANGES {
+            let rest = self.message_for(link);
+            rest.audiences = audiences.split_off(audiences.len().min(MAX_CHANGES));
+            rest.changes = changes.split_off(MAX_CHANGES - audiences.len());
+        }
+        message.tiling = self.tiling.fingerprint();
+        Some((link, message.to_bytes()))
+    }
+
+    /// Whether bulletins are from their cell's present owner.
+    pub(crate) fn accept_bulletins(&mut self, link: LinkId, header: BulletinsHeader) -> bool {
+        let cell = self.cells.get_mut(header.cell.0 as usize);
+        let cell = cell.filter(|cell| cell.link == Some(link) && cell.epoch <= header.epoch);
+        let Some(cell) = cell else {
+            return false;
+        };
+        if cell.epoch < header.epoch {
+            (cell.author, cell.epoch) = (None, header.epoch);
+        }
+        true
     }
 
     /// The frame's author, if that is its cell's present owner. It then joins the round.

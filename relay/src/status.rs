@@ -39,6 +39,10 @@ impl Status {
             ("myriad_relay_source_bytes_total", totals.source_bytes),
             ("myriad_relay_stale_frames_total", totals.stale_frames),
             ("myriad_relay_repairs_total", totals.repairs),
+            (
+                "myriad_relay_bulletins_skipped_total",
+                totals.bulletins_skipped,
+            ),
             ("myriad_relay_back_offs_total", totals.back_offs),
             ("myriad_relay_address_changes_total", totals.address_changes),
         ] {

@@ -6,11 +6,13 @@ use std::time::Duration;
 use myriad_proto::glam::Vec3;
 use myriad_proto::packet::{Channel, wire_bytes};
 use myriad_proto::snapshot::datagram::{Downlink, Report};
+use myriad_proto::snapshot::link::Bulletin;
 use myriad_proto::snapshot::{Chunk, Origin, Tier, TileId, Tiling};
-use myriad_proto::ticket::{Claims, LIFETIME};
-use myriad_proto::{Position, Visibility, WorldTime};
+use myriad_proto::ticket::{Claims, GROUP_LIFETIME, LIFETIME};
+use myriad_proto::{Audience, Position, Visibility, WorldTime};
 
-use crate::allocation::{Watch, Watches, allocate};
+use crate::allocation::{PLANNED, Watch, Watches, allocate};
+use crate::allowance::Allowance;
 use crate::congestion::Congestion;
 use crate::interest::{Gaze, wanted_tiles};
 use crate::packer::{Packer, Sent};
@@ -41,6 +43,9 @@ const SLACK_METRES: [f32; 4] = [1.0, 2.0, 16.0, 4.0];
 
 /// The most notices of dropped tiles that wait for a round. A client also notices by itself.
 const MAX_DROPPED_BYTES: usize = 1024;
+
+/// No bulletin is added to this many bytes that wait for a round.
+const MAX_NOTICE_BYTES: usize = 64 * 1024;
 
 /// What viewers share, and a viewer needs to choose its tiles.
 #[derive(Debug)]
@@ -121,8 +126,9 @@ pub(crate) struct Viewer<A> {
     watches: Watches,
     owes_fulls: bool,
     repairs: Vec<(TileId, u32)>,
-    /// Chunks that say which near tiles have been dropped since the last round.
-    dropped: Vec<u8>,
+    /// Chunks for it alone that go first in the next round: bulletins, and word of dropped tiles.
+    notices: Vec<u8>,
+    allowance: Allowance,
     congestion: Congestion,
     reported: Option<WorldTime>,
     pub(crate) last_sent: WorldTime,
@@ -152,7 +158,8 @@ impl<A: Address> Viewer<A> {
             watches: Watches::default(),
             owes_fulls: false,
             repairs: Vec::new(),
-            dropped: Vec::new(),
+            notices: Vec::new(),
+            allowance: Allowance::default(),
             congestion: Congestion::new(now, budget),
             reported: None,
             last_sent: now,
@@ -206,7 +213,7 @@ impl<A: Address> Viewer<A> {
             tiling, streams, ..
         } = &*catalogue;
         let (rate, repeats) = (
-            self.congestion.bytes_per_second(),
+            self.congestion.bytes_per_second() - self.allowance.usage(now) / PLANNED,
             self.congestion.repeats(),
         );
         allocate(&mut self.watches, (tiling, streams), rate, repeats);
@@ -253,8 +260,27 @@ impl<A: Address> Viewer<A> {
             catalogue.rebuild(
                 &mut self.watches[index],
                 1 + u8::from(twice),
-                &mut self.dropped,
+                &mut self.notices,
             );
+        }
+    }
+
+    #[inline]
+    fn is_silent(&self, now: WorldTime) -> bool {
+        self.reported.is_none_or(|at| now > at + SILENCE)
+    }
+
+    /// Keeps a bulletin of one of its audiences for the next round, if its ticket is recent enough.
+    pub(crate) fn hand(&mut self, now: WorldTime, bulletin: &Bulletin, counters: &mut Counters) {
+        let is_for_group = matches!(bulletin.audience, Audience::Group(_));
+        if self.is_silent(now) || is_for_group && now >= self.claims.issued + GROUP_LIFETIME {
+            return;
+        }
+        let rate = self.congestion.bytes_per_second();
+        if self.notices.len() < MAX_NOTICE_BYTES && self.allowance.admits(now, rate, bulletin) {
+            self.notices.extend_from_slice(bulletin.chunks);
+        } else {
+            counters.bulletins_skipped += 1;
         }
     }
 
@@ -274,7 +300,7 @@ impl<A: Address> Viewer<A> {
         outlet: &mut impl Outlet<A>,
         counters: &mut Counters,
     ) {
-        if self.reported.is_none_or(|at| now > at + SILENCE) {
+        if self.is_silent(now) {
             return;
         }
         let bursts = self.congestion.earn(now);
@@ -289,9 +315,9 @@ impl<A: Address> Viewer<A> {
             self.congestion.room(),
             wire_bytes(self.address.socket(), 0) as usize,
         );
-        if !self.dropped.is_empty() {
-            packer.put(0, &self.dropped);
-            self.dropped.clear();
+        if !self.notices.is_empty() {
+            packer.put(0, &self.notices);
+            self.notices.clear();
         }
         counters.repairs += round.repair(&mut packer, &mut self.repairs, credit);
         if self.owes_fulls {

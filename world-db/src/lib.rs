@@ -36,6 +36,7 @@ mod keeping;
 mod ledger;
 pub mod limits;
 mod mail;
+mod member;
 mod merge;
 mod node;
 mod object;
@@ -53,6 +54,7 @@ pub use error::Error;
 pub use event::{Blast, Delivery, Effect, Event, Outcome, Receipt};
 pub use ledger::EventLedger;
 pub use mail::slot_of;
+pub use member::MemberState;
 pub use myriad_proto as proto;
 pub use node::{
     DurableChange, LinkId, Node, NodeConfig, NodeCounters, NodeLoad, StorageAnswer, StorageFailure,

@@ -14,7 +14,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::keeping::{Leases, Offer};
 use crate::mail::Mail;
-use crate::{Answer, Blast, Delivery, Effect, Error, GameData, Outcome, Receipt, Request};
+use crate::{
+    Answer, Blast, Delivery, Effect, Error, GameData, MemberState, Outcome, Receipt, Request,
+};
 
 /// A peer's queue past which calls are refused and states dropped, until it has been sent.
 pub(crate) const BACKLOG_BYTES: usize = 8 << 20;
@@ -74,6 +76,8 @@ pub(crate) enum Up<'a> {
     Watch(CellId, Epoch, Region),
     Unwatch(CellId, Region),
     Offer(Offer),
+    /// To the cell that publishes a group.
+    Member(MemberState<'a>),
 }
 
 /// One cell's part of a call.

@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use myriad_game::{Actions, Game};
+use myriad_proto::fields::{FieldAudience, Value};
+use myriad_proto::limits::MAX_SHALLOW_BYTES;
 use myriad_proto::session::{InputRecord, MAX_DT};
 use myriad_proto::token::Seat;
 use myriad_proto::{InputNumber, Moment, WorldTime};
@@ -18,7 +20,10 @@ impl<G: Game> Client<G> {
         self.frame_time = now;
         if self.view.is_some() {
             let aim = self.pose().aim;
+            let mut own = [0; MAX_SHALLOW_BYTES];
+            let own = self.pack_own_fields(&mut own);
             self.view.iter_mut().for_each(|view| {
+                view.set_own(self.player, own);
                 view.set_aim(aim);
                 view.advance(now);
             });
@@ -26,6 +31,15 @@ impl<G: Game> Client<G> {
         if self.is_recording() {
             self.record_frame(now);
         }
+    }
+
+    /// The player's own shallow fields, if the game has any that tiles leave out.
+    fn pack_own_fields<'a>(&self, buffer: &'a mut [u8]) -> &'a [u8] {
+        if G::Shallow::AUDIENCE == FieldAudience::Everyone || self.seat != Seat::Player {
+            return &[];
+        }
+        self.setup.game().shallow(self.state()).pack(buffer);
+        &buffer[..G::Shallow::BYTES]
     }
 
     /// Offers this frame's controls, and returns the actions that they are predicted to start.

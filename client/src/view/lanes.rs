@@ -8,6 +8,7 @@ use myriad_proto::{EntityId, Tick, WorldTime};
 use rustc_hash::FxHashMap;
 
 use super::players::{Players, Source};
+use super::restricted::Restricted;
 use super::route::Snapshot;
 use super::scene::Scene;
 
@@ -80,15 +81,19 @@ impl Lanes {
         now: WorldTime,
         packet: &Snapshot,
         (tick, whole): (Tick, &[u8]),
-        (players, scene): Sinks,
+        (players, scene, restricted): (&mut Players, &mut Scene, &mut Restricted),
     ) -> Result<bool, DecodeError> {
         let chunk = Chunk::read(whole).ok_or(DecodeError::Malformed)?;
+        if chunk.kind == ChunkKind::Bulletin {
+            restricted.take_in((packet.tick, &chunk), players, scene)?;
+            return Ok(false);
+        }
         let tile = self
             .tiling
             .resolve(packet.origin, chunk.tier, chunk.address);
         let id = (tile.ok_or(DecodeError::Malformed)?, chunk.lane);
         if chunk.kind == ChunkKind::Effects {
-            scene.take_effects(id, tick, &chunk);
+            scene.take_effects(id, tick, chunk.effects());
             return Ok(false);
         }
         if chunk.kind == ChunkKind::Dropped {

@@ -10,6 +10,7 @@ mod lanes;
 mod picking;
 mod players;
 mod playout;
+mod restricted;
 mod route;
 mod scene;
 mod sites;
@@ -31,6 +32,7 @@ pub use scene::SeenObject;
 use self::lanes::Lanes;
 use self::players::Players;
 use self::playout::Playout;
+use self::restricted::Restricted;
 use self::route::{Route, Snapshot};
 use self::scene::Scene;
 
@@ -51,11 +53,17 @@ pub struct Entity<'a> {
     pub gliding: bool,
     schema: &'a Schema,
     fields: [&'a [u8]; 2],
+    /// Set if the game has fields that are not for everyone.
+    restricted: Option<&'a Restricted>,
 }
 
 impl Entity<'_> {
-    /// Its packed fields, blended as the schema says. Those that the server lacks are zeroes.
+    /// Its packed fields, blended as the schema says. Those that the server lacks, or that are not
+    /// for this viewer, are zeroes.
     pub fn field_bytes(&self) -> FieldBytes {
+        if let Some(restricted) = self.restricted {
+            return restricted.field_bytes(self);
+        }
         let mut blended = FieldBytes::from_elem(0, self.schema.bytes());
         let [from, to] = self.fields.map(|fields| {
             let mut whole = FieldBytes::from_slice(fields);
@@ -107,6 +115,7 @@ pub struct View {
     lanes: Lanes,
     players: Players,
     scene: Scene,
+    restricted: Restricted,
     next_sweep: Tick,
     stats: ViewStats,
 }
@@ -123,6 +132,7 @@ impl View {
             lanes: Lanes::new(tiling),
             players: Players::new(tiling),
             scene: Scene::default(),
+            restricted: Restricted::new(tiling.rate()),
             next_sweep: Tick(0),
             stats: ViewStats::default(),
         }
@@ -168,7 +178,11 @@ impl View {
     /// Takes a ticket from the player server.
     pub fn handle_ticket(&mut self, now: WorldTime, ticket: &[u8]) {
         match Ticket::read(ticket) {
-            Ok(ticket) => self.route.handle_ticket(now, ticket),
+            Ok(ticket) if self.route.is_news(&ticket) => {
+                self.restricted.set_group(ticket.group, &mut self.players);
+                self.route.handle_ticket(now, ticket);
+            }
+            Ok(_) => {}
             Err(_) => self.stats.rejected += 1,
         }
     }
@@ -194,7 +208,7 @@ impl View {
         self.players.reach(now, snapshot.tick);
         let mut oldest_near = None;
         for (tick, whole) in dated_chunks(snapshot.tick, snapshot.chunks) {
-            let sinks = (&mut self.players, &mut self.scene);
+            let sinks = (&mut self.players, &mut self.scene, &mut self.restricted);
             match self.lanes.take_in(now, &snapshot, (tick, whole), sinks) {
                 Ok(true) => oldest_near = Some(tick.min(oldest_near.unwrap_or(tick))),
                 Ok(false) => {}
@@ -206,6 +220,7 @@ impl View {
             self.next_sweep = Tick(snapshot.tick.0 + u64::from(self.tiling.rate().hz() / 2));
             self.lanes.sweep(snapshot.tick, &mut self.scene);
             self.players.sweep();
+            self.restricted.sweep(snapshot.tick);
         }
     }
 
@@ -234,6 +249,7 @@ impl View {
     /// Fixes the moment that is drawn, once a frame. Poses are worked out only when asked for.
     pub fn advance(&mut self, now: WorldTime) {
         self.players.draw_at(self.playout.advance(now));
+        self.restricted.draw_at(self.players.drawn());
     }
 
     /// The moment that near players are drawn at, when no update is missing.
@@ -243,22 +259,38 @@ impl View {
 
     /// Every player and actor in view, the viewer's own included, in no particular order.
     pub fn entities(&self) -> impl Iterator<Item = Entity<'_>> {
-        self.players.draw_all(&self.schema)
+        let restricted = self.restricted_fields();
+        (self.players.draw_all(&self.schema)).map(move |entity| Entity {
+            restricted,
+            ..entity
+        })
     }
 
     /// One player or actor, if it is in view.
     pub fn get(&self, id: EntityId) -> Option<Entity<'_>> {
-        self.players.draw(id, &self.schema)
+        let (entity, restricted) = (
+            self.players.draw(id, &self.schema)?,
+            self.restricted_fields(),
+        );
+        Some(Entity {
+            restricted,
+            ..entity
+        })
+    }
+
+    fn restricted_fields(&self) -> Option<&Restricted> {
+        (!self.schema.is_public()).then_some(&self.restricted)
     }
 
     /// Every object in view, as last heard of, in no particular order.
     pub fn objects(&self) -> impl Iterator<Item = SeenObject<'_>> {
-        self.scene.objects()
+        let restricted = self.restricted.objects();
+        (self.scene.objects()).chain(restricted.filter(|it| self.scene.object(it.id).is_none()))
     }
 
     /// One object, if it is in view.
     pub fn object(&self, id: EntityId) -> Option<SeenObject<'_>> {
-        self.scene.object(id)
+        self.scene.object(id).or_else(|| self.restricted.object(id))
     }
 
     /// The next effect whose tick has been drawn.

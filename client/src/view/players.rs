@@ -59,6 +59,8 @@ struct Player {
     gone: Option<Tick>,
     updated: WorldTime,
     is_listed: bool,
+    /// Whether its far track is fed by its group's bulletins, which are finer than far tiles.
+    is_mate: bool,
 }
 
 impl Player {
@@ -272,7 +274,37 @@ impl Players {
     }
 
     #[inline]
-    pub(super) fn update(
+    pub(super) fn update(&mut self, source: Source, update: &Update) {
+        self.take::<false>(source, update);
+    }
+
+    /// Takes a mate's state from a bulletin, in place of the far tier's.
+    pub(super) fn update_mate(&mut self, tick: Tick, interval: u32, update: &Update) {
+        let tile = self.tiling.tile_of(Tier::Far, update.pose.position);
+        self.take::<true>(
+            Source {
+                tile,
+                tick,
+                interval,
+            },
+            update,
+        );
+    }
+
+    /// Hands a player back to the far tier, which has two intervals to tell of it.
+    pub(super) fn end_mate(&mut self, id: EntityId) {
+        let wait = 2 * u64::from(self.tiling.interval_ticks(Tier::Far));
+        let place = self.places.get(&id);
+        if let Some(player) = place.map(|&place| &mut self.players[place as usize])
+            && std::mem::take(&mut player.is_mate)
+        {
+            let far = &mut player.tracks[Tier::Far as usize];
+            far.expires = far.expires.min(Tick(self.newest.0 + wait));
+        }
+    }
+
+    #[inline]
+    fn take<const OF_MATE: bool>(
         &mut self,
         Source {
             tile,
@@ -285,6 +317,14 @@ impl Players {
             return;
         };
         let (player, drawn, spans) = (&mut self.players[place as usize], self.drawn, self.spans);
+        if OF_MATE {
+            player.is_mate = true;
+        } else if player.is_mate && tile.tier == Tier::Far {
+            if tick <= player.tracks[Tier::Far as usize].live_until {
+                return;
+            }
+            player.is_mate = false;
+        }
         if player.gone.is_some_and(|gone| tick >= gone) {
             if !player.is_shown(drawn) {
                 (player.tracks, player.glide) = Default::default();
@@ -336,6 +376,7 @@ impl Players {
             gone: None,
             updated: self.arrived,
             is_listed: false,
+            is_mate: false,
         });
         self.places.insert(id, place as u32);
         Some(place as u32)
@@ -347,6 +388,9 @@ impl Players {
             return;
         };
         let player = &mut self.players[place as usize];
+        if player.is_mate && source.tile.tier == Tier::Far {
+            return;
+        }
         let is_heard_since = player
             .tracks
             .iter()
@@ -417,6 +461,7 @@ impl Players {
             gliding: self.drawn < player.glide.end,
             schema,
             fields: samples.map(|sample| &sample.fields[..]),
+            restricted: None,
         })
     }
 

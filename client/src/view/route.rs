@@ -113,10 +113,12 @@ impl Route {
         self.seed.derive(&[&self.seeds_used.to_le_bytes()])
     }
 
+    pub(super) fn is_news(&self, ticket: &Ticket) -> bool {
+        self.enabled && Some((ticket.epoch, ticket.issued)) > self.newest_ticket
+    }
+
+    /// The ticket must be [news](Self::is_news).
     pub(super) fn handle_ticket(&mut self, now: WorldTime, mut ticket: Ticket) {
-        if !self.enabled || Some((ticket.epoch, ticket.issued)) <= self.newest_ticket {
-            return;
-        }
         self.newest_ticket = Some((ticket.epoch, ticket.issued));
         if now.since(std::mem::replace(&mut self.ticket_arrived, now)) >= LIFETIME {
             // Relays have dropped this viewer for want of tickets, which is no fault of theirs.

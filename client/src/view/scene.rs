@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use myriad_proto::snapshot::{Appearance, Chunk, Effect, FieldBytes, Update};
-use myriad_proto::{EntityId, Pose, Tick};
+use myriad_proto::snapshot::{Appearance, Effect, FieldBytes, Update};
+use myriad_proto::{Audience, EntityId, Pose, Tick};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lanes::LaneId;
@@ -21,6 +21,25 @@ pub struct SeenObject<'a> {
     pub pose: Pose,
     /// Its shape, layers and payload.
     pub appearance: Appearance<'a>,
+    /// Who else is shown it.
+    pub audience: Audience,
+}
+
+impl<'a> SeenObject<'a> {
+    pub(super) fn new(
+        id: EntityId,
+        pose: Pose,
+        appearance: &'a [u8],
+        audience: Audience,
+    ) -> Option<Self> {
+        let appearance = Appearance::unpack(appearance)?;
+        Some(Self {
+            id,
+            pose,
+            appearance,
+            audience,
+        })
+    }
 }
 
 #[derive(Debug)]
@@ -33,11 +52,7 @@ struct Object {
 
 impl Object {
     fn seen(&self, id: EntityId) -> Option<SeenObject<'_>> {
-        Some(SeenObject {
-            id,
-            pose: self.pose,
-            appearance: Appearance::unpack(&self.appearance)?,
-        })
+        SeenObject::new(id, self.pose, &self.appearance, Audience::Everyone)
     }
 }
 
@@ -81,14 +96,19 @@ impl Scene {
         self.objects.get(&id)?.seen(id)
     }
 
-    pub(super) fn take_effects(&mut self, lane: LaneId, tick: Tick, chunk: &Chunk) {
+    pub(super) fn take_effects(
+        &mut self,
+        lane: LaneId,
+        tick: Tick,
+        effects: impl IntoIterator<Item = Effect>,
+    ) {
         if tick < self.forgotten
             || self.taken.len() >= 16 * MAX_EFFECTS
             || !self.taken.insert((lane, tick))
         {
             return;
         }
-        for effect in chunk.effects() {
+        for effect in effects {
             if self.effects.len() == MAX_EFFECTS {
                 self.effects.pop_front();
             }

@@ -4,6 +4,7 @@
 mod budgets;
 mod drawing;
 mod fog;
+mod groups;
 mod hostile;
 mod moves;
 mod relays;

@@ -129,6 +129,7 @@ fn a_view_is_served_through_a_parent_relay_which_dials_its_source_again_and_chan
             world.publish(now, |_| Some(pose));
             links.extend(world.serve(now, &mut feed));
             let viewer = Viewer {
+                group: None,
                 player: EntityId(7),
                 epoch: Epoch(1),
                 position: pose.position,

@@ -47,6 +47,8 @@ pub(crate) struct Watcher {
     /// How far its player server's clock is behind.
     pub(crate) issuer_lag: Duration,
     pub(crate) holder: Holder,
+    /// While set, its view is handed no ticket.
+    pub(crate) drops_tickets: bool,
     heard_wish: Wish,
 }
 
@@ -166,6 +168,7 @@ impl Stage {
             epoch: Epoch(1),
             issuer_lag: Duration::ZERO,
             holder: Holder::default(),
+            drops_tickets: false,
             heard_wish: Wish::default(),
         });
     }
@@ -346,6 +349,7 @@ impl Stage {
         let position = now.unwrap_or_default().position;
         let walked = before.filter(|before| Some(before.warp) == now.map(|now| now.warp));
         let viewer = Viewer {
+            group: self.world.groups.get(&EntityId(index as u64)).copied(),
             player: EntityId(index as u64),
             epoch: self.watchers[index].epoch,
             position,
@@ -381,6 +385,7 @@ impl Stage {
                     watcher.view.handle_packet(watcher.clock, from, &mut packet);
                 }
             }
+            Delivery::Ticket(index, _) if self.watchers[index].drops_tickets => {}
             Delivery::Ticket(index, ticket) => {
                 let watcher = &mut self.watchers[index];
                 watcher.view.handle_ticket(watcher.clock, &ticket);

@@ -1,3 +1,4 @@
 //! The engine's features, each tried on a whole cluster in virtual time.
 
+mod audiences;
 mod sandbox;

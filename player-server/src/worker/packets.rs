@@ -118,6 +118,7 @@ impl<G: Game, A: Copy + PartialEq> Player<G, A> {
             position: avatar.map_or(camera.unwrap_or_default(), |avatar| avatar.pose.position),
             velocity: avatar.map(|avatar| avatar.velocity).unwrap_or_default(),
             wish: Wish::from_bytes(status.wish),
+            group: avatar.and_then(|avatar| services.setup.game().group(&avatar.state)),
         };
         let mut ticket = services.tickets.issue(now, &viewer, &mut self.tickets);
 

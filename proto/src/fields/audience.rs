@@ -72,6 +72,14 @@ impl Schema {
             packed[place].copy_from_slice(field);
         }
     }
+
+    /// Copies the fields that are declared for exactly `audience`, as far as both have them.
+    pub fn copy(&self, audience: FieldAudience, from: &[u8], to: &mut [u8]) {
+        let end = from.len().min(to.len());
+        for place in self.places_of(audience).take_while(|it| it.end <= end) {
+            to[place.clone()].copy_from_slice(&from[place]);
+        }
+    }
 }
 
 #[cfg(test)]

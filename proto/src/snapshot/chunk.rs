@@ -32,6 +32,8 @@ pub enum ChunkKind {
     Effects,
     /// Nothing: the relay has stopped sending this near tile.
     Dropped,
+    /// Part of a [`bulletin`](super::bulletin), which belongs to no tile.
+    Bulletin,
 }
 
 /// A chunk whose header has been read.
@@ -74,6 +76,7 @@ impl<'a> Chunk<'a> {
         } else {
             let tier = Tier::ALL[body.take(2) as usize];
             let kind = match (body.flag(), tier == Tier::Scene && body.flag()) {
+                (true, true) => ChunkKind::Bulletin,
                 (_, true) => ChunkKind::Effects,
                 (true, _) => ChunkKind::Keyframe,
                 _ => ChunkKind::Delta,
@@ -133,9 +136,9 @@ pub(super) fn open(
         return bits;
     }
     bits.put(tile.tier as u64, 2);
-    bits.flag(kind == ChunkKind::Keyframe);
+    bits.flag(matches!(kind, ChunkKind::Keyframe | ChunkKind::Bulletin));
     if tile.tier == Tier::Scene {
-        bits.flag(kind == ChunkKind::Effects);
+        bits.flag(matches!(kind, ChunkKind::Effects | ChunkKind::Bulletin));
     }
     bits.golomb(lane, 0);
     bits.golomb(age, 2);

@@ -4,13 +4,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::TileId;
-pub use super::publisher::{Audience, Interest, Publisher};
-use crate::{CellId, Epoch, Tick};
+pub use super::publisher::{Interest, Publisher, Readers};
+use crate::{Audience, CellId, Epoch, Tick};
 
 /// The most changes in one [`Subscriptions`] message.
 pub const MAX_CHANGES: usize = 16_384;
 
-/// The most tiles that one link may subscribe to.
+/// The most tiles and audiences that one link may subscribe to.
 pub const MAX_SUBSCRIPTIONS: usize = 4_000_000;
 
 /// One link, as numbered by whoever carries its messages.
@@ -45,9 +45,21 @@ pub struct Subscriptions {
     pub tiling: u64,
     /// In order, each tile and whether it is now wanted.
     pub changes: Vec<(TileId, bool)>,
+    /// The same for the bulletins of groups and owners.
+    pub audiences: Vec<(Audience, bool)>,
 }
 
 impl Subscriptions {
+    /// Changes to tiles alone.
+    pub const fn of_tiles(tiling: u64, changes: Vec<(TileId, bool)>) -> Self {
+        let audiences = Vec::new();
+        Self {
+            tiling,
+            changes,
+            audiences,
+        }
+    }
+
     /// The message.
     pub fn to_bytes(&self) -> Vec<u8> {
         postcard::to_stdvec(self).expect("a vector takes any amount")
@@ -80,6 +92,61 @@ pub struct Record<'a> {
     pub full_ticks_ago: u32,
     /// With an age of zero: that keyframe, in chunks that stand alone.
     pub full: &'a [u8],
+}
+
+/// The start of a message of [`Bulletin`]s, which comes down between frames.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BulletinsHeader {
+    /// The cell that publishes them.
+    pub cell: CellId,
+    /// Its owner's epoch.
+    pub epoch: Epoch,
+}
+
+/// What one audience is told at one tick.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bulletin<'a> {
+    /// The only viewers that may be sent it.
+    pub audience: Audience,
+    /// Whether it tells of a group's members, and not of objects or effects.
+    pub of_members: bool,
+    /// Its chunks, end to end.
+    pub chunks: &'a [u8],
+}
+
+impl BulletinsHeader {
+    /// The first byte of such a message. A frame's is zero or one.
+    pub const TAG: u8 = 2;
+
+    /// Reads a message's header, and returns its bulletins' bytes with it.
+    pub fn read(message: &[u8]) -> Result<(Self, &[u8]), LinkError> {
+        let rest = message.strip_prefix(&[Self::TAG]);
+        Ok(postcard::take_from_bytes(
+            rest.ok_or(LinkError::Malformed)?,
+        )?)
+    }
+
+    pub(super) fn write(&self, out: &mut Vec<u8>) {
+        append(&(Self::TAG, self), out);
+    }
+}
+
+impl<'a> Bulletin<'a> {
+    /// Takes one bulletin off the front of `bytes`.
+    pub fn read(bytes: &mut &'a [u8]) -> Result<Self, LinkError> {
+        let bulletin;
+        (bulletin, *bytes) = postcard::take_from_bytes(bytes)?;
+        Ok(bulletin)
+    }
+
+    pub(super) fn write(&self, out: &mut Vec<u8>) {
+        append(&(self.audience, self.of_members, self.chunks.len()), out);
+        out.extend_from_slice(self.chunks);
+    }
+}
+
+fn append(value: &impl Serialize, out: &mut Vec<u8>) {
+    *out = postcard::to_extend(value, std::mem::take(out)).expect("a vector takes any amount");
 }
 
 impl FrameHeader {

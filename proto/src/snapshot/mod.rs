@@ -3,8 +3,10 @@
 //! A [`Tiling`] cuts the world into tiles, once for each [`Tier`]. A world server turns each tile
 //! into chunks with a [`TileEncoder`], and a [`link::Publisher`] sends them to relays. A relay copies
 //! chunks into [`datagram`]s without reading them, and a client reads them with a [`LaneDecoder`].
+//! What is only for one group or one player goes the same way, in [`bulletin`]s.
 
 mod bits;
+pub mod bulletin;
 mod chunk;
 mod codes;
 pub mod datagram;

@@ -1,5 +1,7 @@
 //! The source's end of snapshot links: who wants which tile, and the messages owed to each.
 
+mod bulletins;
+
 use std::collections::{BTreeMap, VecDeque};
 
 use bytes::Bytes;
@@ -10,23 +12,27 @@ use super::link::{
     FrameHeader, LinkError, LinkId, MAX_CHANGES, MAX_SUBSCRIPTIONS, Record, Subscriptions,
 };
 use super::{TileId, Tiling};
-use crate::CellId;
+use crate::{Audience, CellId};
 
 /// A frame goes on in another message once it has this many bytes.
 const MESSAGE_BYTES: usize = 128 * 1024;
 
-/// A change in whether any link wants a tile.
+/// A change in whether any link wants a tile, or an audience's bulletins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Interest {
     /// It has its first subscriber.
     Gained(TileId),
     /// It has lost its last.
     Lost(TileId),
+    /// An audience has its first listener.
+    Heard(Audience),
+    /// It has lost its last.
+    Unheard(Audience),
 }
 
 /// Stands for the links that want one tile, until the tile is [lost](Interest::Lost).
 #[derive(Clone, Copy, Debug)]
-pub struct Audience(u32);
+pub struct Readers(u32);
 
 #[derive(Debug, Default)]
 struct Link {
@@ -36,6 +42,8 @@ struct Link {
     cells: FxHashMap<CellId, u32>,
     /// The records of the frame being written.
     records: Vec<u8>,
+    /// The message of bulletins being written.
+    bulletins: Vec<u8>,
 }
 
 /// Copies each record to the links that want its tile. World servers and parent relays both use it.
@@ -44,11 +52,12 @@ pub struct Publisher {
     tiling: Tiling,
     links: slab::Slab<Link>,
     places: BTreeMap<LinkId, usize>,
-    audiences: FxHashMap<TileId, Audience>,
-    /// By audience.
+    tiles: FxHashMap<TileId, Readers>,
+    /// By [`Readers`].
     subscribers: slab::Slab<SmallVec<[u32; 4]>>,
     /// Subscriptions that have not been given the tile's keyframe.
     newcomers: FxHashMap<CellId, FxHashMap<TileId, SmallVec<[u32; 4]>>>,
+    listeners: FxHashMap<Audience, SmallVec<[u32; 4]>>,
     outbox: VecDeque<(LinkId, Bytes)>,
 }
 
@@ -59,9 +68,10 @@ impl Publisher {
             tiling,
             links: slab::Slab::new(),
             places: BTreeMap::new(),
-            audiences: FxHashMap::default(),
+            tiles: FxHashMap::default(),
             subscribers: slab::Slab::new(),
             newcomers: FxHashMap::default(),
+            listeners: FxHashMap::default(),
             outbox: VecDeque::new(),
         }
     }
@@ -77,7 +87,11 @@ impl Publisher {
         link: LinkId,
         message: &[u8],
     ) -> Result<Vec<Interest>, LinkError> {
-        let Subscriptions { tiling, changes } = postcard::from_bytes(message)?;
+        let Subscriptions {
+            tiling,
+            changes,
+            audiences,
+        } = postcard::from_bytes(message)?;
         let foreign = |(tile, _): &(TileId, bool)| !self.tiling.contains(*tile);
         if tiling != self.tiling.fingerprint() || changes.iter().any(foreign) {
             return Err(LinkError::Tiling);
@@ -88,15 +102,21 @@ impl Publisher {
                 ..Link::default()
             })
         });
-        let most = self.links[place].subscriptions + changes.len();
-        if changes.len() > MAX_CHANGES || most > MAX_SUBSCRIPTIONS {
+        let count = changes.len() + audiences.len();
+        if count > MAX_CHANGES || self.links[place].subscriptions + count > MAX_SUBSCRIPTIONS {
             return Err(LinkError::TooMany);
         }
         let apply = |(tile, wanted)| match wanted {
             true => self.subscribe(place as u32, tile),
             false => self.unsubscribe(place as u32, tile),
         };
-        Ok(changes.into_iter().filter_map(apply).collect())
+        let mut interests: Vec<_> = changes.into_iter().filter_map(apply).collect();
+        let apply = |(audience, wanted)| match wanted {
+            true => self.listen(place as u32, audience),
+            false => self.stop_listening(place as u32, audience),
+        };
+        interests.extend(audiences.into_iter().filter_map(apply));
+        Ok(interests)
     }
 
     /// Forgets a link and what it wanted.
@@ -104,20 +124,23 @@ impl Publisher {
         let Some(place) = self.places.remove(&link) else {
             return Vec::new();
         };
-        let tiles: Vec<_> = self.audiences.keys().copied().collect();
-        let lost = tiles
+        let tiles: Vec<_> = self.tiles.keys().copied().collect();
+        let mut lost: Vec<_> = tiles
             .into_iter()
             .filter_map(|tile| self.unsubscribe(place as u32, tile))
             .collect();
+        for audience in Vec::from_iter(self.listeners.keys().copied()) {
+            lost.extend(self.stop_listening(place as u32, audience));
+        }
         self.links.remove(place);
         self.outbox.retain(|(to, _)| *to != link);
         lost
     }
 
     fn subscribe(&mut self, place: u32, tile: TileId) -> Option<Interest> {
-        let fresh = || Audience(self.subscribers.insert(SmallVec::new()) as u32);
-        let audience = *self.audiences.entry(tile).or_insert_with(fresh);
-        let subscribers = &mut self.subscribers[audience.0 as usize];
+        let fresh = || Readers(self.subscribers.insert(SmallVec::new()) as u32);
+        let readers = *self.tiles.entry(tile).or_insert_with(fresh);
+        let subscribers = &mut self.subscribers[readers.0 as usize];
         if subscribers.contains(&place) {
             return None;
         }
@@ -131,8 +154,8 @@ impl Publisher {
     }
 
     fn unsubscribe(&mut self, place: u32, tile: TileId) -> Option<Interest> {
-        let audience = self.audience(tile)?;
-        let subscribers = &mut self.subscribers[audience.0 as usize];
+        let readers = self.readers(tile)?;
+        let subscribers = &mut self.subscribers[readers.0 as usize];
         subscribers.swap_remove(subscribers.iter().position(|&other| other == place)?);
         let (link, cell) = (&mut self.links[place as usize], self.tiling.cell_of(tile));
         link.subscriptions -= 1;
@@ -145,8 +168,8 @@ impl Publisher {
             return None;
         }
         newcomers.remove(&tile);
-        self.audiences.remove(&tile);
-        self.subscribers.remove(audience.0 as usize);
+        self.tiles.remove(&tile);
+        self.subscribers.remove(readers.0 as usize);
         Some(Interest::Lost(tile))
     }
 
@@ -179,23 +202,23 @@ impl Publisher {
     /// Adds a record to the frame, for every link that wants its tile.
     #[inline]
     pub fn publish(&mut self, frame: FrameHeader, record: &Record) {
-        if let Some(audience) = self.audience(record.tile) {
-            self.publish_to(audience, frame, record);
+        if let Some(readers) = self.readers(record.tile) {
+            self.publish_to(readers, frame, record);
         }
     }
 
     /// Who wants a tile, if anyone does.
     #[inline]
-    pub fn audience(&self, tile: TileId) -> Option<Audience> {
-        self.audiences.get(&tile).copied()
+    pub fn readers(&self, tile: TileId) -> Option<Readers> {
+        self.tiles.get(&tile).copied()
     }
 
-    /// As [`Publisher::publish`], for a source that keeps each tile's audience to save finding it.
+    /// As [`Publisher::publish`], for a source that keeps each tile's readers to save finding it.
     #[inline]
-    pub fn publish_to(&mut self, audience: Audience, frame: FrameHeader, record: &Record) {
+    pub fn publish_to(&mut self, readers: Readers, frame: FrameHeader, record: &Record) {
         for &place in self
             .subscribers
-            .get(audience.0 as usize)
+            .get(readers.0 as usize)
             .into_iter()
             .flatten()
         {

@@ -116,8 +116,8 @@ fn datagrams_are_the_bytes_in_the_specification() {
 #[test]
 fn link_messages_are_the_bytes_in_the_specification_and_another_tiling_is_refused() {
     let changes = vec![(TILE, true)];
-    let mut wanted = Subscriptions { tiling: 6, changes };
-    assert_eq!(wanted.to_bytes(), [6, 1, 0, 1, 2, 1]);
+    let mut wanted = Subscriptions::of_tiles(6, changes);
+    assert_eq!(wanted.to_bytes(), [6, 1, 0, 1, 2, 1, 0]);
     let mut publisher = Publisher::new(tiling());
     assert_eq!(
         publisher.handle_message(LinkId(3), &wanted.to_bytes()),

@@ -11,7 +11,7 @@ use arrayvec::ArrayVec;
 
 use super::{Checker, Claims, SiteId, Ticket, TicketBytes, Wish};
 use crate::packet::Secret;
-use crate::{CellId, EntityId, Epoch, Grid, Position, ServerId, WorldTime};
+use crate::{CellId, EntityId, Epoch, Grid, GroupId, Position, ServerId, WorldTime};
 
 /// The time between tickets.
 const INTERVAL: Duration = Duration::from_millis(250);
@@ -55,6 +55,8 @@ pub struct Viewer {
     pub velocity: Vec3,
     /// What its client last asked for.
     pub wish: Wish,
+    /// Its group, which the game decides.
+    pub group: Option<GroupId>,
 }
 
 /// What the issuer remembers of one viewer. Start from the default.
@@ -151,6 +153,7 @@ impl Issuer {
             relay: relay.id,
             position: viewer.position,
             velocity: [viewer.velocity.x, viewer.velocity.z].map(|speed| (speed * 10.0) as i16),
+            group: viewer.group,
         });
         let probes: ArrayVec<_, PROBES> = probes.map(|relay| (relay.site, relay.address)).collect();
         let ticket = Ticket {
@@ -161,6 +164,7 @@ impl Issuer {
             secret: self.keys.secret_of(&sealed),
             probes: probes.as_slice(),
             sealed: sealed.as_slice(),
+            group: viewer.group,
         };
         *holder = Holder {
             issued: now,
@@ -228,6 +232,7 @@ mod tests {
             epoch: Epoch(u64::MAX),
             position: Position::new(x_metres * 1000, i32::MIN, i32::MAX),
             velocity: Vec3::new(-3000.0, 0.0, 3000.0),
+            group: Some(GroupId(u64::MAX)),
             wish: Wish {
                 view: true,
                 site: site.map(SiteId),

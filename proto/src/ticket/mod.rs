@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use wish::{SiteId, Wish};
 
 use crate::packet::{Rejection, Secret};
-use crate::{EntityId, Epoch, Position, ServerId, WorldTime};
+use crate::{EntityId, Epoch, GroupId, Position, ServerId, WorldTime};
 
 /// The largest ticket.
 pub const MAX_TICKET_BYTES: usize = 256;
@@ -26,6 +26,10 @@ pub type TicketBytes = ArrayVec<u8, MAX_TICKET_BYTES>;
 
 /// How long a relay serves a viewer after its newest ticket was issued.
 pub const LIFETIME: Duration = Duration::from_secs(5);
+
+/// How long a ticket admits to its group. This bounds what a former member can gain by
+/// withholding the tickets that follow.
+pub const GROUP_LIFETIME: Duration = Duration::from_secs(2);
 
 /// The largest sealed part: the nonce, the claims and the tag.
 const MAX_SEALED_BYTES: usize = 96;
@@ -47,6 +51,8 @@ pub struct Ticket<Probes = Vec<(SiteId, SocketAddr)>, Sealed = Vec<u8>> {
     pub probes: Probes,
     /// The [`Claims`], for the relay.
     pub sealed: Sealed,
+    /// The group that those name.
+    pub group: Option<GroupId>,
 }
 
 impl Ticket {
@@ -74,6 +80,8 @@ pub struct Claims {
     pub position: Position,
     /// Its velocity along X and Z, in decimetres a second.
     pub velocity: [i16; 2],
+    /// The group whose bulletins it may be sent.
+    pub group: Option<GroupId>,
 }
 
 /// The keys that player servers and relays share.

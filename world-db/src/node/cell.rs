@@ -14,7 +14,7 @@ use super::watches::Watches;
 use crate::mail::{LIFETIME, Placed, Placement, Stamp, Term};
 use crate::store::Present;
 use crate::wire::Reply;
-use crate::{Answer, ClosedFrame, Effect, Error, NodeCounters, Query, Record, Store};
+use crate::{Answer, ClosedFrame, Effect, Error, MemberState, NodeCounters, Query, Record, Store};
 
 /// A query, and when it was asked.
 pub(super) struct Asked {
@@ -43,6 +43,7 @@ pub(super) struct Cell {
     pub(super) effects: Vec<Effect>,
     pub(super) watches: Watches,
     pub(super) keeper: Post,
+    pub(super) members: Vec<MemberState<'static>>,
     /// What was placed lately, for as long as something older could still be on its way.
     placed: FxHashMap<EntityId, Stamp>,
     placed_order: VecDeque<(WorldTime, EntityId, Stamp)>,
@@ -68,6 +69,7 @@ impl Cell {
             parked: Vec::new(),
             effects: Vec::new(),
             watches: Watches::default(),
+            members: Vec::new(),
             placed: FxHashMap::default(),
             placed_order: VecDeque::new(),
             departures: Departures::default(),
@@ -75,7 +77,9 @@ impl Cell {
     }
 
     pub(super) fn frame(&self) -> Option<ClosedFrame<'_>> {
-        ClosedFrame::newest(&self.store, self.id, self.epoch, &self.effects)
+        let mut frame = ClosedFrame::newest(&self.store, self.id, self.epoch, &self.effects)?;
+        frame.members = &self.members;
+        Some(frame)
     }
 
     #[inline]

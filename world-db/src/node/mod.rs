@@ -193,6 +193,7 @@ impl Node {
                 cell.store.advance(time);
                 cell.frame().map(&mut publish);
                 cell.effects.clear();
+                cell.members.clear();
                 self.counters.frames += 1;
                 self.counters.poses_guessed += cell.store.take_guessed_poses();
             }

@@ -1,7 +1,7 @@
 //! How a node reads a batch.
 
 use myriad_proto::limits::MAX_SHALLOW_BYTES;
-use myriad_proto::{CellId, EntityId, Epoch, Tick, WorldTime};
+use myriad_proto::{Audience, CellId, EntityId, Epoch, Tick, WorldTime};
 
 use super::links::{Peer, Seat};
 use super::post::Outgoing;
@@ -9,10 +9,12 @@ use super::{LinkId, Node};
 use crate::limits::MAX_PLAYERS;
 use crate::store::{Owner, Role};
 use crate::wire::{Down, Malformed, State, Up};
-use crate::{Effect, GameData};
+use crate::{Effect, GameData, MemberState};
 
 /// The most effects in one frame of one cell.
 const MAX_EFFECTS: usize = 16_384;
+/// The most states of groups' members in one frame of one cell.
+const MAX_MEMBER_STATES: usize = 1 << 18;
 /// The most seats on one link: a player has one in each cell that it is near.
 const MAX_SEATS: usize = 4 * MAX_PLAYERS;
 /// How far ahead a change of role may be planned.
@@ -86,6 +88,7 @@ impl Node {
             Up::Watch(cell, epoch, region) => self.watch(now, link, (cell, epoch), region),
             Up::Unwatch(cell, region) => self.unwatch(link, cell, region),
             Up::Effect(effect) => self.add_effect(effect),
+            Up::Member(member) => self.add_member(now, member),
             Up::Name(id, taken) => self.links.set_name(link, id, taken),
             Up::Offer(offer) if peer.publishes => self.take_offer(now, link, peer, offer),
             Up::Mail(_) if self.is_suspended() => {}
@@ -190,6 +193,15 @@ impl Node {
             let tick = tick.min(self.config.rate.tick_at(now + MAX_PLAN));
             let store = &mut self.cells[seat.index as usize].store;
             store.schedule(seat.tenure, tick, role);
+        }
+    }
+
+    fn add_member(&mut self, now: WorldTime, member: MemberState) {
+        let is_sound = member.is_sound() && member.tick <= self.config.rate.tick_at(now + MAX_PLAN);
+        let cell = self.cell_mut(Audience::Group(member.group).cell(&self.config.grid));
+        match cell.filter(|cell| is_sound && cell.members.len() < MAX_MEMBER_STATES) {
+            Some(cell) => cell.members.push(member.into_owned()),
+            None => self.counters.states_refused += 1,
         }
     }
 

@@ -5,6 +5,7 @@ mod calls;
 mod colliders;
 mod config;
 mod fences;
+mod groups;
 mod handover;
 mod keepers;
 mod links;
@@ -176,7 +177,7 @@ impl Router {
         self.links.of(server)?.refusal.as_deref()
     }
 
-    /// Has an effect shown to the viewers near it, if its cell can be reached.
+    /// Has an effect shown to the viewers near it, or to its audience, if its cell can be reached.
     pub fn emit(&mut self, effect: Effect) -> Result<(), Error> {
         effect.validate()?;
         let cell = effect.cell(&self.config.grid);

@@ -9,6 +9,7 @@ use myriad_proto::{CellId, EntityId, Epoch, Pose, Position, Tick, WorldTime};
 use smallvec::SmallVec;
 
 use super::Router;
+use super::groups::Membership;
 use super::links::{Links, Route};
 use crate::Error;
 use crate::limits::MAX_MOMENT_TICKS;
@@ -27,8 +28,9 @@ const NEVER: WorldTime = WorldTime(u64::MAX);
 /// and end it with [`Router::withdraw`].
 #[derive(Debug)]
 pub struct Presence {
-    id: EntityId,
-    epoch: Epoch,
+    pub(super) id: EntityId,
+    pub(super) epoch: Epoch,
+    pub(super) membership: Option<Box<Membership>>,
     /// While the player stays in here, before `review_at`, in this generation, nothing changes.
     settled: Area,
     review_at: WorldTime,
@@ -74,6 +76,7 @@ impl Presence {
         Self {
             id,
             epoch,
+            membership: None,
             settled: Area::NOWHERE,
             review_at: NEVER,
             generation: 0,
@@ -215,6 +218,7 @@ impl Router {
     pub fn withdraw(&mut self, now: WorldTime, mut presence: Presence) {
         let tick = Tick(self.config.rate.tick_at(now).0 + 1);
         self.transfers.remove(&presence.id);
+        self.leave_group(&mut presence);
         presence.name_at(&mut self.links, None);
         for seat in &mut presence.seats {
             seat.leave(&mut self.links, tick);

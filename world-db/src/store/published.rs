@@ -9,7 +9,7 @@ use super::Store;
 use super::frame::Frame;
 use super::row::Role;
 use crate::sweep::Area;
-use crate::{Effect, Record};
+use crate::{Effect, MemberState, Record};
 
 /// A player or an actor in a frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +47,8 @@ pub struct ClosedFrame<'a> {
     pub tick: Tick,
     /// The effects emitted since the frame before.
     pub effects: &'a [Effect],
+    /// What has come since then of the groups that this cell publishes.
+    pub members: &'a [MemberState<'static>],
     store: &'a Store,
     frame: &'a Frame,
 }
@@ -63,6 +65,7 @@ impl<'a> ClosedFrame<'a> {
             epoch,
             tick: frame.tick,
             effects,
+            members: &[],
             store,
             frame,
         })

@@ -16,7 +16,8 @@ pub(super) async fn forever(shared: Shared) {
 }
 
 fn publish(shared: &Shared) {
-    let core = shared.lock();
+    let mut core = shared.lock();
+    let feed = core.server.feed().counters();
     let (totals, load) = (core.server.counters(), core.server.load());
     let server = [("server", core.server.node().config().id.to_string())];
     for (name, total) in [
@@ -30,6 +31,8 @@ fn publish(shared: &Shared) {
         ("events", totals.events),
         ("calls_deferred", totals.calls_deferred),
         ("effects_dropped", totals.effects_dropped),
+        ("bulletins", feed.bulletins),
+        ("group_members_refused", feed.members_refused),
         ("links_refused", totals.links_refused),
         ("players_superseded", totals.players_superseded),
         ("keepers_appointed", totals.keepers_appointed),

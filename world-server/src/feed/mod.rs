@@ -1,17 +1,19 @@
 //! Snapshots for relays. When a frame closes, each tile that any relay wants is encoded once.
 
+mod bulletins;
 mod players;
 mod scene;
 
 use bytes::Bytes;
-use myriad_proto::snapshot::link::{Audience, FrameHeader, Interest, Publisher, Record};
+use myriad_proto::snapshot::link::{FrameHeader, Interest, Publisher, Readers, Record};
 pub use myriad_proto::snapshot::link::{LinkError, LinkId};
 use myriad_proto::snapshot::{Encoded, Tier, TileEncoder, TileId, Tiling};
 use myriad_proto::{CellId, Epoch, Tick};
 use myriad_world_db::ClosedFrame;
 use rustc_hash::FxHashMap;
 
-use self::players::PlayerTiles;
+use self::bulletins::Boards;
+use self::players::{PlayerTiles, PublicFields};
 use self::scene::SceneTiles;
 
 /// Totals since the feed started.
@@ -24,6 +26,10 @@ pub struct FeedCounters {
     pub entity_updates: u64,
     /// Bytes of messages to relays.
     pub bytes_sent: u64,
+    /// Bulletins to groups and owners that were encoded.
+    pub bulletins: u64,
+    /// States of members that were left out because their group was full.
+    pub members_refused: u64,
 }
 
 /// The wanted tiles of one cell.
@@ -45,7 +51,7 @@ struct Output<'a> {
 impl Output<'_> {
     /// Publishes what is in `encoded`, unless viewers could learn nothing from it.
     #[inline]
-    fn publish(&mut self, tile: TileId, audience: Option<Audience>, entities: usize) {
+    fn publish(&mut self, tile: TileId, readers: Option<Readers>, entities: usize) {
         let Encoded { age, live, full } = &*self.encoded;
         if *age > 0 && live.is_empty() {
             return;
@@ -57,8 +63,8 @@ impl Output<'_> {
             full_ticks_ago: 0,
             full,
         };
-        if let Some(audience) = audience {
-            self.publisher.publish_to(audience, self.frame, &record);
+        if let Some(readers) = readers {
+            self.publisher.publish_to(readers, self.frame, &record);
         }
         self.counters.tile_updates += 1;
         self.counters.entity_updates += entities as u64;
@@ -71,6 +77,9 @@ pub struct Feed {
     tiling: Tiling,
     publisher: Publisher,
     cells: FxHashMap<CellId, CellTiles>,
+    /// For the cells that have had anything for a group or an owner.
+    boards: FxHashMap<CellId, Boards>,
+    public: PublicFields,
     encoded: Encoded,
     counters: FeedCounters,
 }
@@ -82,6 +91,8 @@ impl Feed {
             tiling,
             publisher: Publisher::new(tiling),
             cells: FxHashMap::default(),
+            boards: FxHashMap::default(),
+            public: PublicFields::default(),
             encoded: Encoded::default(),
             counters: FeedCounters::default(),
         }
@@ -120,7 +131,9 @@ impl Feed {
     fn follow(&mut self, changes: Vec<Interest>) {
         let tiling = &self.tiling;
         for change in changes {
-            let (Interest::Gained(tile) | Interest::Lost(tile)) = change;
+            let (Interest::Gained(tile) | Interest::Lost(tile)) = change else {
+                continue;
+            };
             let cell = self.cells.entry(tiling.cell_of(tile));
             let cell = cell.or_insert_with(|| CellTiles {
                 players: Tier::OF_PLAYERS.map(|tier| PlayerTiles::new(tiling, tier)),
@@ -129,17 +142,23 @@ impl Feed {
             });
             match (change, cell.players.get_mut(tile.tier as usize)) {
                 (Interest::Gained(_), Some(players)) => {
-                    players.open(tiling, tile, self.publisher.audience(tile))
+                    players.open(tiling, tile, self.publisher.readers(tile))
                 }
-                (Interest::Lost(_), Some(players)) => players.close(tile),
+                (_, Some(players)) => players.close(tile),
                 (Interest::Gained(_), None) => cell.scene.open(tiling, tile),
-                (Interest::Lost(_), None) => cell.scene.close(tile),
+                (_, None) => cell.scene.close(tile),
             }
         }
     }
 
     /// Encodes and publishes a frame that has just closed.
     pub fn publish(&mut self, closed: &ClosedFrame) {
+        // Before the tiles, so that they are in time for the round that those end.
+        if self.boards.contains_key(&closed.cell) || Boards::are_needed_for(closed) {
+            let boards = self.boards.entry(closed.cell);
+            let boards = boards.or_insert_with(|| Boards::new(self.tiling.rate()));
+            boards.publish(closed, &mut self.publisher, &mut self.counters);
+        }
         let Some(cell) = self.cells.get_mut(&closed.cell) else {
             return;
         };
@@ -168,8 +187,9 @@ impl Feed {
             publisher: &mut self.publisher,
             counters: &mut self.counters,
         };
+        self.public.take(closed);
         for tiles in &mut cell.players {
-            tiles.publish(&self.tiling, closed, &mut output);
+            tiles.publish(&self.tiling, (closed, &self.public), &mut output);
         }
         cell.scene.publish(&self.tiling, closed, &mut output);
         self.publisher.finish(frame);

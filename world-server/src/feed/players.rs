@@ -1,7 +1,8 @@
 //! One tier's wanted tiles in one cell, and the sorting of a frame's players into them.
 
 use myriad_net::{prefetch, prefetch_bytes};
-use myriad_proto::snapshot::link::Audience;
+use myriad_proto::fields::FieldAudience;
+use myriad_proto::snapshot::link::Readers;
 use myriad_proto::snapshot::{Subject, Tier, TileEncoder, TileId, Tiling};
 use myriad_world_db::ClosedFrame;
 
@@ -17,7 +18,7 @@ const LOOKAHEAD: usize = 6;
 #[derive(Debug)]
 struct Tile {
     id: TileId,
-    audience: Option<Audience>,
+    readers: Option<Readers>,
     encoder: TileEncoder,
 }
 
@@ -27,6 +28,37 @@ struct Seat {
     turn: u32,
     /// Counted from one.
     number: u32,
+}
+
+/// A frame's fields without those that are restricted, which tiles therefore cannot reveal.
+#[derive(Debug, Default)]
+pub(super) struct PublicFields {
+    /// Each player's bytes. `None` if the game restricts none, and the frame's own will do.
+    width: Option<usize>,
+    /// By place.
+    bytes: Vec<u8>,
+}
+
+impl PublicFields {
+    pub(super) fn take(&mut self, closed: &ClosedFrame) {
+        let (schema, everyone) = (closed.schema(), FieldAudience::Everyone);
+        self.width = (!schema.is_public()).then(|| schema.bytes_for(everyone));
+        let Some(width) = self.width else {
+            return;
+        };
+        self.bytes.clear();
+        for (place, _) in closed.positions() {
+            self.bytes.resize(place * width, 0);
+            schema.gather(everyone, closed.player_at(place).fields, &mut self.bytes);
+        }
+        self.bytes.resize(closed.places() * width, 0);
+    }
+
+    #[inline]
+    fn of(&self, place: usize) -> Option<&[u8]> {
+        self.width
+            .map(|width| &self.bytes[place * width..][..width])
+    }
 }
 
 #[derive(Debug)]
@@ -63,12 +95,12 @@ impl PlayerTiles {
         &mut row[tile.x as usize % self.tiles_per_side]
     }
 
-    pub(super) fn open(&mut self, tiling: &Tiling, tile: TileId, audience: Option<Audience>) {
+    pub(super) fn open(&mut self, tiling: &Tiling, tile: TileId, readers: Option<Readers>) {
         let encoder = TileEncoder::new(tiling, tile);
         let turn = encoder.turn();
         self.turns[turn].push(Tile {
             id: tile,
-            audience,
+            readers,
             encoder,
         });
         *self.seat_of(tile) = Seat {
@@ -103,7 +135,12 @@ impl PlayerTiles {
     }
 
     /// Encodes the tiles whose turn it is.
-    pub(super) fn publish(&mut self, tiling: &Tiling, closed: &ClosedFrame, output: &mut Output) {
+    pub(super) fn publish(
+        &mut self,
+        tiling: &Tiling,
+        (closed, public): (&ClosedFrame, &PublicFields),
+        output: &mut Output,
+    ) {
         let turn = (closed.tick.0 % self.turns.len() as u64) as usize;
         if self.turns[turn].is_empty() {
             return;
@@ -131,14 +168,14 @@ impl PlayerTiles {
                 subjects.push(Subject {
                     id: player.id,
                     pose: player.pose,
-                    fields: player.fields,
+                    fields: public.of(place as usize).unwrap_or(player.fields),
                 });
                 place = self.next[place as usize];
             }
             let keyframe = tile.encoder.wants_keyframe(closed.tick);
             tile.encoder
                 .encode(closed.tick, keyframe, &mut subjects, output.encoded);
-            output.publish(tile.id, tile.audience, subjects.len());
+            output.publish(tile.id, tile.readers, subjects.len());
         }
     }
 

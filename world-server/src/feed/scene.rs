@@ -7,8 +7,8 @@ use myriad_proto::limits::MAX_COORDINATE_MM;
 use myriad_proto::snapshot::{
     Appearance, Effect, Subject, Tier, TileEncoder, TileId, Tiling, write_effects,
 };
-use myriad_proto::{EntityId, Layers, Pose, Position, Tick};
-use myriad_world_db::{ClosedFrame, Record};
+use myriad_proto::{Audience, EntityId, Layers, Pose, Position, Tick};
+use myriad_world_db::{ClosedFrame, Object, ObjectChange, Record};
 
 use super::Output;
 
@@ -55,7 +55,7 @@ impl SceneTiles {
     pub(super) fn publish(&mut self, tiling: &Tiling, closed: &ClosedFrame, output: &mut Output) {
         let locator = tiling.locator(Tier::Scene, closed.cell);
         let tile_of = |record: &Record| locator.tile_of(record.object.pose.position);
-        for change in closed.object_changes() {
+        for change in closed.object_changes().iter().filter(|it| is_visible(it)) {
             if let Some(before) = &change.before
                 && let Some(state) = self.tiles.get_mut(&tile_of(before))
             {
@@ -68,7 +68,9 @@ impl SceneTiles {
             }
         }
         for effect in closed.effects {
-            if let Some(state) = self.tiles.get_mut(&locator.tile_of(effect.position)) {
+            if effect.audience == Audience::Everyone
+                && let Some(state) = self.tiles.get_mut(&locator.tile_of(effect.position))
+            {
                 state.effects.push(Effect {
                     position: effect.position,
                     kind: effect.kind,
@@ -87,6 +89,21 @@ impl SceneTiles {
             state.publish(tiling, tile, output);
         }
     }
+}
+
+/// What an object's viewers are sent beside its pose.
+pub(super) fn appearance_of(object: &Object) -> Vec<u8> {
+    Appearance::pack(object.solid, object.layers, &object.payload)
+}
+
+/// A write to what only servers read must not even show as an update of the tile.
+fn is_visible(change: &ObjectChange) -> bool {
+    let (Some(before), Some(after)) = (&change.before, &change.after) else {
+        return true;
+    };
+    let (before, after) = (&before.object, &after.object);
+    (before.pose, before.audience) != (after.pose, after.audience)
+        || appearance_of(before) != appearance_of(after)
 }
 
 /// The box that holds a tile, which for an outer one has no end.
@@ -119,9 +136,9 @@ impl SceneTile {
 
     /// Viewers, like queries, do not see an object that is in no layer.
     fn put(&mut self, Record { id, object, .. }: &Record) {
-        if object.layers != Layers::NONE {
-            let appearance = Appearance::pack(object.solid, object.layers, &object.payload);
-            self.objects.insert(*id, (object.pose, appearance));
+        if object.layers != Layers::NONE && object.audience == Audience::Everyone {
+            self.objects
+                .insert(*id, (object.pose, appearance_of(object)));
             self.changed = true;
         }
     }
@@ -166,6 +183,6 @@ impl SceneTile {
         };
         write_effects(tile, &self.effects, &mut output.encoded.live);
         self.effects.clear();
-        output.publish(tile, output.publisher.audience(tile), entities);
+        output.publish(tile, output.publisher.readers(tile), entities);
     }
 }

@@ -155,6 +155,7 @@ impl<'a> Audience<'a> {
         let copy = (index % PLAYERS) as u64;
         let pose = spread(trace, tiling.grid(), copy, began.elapsed());
         let viewer = Viewer {
+            group: None,
             player: EntityId(index as u64),
             epoch: Epoch(1),
             position: pose.position,
