@@ -146,7 +146,7 @@ async fn read_cell(database: &Client, cell: CellId) -> Option<Arc<[Dot]>> {
     let (min, max) = extent(&database.grid(), cell);
     let query = Query::from(Question::WithinBox { min, max }).players_only();
     let found = database.call(query).await.and_then(Answer::into_entities);
-    let dots = found.ok()?.into_iter();
+    let dots = found.ok()?.into_iter().filter(|one| !one.id.is_actor());
     Some(
         dots.map(|player| (player.id, player.position.x, player.position.z))
             .collect(),

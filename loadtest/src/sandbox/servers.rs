@@ -80,6 +80,15 @@ impl<G: Game> Sandbox<G> {
         Server::World(owner.expect("it is not in the grid").server.0.into())
     }
 
+    /// The cells whose keepers a player server hosts.
+    #[track_caller]
+    pub fn cells_kept_by(&self, server: Server) -> Vec<CellId> {
+        let Server::Player(number) = server else {
+            panic!("only player servers host keepers");
+        };
+        self.cluster.players[number].core.kept_cells().collect()
+    }
+
     /// Ends a server at once, as `kill -9` does. Its clients do not join again by themselves.
     pub fn kill(&mut self, server: Server) {
         self.cluster.kill(self.now, server.into());

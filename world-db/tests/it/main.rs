@@ -7,6 +7,7 @@ mod crowds;
 mod disk;
 mod events;
 mod fences;
+mod keepers;
 mod objects;
 mod oracle;
 mod properties;
