@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 use glam::Vec3;
 use myriad_proto::{EntityId, Position, Ray, Rig, Shape, Solid};
 use myriad_world_db::limits::MAX_AREA_TARGETS;
-use myriad_world_db::{EntityKind, Error, Outline, Question};
+use myriad_world_db::{Answer, EntityKind, Error, Outline, Question};
 
 use crate::{ActionError, Damage, Game, Injury, Level, World};
 
@@ -39,7 +39,9 @@ impl<G: Game> World<G> {
         radius: f32,
     ) -> Result<Vec<Exposed>, ActionError> {
         let found = self.call(Question::Outlines { center, radius }).await?;
-        let mut found = found.into_outlines()?;
+        let Answer::Outlines(mut found) = found else {
+            return Err(Error::Invalid("a blast was not answered with outlines".into()).into());
+        };
         Error::check_limit("entities in one blast", found.len(), MAX_AREA_TARGETS)?;
         found.retain(|one| !(one.id == self.player() && one.id.is_actor()));
         let blast = Blast::new(center, radius, self.level(), &found);

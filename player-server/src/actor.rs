@@ -134,9 +134,9 @@ impl<G: Game> Actor<G> {
         } else if let Some(damage) = damage {
             reply.resize(Injury::BYTES, 0);
             self.inner.take_damage(damage, cause).pack(&mut reply);
-            services.counters.damage_applied += 1;
-            services.counters.damage_from_other_servers +=
-                u64::from(delivery.origin != services.settings.id);
+            services
+                .counters
+                .count_damage(delivery, services.settings.id);
         }
         if let Some(journal) = &mut services.journal {
             let (player, key) = (self.caller.player, event.key);

@@ -315,9 +315,9 @@ impl<G: Game> Avatar<G> {
                 services,
                 |game, state| game.take_damage(state, damage, cause).pack(&mut reply),
             );
-            services.counters.damage_applied += 1;
-            services.counters.damage_from_other_servers +=
-                u64::from(delivery.origin != services.settings.id);
+            services
+                .counters
+                .count_damage(delivery, services.settings.id);
         }
         if let Some(journal) = &mut services.journal {
             journal.push(Entry::Event {

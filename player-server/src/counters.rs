@@ -2,7 +2,8 @@
 
 use myriad_proto::packet::Rejection;
 use myriad_proto::session::DisconnectReason;
-use myriad_proto::{EntityId, Epoch, EventKey, InputNumber, Pose, WorldTime};
+use myriad_proto::{EntityId, Epoch, EventKey, InputNumber, Pose, ServerId, WorldTime};
+use myriad_world_db::Delivery;
 
 /// Totals since the worker started.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -32,7 +33,7 @@ pub struct Counters {
     pub collider_regions_unanswered: u64,
     /// Damage from this worker's players that its victim has answered.
     pub damage_acknowledged: u64,
-    /// Damage that was applied to this worker's players.
+    /// Damage from players that was applied to this worker's players and actors.
     pub damage_applied: u64,
     /// The part of that which came from another player server.
     pub damage_from_other_servers: u64,
@@ -48,6 +49,8 @@ pub struct Counters {
     pub actors_failed: u64,
     /// Those that were ended early: with their keeper, or by a drain, a shutdown or a long pause.
     pub actors_cut_short: u64,
+    /// Damage from actors that was applied here. No other counter of damage includes it.
+    pub actor_damage_applied: u64,
     /// Steps of actors.
     pub actor_steps: u64,
     /// Players who died.
@@ -58,6 +61,18 @@ pub struct Counters {
     pub reconnects: u64,
     /// Connections that ended, by `DisconnectReason as usize`.
     pub disconnects: [u64; DisconnectReason::ALL.len()],
+}
+
+impl Counters {
+    /// Counts damage that was applied on `server`.
+    pub(crate) fn count_damage(&mut self, delivery: &Delivery, server: ServerId) {
+        if delivery.event.key.caller.is_actor() {
+            self.actor_damage_applied += 1;
+        } else {
+            self.damage_applied += 1;
+            self.damage_from_other_servers += u64::from(delivery.origin != server);
+        }
+    }
 }
 
 /// One thing that happened to a player, for [`Worker::keep_journal`](crate::Worker::keep_journal).

@@ -53,6 +53,7 @@ pub struct Nearby {
 /// Where an entity is, and what shape it has.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Outline {
     /// Which one.
     pub id: EntityId,
@@ -90,6 +91,7 @@ pub enum Answer {
     /// Entities, nearest first.
     Entities(Vec<Nearby>),
     /// Shapes, by id.
+    #[doc(hidden)]
     Outlines(Vec<Outline>),
     /// The entity, if it existed then.
     Entity(Option<EntityState>),
@@ -132,7 +134,6 @@ accessors! {
     into_hits: Hits(Vec<Hit>),
     into_each_hit: EachHit(Vec<Option<Hit>>),
     into_entities: Entities(Vec<Nearby>),
-    into_outlines: Outlines(Vec<Outline>),
     into_entity: Entity(Option<EntityState>),
     into_track: Track(Vec<(WorldTime, Pose)>),
     into_object: Object(Option<Record>),

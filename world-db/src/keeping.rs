@@ -25,6 +25,8 @@ pub(crate) struct Offer {
     pub(crate) sent: WorldTime,
     /// Whether it takes new roles.
     pub(crate) is_willing: bool,
+    /// How many cells it keeps, on all nodes.
+    pub(crate) keeps: u32,
     pub(crate) held: Vec<Role>,
     /// Roles that it has given up, and for which it has no call in flight.
     pub(crate) resigned: Vec<Role>,
@@ -36,6 +38,15 @@ pub(crate) struct Leases {
     /// When the offer that this answers was sent.
     pub(crate) from: WorldTime,
     pub(crate) roles: Vec<Role>,
-    /// Whether they are granted, rather than renewed. A renewal never revives a role that lapsed.
-    pub(crate) are_new: bool,
+    pub(crate) ruling: Ruling,
+}
+
+/// What becomes of some roles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Ruling {
+    Granted,
+    /// This never revives a role that has lapsed.
+    Renewed,
+    /// The host has more than its share, and is to resign them.
+    Recalled,
 }

@@ -130,6 +130,7 @@ pub enum Question {
     },
     /// The shapes of the entities that touch a sphere:
     /// [`Answer::Outlines`](crate::Answer::Outlines).
+    #[doc(hidden)]
     Outlines {
         /// Its centre.
         center: Position,

@@ -298,7 +298,8 @@ impl View {
         self.scene.poll_effect(self.players.drawn().tick())
     }
 
-    /// How many players have had an update in the second before `now`. It looks at each.
+    /// How many players, not counting actors, have had an update in the second before `now`. It
+    /// looks at each.
     pub fn players_updated(&self, now: WorldTime) -> usize {
         self.players.updated_since(now - Duration::from_secs(1))
     }

@@ -443,7 +443,9 @@ impl Players {
 
     pub(super) fn updated_since(&self, since: WorldTime) -> usize {
         let players = self.players.iter();
-        players.filter(|(_, player)| player.updated > since).count()
+        players
+            .filter(|(_, player)| player.updated > since && !player.id.is_actor())
+            .count()
     }
 
     #[inline]

@@ -1,8 +1,9 @@
 //! Where players start, and what makes two levels the same.
 
 use glam::DVec3;
-use myriad_game::level::{Level, Probe};
-use myriad_proto::Grid;
+use myriad_game::Territory;
+use myriad_game::level::{Level, Mesh, Probe};
+use myriad_proto::{CellId, Grid, Position};
 
 use crate::scene::{Scene, at, real_level};
 
@@ -108,5 +109,28 @@ fn spawns_in_the_real_levels_are_on_the_floors_that_people_play_on() {
             squares.insert((spot / 10.0).floor().as_ivec3().with_y(0).to_array());
         }
         assert!(squares.len() >= 20, "{name}: {}", squares.len());
+    }
+}
+
+#[test]
+fn a_territorys_spawn_points_are_on_the_ground_of_its_own_cell() {
+    let grid = Grid::new([-40.0, 0.0], 40.0, 3, 1).unwrap();
+    let corners = [(-40.0, 0.0), (-40.0, 40.0), (39.0, 40.0), (39.0, 0.0)];
+    let corners = corners.map(|(x, z)| DVec3::new(x, 0.0, z));
+    let floor = || Mesh::new(corners.into(), vec![[0, 1, 2], [0, 2, 3]]).unwrap();
+    let given = vec![Position::new(-1, 0, 5000), Position::new(0, 0, 5000)];
+    for (level, cells_with_ground) in [
+        (Level::generate(3, &grid), 3),
+        (Level::from_mesh(floor(), Vec::new()), 2),
+        (Level::from_mesh(floor(), given), 2),
+    ] {
+        for (cell, random) in (0..3).flat_map(|cell| (0..20).map(move |n| (cell, n))) {
+            let point = Territory::new(grid, CellId(cell)).spawn_point(&level, random);
+            assert_eq!(point.is_some(), cell < cells_with_ground);
+            if let Some(point) = point {
+                assert_eq!((point.x + 40_000).div_euclid(40_000), cell as i32);
+                assert!(matches!(level.probe(point), Probe::Ground(hit) if hit.distance < 0.01));
+            }
+        }
     }
 }

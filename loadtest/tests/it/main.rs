@@ -1,5 +1,5 @@
 //! The engine's features, each tried on a whole cluster in virtual time.
 
-mod audiences;
 mod actors;
+mod audiences;
 mod sandbox;

@@ -293,9 +293,9 @@ impl Handle {
         (self.shared.drain).send_replace(Some(Arc::new(Drain::new(grant))));
     }
 
-    /// Whether a [drain](Handle::drain) has nothing more to wait for: no player, and no actor.
+    /// Whether a [drain](Handle::drain) has nothing more to wait for: no player, hook or actor.
     pub fn is_drained(&self) -> bool {
-        let is_done = |worker: &WorkerStatistics| worker.has_drained_actors;
+        let is_done = |worker: &WorkerStatistics| worker.is_drained;
         self.players().is_empty() && lock(&self.shared.statistics).workers.iter().all(is_done)
     }
 

@@ -37,8 +37,8 @@ pub struct WorkerStatistics {
     pub actors: usize,
     /// The cells whose keepers it hosts now.
     pub kept_cells: usize,
-    /// Whether it has seen a drain begin, and has no actor left for that to wait for.
-    pub(super) has_drained_actors: bool,
+    /// Whether it has seen a drain begin, and has nothing left for that to wait for.
+    pub(super) is_drained: bool,
     /// The actions and hooks that are running now.
     pub tasks_running: usize,
     /// Those that have failed.
@@ -152,6 +152,7 @@ fn publish_workers(statistics: &Statistics) {
         "actors_failed" => core.actors_failed,
         "actors_cut_short" => core.actors_cut_short,
         "actor_steps" => core.actor_steps,
+        "actor_damage_applied" => core.actor_damage_applied,
         "address_changes" => core.address_changes,
         "reconnects" => core.reconnects,
         "packets_sent_by_socket" => sent.sent,

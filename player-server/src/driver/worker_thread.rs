@@ -334,7 +334,7 @@ impl<G: Game> WorkerThread<G> {
             players: self.core.player_count(),
             actors: self.core.actor_count(),
             kept_cells: self.core.kept_cells().len(),
-            has_drained_actors: self.core.has_drained_actors(),
+            is_drained: self.core.is_drained(),
             tasks_running,
             tasks_failed,
             sent: self.outbox.counters(),

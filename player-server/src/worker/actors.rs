@@ -1,11 +1,11 @@
 //! A worker's actors, and the keepers that world servers have given it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use myriad_game::host::Rank;
-use myriad_game::host::actors::{Ancestor, Launch};
+use myriad_game::host::actors::Launch;
 use myriad_game::{Game, Territory};
 use myriad_proto::{CellId, EntityId, Epoch, WorldTime};
 use myriad_world_db::{Delivery, Outcome};
@@ -67,9 +67,9 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
         self.cast.posts.keys().copied()
     }
 
-    /// Whether it drains, and has no actor left, nor any player who could spawn one.
-    pub(crate) fn has_drained_actors(&self) -> bool {
-        self.is_draining && self.players.is_empty() && !self.has_actors()
+    /// Whether it drains, and has nothing left to wait for.
+    pub(crate) fn is_drained(&self) -> bool {
+        self.is_draining && self.is_vacant()
     }
 
     /// Whether an actor has yet to end, or a keeper to be handed back.
@@ -118,14 +118,24 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
     /// Takes on and gives up keepers as their leases begin and end.
     #[inline]
     pub(super) fn follow_posts(&mut self, now: WorldTime) {
-        while let Some((cell, epoch)) = self.services.router.poll_keeper(now) {
-            self.end_keeper(now, cell);
+        if let Some(first) = self.services.router.poll_keeper(now) {
+            self.change_posts(now, first);
+        }
+    }
+
+    #[cold]
+    fn change_posts(&mut self, now: WorldTime, first: (CellId, Option<Epoch>)) {
+        let rest = std::iter::from_fn(|| self.services.router.poll_keeper(now));
+        let mut changed = BTreeSet::new();
+        for (cell, epoch) in std::iter::once(first).chain(rest) {
+            changed.insert(cell);
             let starts = Some(now);
             match epoch {
                 Some(epoch) => self.cast.posts.insert(cell, Post { epoch, starts }),
                 None => self.cast.posts.remove(&cell),
             };
         }
+        self.end_keepers(now, &changed);
     }
 
     pub(super) fn launch(&mut self, now: WorldTime, launch: Launch<G>) {
@@ -145,8 +155,11 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
             .actors
             .iter()
             .filter(|(_, actor)| actor.has_failed());
-        for cell in Vec::from_iter(failed.filter_map(|(id, _)| id.kept_cell())) {
-            self.end_keeper(now, cell);
+        let failed = BTreeSet::from_iter(failed.filter_map(|(id, _)| id.kept_cell()));
+        if !failed.is_empty() {
+            self.end_keepers(now, &failed);
+        }
+        for cell in failed {
             let post = self.cast.posts.entry(cell);
             post.and_modify(|post| post.starts = Some(now + RESTART_DELAY));
         }
@@ -192,13 +205,13 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
         }
     }
 
-    /// Ends a cell's keeper and all that descends from it.
-    fn end_keeper(&mut self, now: WorldTime, cell: CellId) {
-        let keeper = EntityId::keeper_of(cell);
-        self.end_actors(
-            now,
-            |actor| matches!(actor.caller.ancestor(), Some(Ancestor::Keeper(id, _)) if id == keeper),
-        );
+    /// Ends the keepers of `cells`, and all that descends from them.
+    #[cold]
+    fn end_keepers(&mut self, now: WorldTime, cells: &BTreeSet<CellId>) {
+        self.end_actors(now, |actor| {
+            let (author, _) = actor.caller.author();
+            author.kept_cell().is_some_and(|cell| cells.contains(&cell))
+        });
     }
 
     fn end_actors(&mut self, now: WorldTime, which: impl Fn(&Actor<G>) -> bool) {

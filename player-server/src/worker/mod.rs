@@ -104,7 +104,7 @@ pub struct Worker<G: Game, A> {
     last_round: WorldTime,
     /// No player is judged late before this, after a pause of the server itself.
     lenient_until: WorldTime,
-    /// Database calls in flight, and whether each is damage.
+    /// Database calls in flight, and whether each is a player's damage.
     calls: FxHashMap<CallId, (Reply, bool)>,
     outputs: VecDeque<Output>,
     saves: Saves,

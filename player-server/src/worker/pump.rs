@@ -90,10 +90,11 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
         let slot = slot.filter(|&slot| Rc::ptr_eq(&self.players[slot].caller, caller));
         match (command, slot) {
             (Command::Call(request, reply), _) => {
-                let is_damage = matches!(
-                    &request,
-                    Request::Event { event, .. } | Request::AreaEvent { event, .. } if event.kind == DAMAGE_EVENT
-                );
+                let is_damage = !caller.player.is_actor()
+                    && matches!(
+                        &request,
+                        Request::Event { event, .. } | Request::AreaEvent { event, .. } if event.kind == DAMAGE_EVENT
+                    );
                 let (player, epoch) = caller.author();
                 match self.services.router.call_for(now, player, epoch, request) {
                     Ok(call) => drop(self.calls.insert(call, (reply, is_damage))),

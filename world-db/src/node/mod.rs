@@ -5,6 +5,7 @@ mod cell;
 mod config;
 mod departures;
 mod fences;
+mod keeper_hosts;
 mod keepers;
 mod links;
 mod persistence;
@@ -56,7 +57,9 @@ pub struct Node {
     /// The tick that closes next, and when.
     upcoming: (Tick, WorldTime),
     fences: fences::Fences,
-    keeper_hosts: keepers::Hosts,
+    keeper_hosts: keeper_hosts::Hosts,
+    /// When cells that lack a keeper are next looked for.
+    next_appointments: WorldTime,
     /// When it last ran.
     stirred: WorldTime,
     /// When it woke from a pause that may have cost it its cells, until it is confirmed.
@@ -88,7 +91,8 @@ impl Node {
             links: Links::default(),
             upcoming: Default::default(),
             fences: fences::Fences::default(),
-            keeper_hosts: keepers::Hosts::default(),
+            keeper_hosts: keeper_hosts::Hosts::default(),
+            next_appointments: now,
             stirred: now,
             woke: None,
             counters: NodeCounters::default(),

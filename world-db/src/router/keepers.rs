@@ -7,7 +7,7 @@ use myriad_proto::{CellId, EntityId, Epoch, WorldTime};
 
 use super::Router;
 use crate::Error;
-use crate::keeping::{LEASE, Leases, OFFER_INTERVAL, Offer, Role};
+use crate::keeping::{LEASE, Leases, OFFER_INTERVAL, Offer, Role, Ruling};
 use crate::wire::Up;
 
 /// How much sooner than its owner a host takes a lease to end: time for a keeper's actors to leave
@@ -25,7 +25,8 @@ pub(super) struct Keeping {
     held: BTreeMap<CellId, (Epoch, WorldTime)>,
     /// No lease ends before this.
     first_end: Option<WorldTime>,
-    resigning: Vec<Role>,
+    /// Roles that have stopped here, and the earliest that each may be handed back.
+    resigning: Vec<(WorldTime, Role)>,
     changed: BTreeSet<CellId>,
 }
 
@@ -77,7 +78,10 @@ impl Router {
     pub fn resign_keepers(&mut self, now: WorldTime) {
         let keeping = &mut self.keeping;
         if std::mem::take(&mut keeping.is_willing) {
-            let roles = keeping.held.iter().map(|(cell, held)| (*cell, held.0));
+            let roles = keeping
+                .held
+                .iter()
+                .map(|(cell, held)| (now + PARTING, (*cell, held.0)));
             keeping.resigning.extend(roles);
             keeping.drop_if(|_, _, _| true);
             keeping.offer_at = Some(now + PARTING);
@@ -112,19 +116,24 @@ impl Router {
                 continue;
             }
             let keeping = &mut self.keeping;
-            if !leases.are_new {
-                let held = keeping.held.get_mut(&cell);
-                if let Some(held) = held.filter(|held| held.0 == epoch && now < held.1) {
-                    held.1 = end.max(held.1);
+            let held = keeping.held.get_mut(&cell);
+            match (
+                leases.ruling,
+                held.filter(|held| held.0 == epoch && now < held.1),
+            ) {
+                (Ruling::Renewed | Ruling::Recalled, None) => {}
+                (Ruling::Renewed, Some(held)) => held.1 = end.max(held.1),
+                (Ruling::Granted, _) if keeping.is_willing => {
+                    keeping.held.insert(cell, (epoch, end));
+                    keeping.changed.insert(cell);
+                    keeping.first_end = keeping.first_end.into_iter().chain([end]).min();
+                    self.supersede(now, EntityId::keeper_of(cell), epoch);
                 }
-            } else if keeping.is_willing {
-                keeping.held.insert(cell, (epoch, end));
-                keeping.changed.insert(cell);
-                keeping.first_end = Some(keeping.first_end.map_or(end, |first| first.min(end)));
-                self.supersede(now, EntityId::keeper_of(cell), epoch);
-            } else {
-                keeping.resigning.push((cell, epoch));
-                keeping.offer_at.get_or_insert(now);
+                (Ruling::Granted | Ruling::Recalled, _) => {
+                    keeping.drop_if(|kept, _, _| kept == cell);
+                    keeping.resigning.push((now + PARTING, (cell, epoch)));
+                    keeping.offer_at = keeping.offer_at.into_iter().chain([now + PARTING]).min();
+                }
             }
         }
     }
@@ -137,6 +146,7 @@ impl Router {
             offers.entry(route.link).or_insert_with(|| Offer {
                 sent: now,
                 is_willing: keeping.is_willing,
+                keeps: keeping.held.len() as u32,
                 held: Vec::new(),
                 resigned: Vec::new(),
             });
@@ -147,18 +157,20 @@ impl Router {
                 offer.held.push((cell, epoch));
             }
         }
-        let is_quiet = |(cell, epoch): &mut Role| {
-            let keeper = Some((EntityId::keeper_of(*cell), *epoch));
-            self.calls.values().all(|call| call.author() != keeper)
+        let authors = self.calls.values().filter_map(|call| call.author());
+        let is_wanted = !keeping.resigning.is_empty();
+        let calling = BTreeSet::from_iter(authors.take_while(|_| is_wanted));
+        let is_quiet = |(from, (cell, epoch)): &mut (WorldTime, Role)| {
+            *from <= now && !calling.contains(&(EntityId::keeper_of(*cell), *epoch))
         };
-        for role in keeping.resigning.extract_if(.., is_quiet) {
+        for (_, role) in keeping.resigning.extract_if(.., is_quiet) {
             if let Some(offer) = link_of(role.0).and_then(|link| offers.get_mut(&link)) {
                 offer.resigned.push(role);
             }
         }
-        keeping.offer_at = match keeping.is_willing {
-            true => Some(now + OFFER_INTERVAL),
-            false => (!keeping.resigning.is_empty()).then(|| now + PARTING),
+        keeping.offer_at = match keeping.resigning.is_empty() {
+            true => keeping.is_willing.then(|| now + OFFER_INTERVAL),
+            false => Some(now + PARTING),
         };
         for (link, offer) in offers {
             if self.links.reach(link) && self.links.all[link as usize].has_room() {

@@ -108,3 +108,35 @@ fn no_cell_ever_has_two_keepers_and_each_has_one_once_the_faults_stop() {
         assert_ne!(hosts.0, first, "seed {seed} moved no keeper");
     }
 }
+
+#[test]
+fn a_host_that_comes_late_is_given_keepers_until_the_first_has_no_more_than_its_share() {
+    let mut cluster = Cluster::new(Grid::new([0.0; 2], 10.0, 10, 4).unwrap(), 4);
+    let mut kept = [[false; 40]; 2];
+    let mut run = |cluster: &mut Cluster, ms| {
+        let mut changes = 0;
+        for _ in 0..ms / 10 {
+            cluster.run(millis(10));
+            for (router, kept) in cluster.routers.iter_mut().zip(&mut kept) {
+                while let Some((cell, epoch)) = router.poll_keeper(cluster.now) {
+                    (kept[cell.0 as usize], changes) = (epoch.is_some(), changes + 1);
+                }
+            }
+            assert!((0..40).all(|cell| !(kept[0][cell] && kept[1][cell])));
+        }
+        (
+            kept.map(|kept| kept.iter().filter(|is_kept| **is_kept).count()),
+            changes,
+        )
+    };
+    cluster.routers[0].host_keepers();
+    assert_eq!(run(&mut cluster, 9000), ([40, 0], 40));
+    cluster.routers[1].host_keepers();
+    assert_eq!(run(&mut cluster, 4000), ([40, 0], 0));
+    let ([first, second], _) = run(&mut cluster, 3000);
+    assert!(
+        first.max(second) <= 32 && first + second == 40,
+        "{first} and {second}"
+    );
+    assert_eq!(run(&mut cluster, 7000), ([first, second], 0));
+}

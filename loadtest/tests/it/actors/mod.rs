@@ -4,6 +4,7 @@ mod grenades;
 mod keepers;
 mod limits;
 mod range;
+mod simulator;
 
 use std::time::Duration;
 
