@@ -54,6 +54,7 @@ impl Game for Tally {
 
     const NAME: &'static str = "tally";
     const VERSION: u32 = 1;
+    const HAS_STASH: bool = true;
 
     fn rig(&self) -> Result<Rig, RigError> {
         Rig::new([Stance::new(Layers::DEFAULT, [])])
@@ -112,6 +113,10 @@ impl Game for Tally {
         let next = EntityId(world.player().0 % PLAYERS + 1);
         world.damage(next, Damage { amount, kind: 0 }).await?;
         world.send(amount.to_le_bytes().into())
+    }
+
+    async fn on_message(&self, world: World<Self>, message: Vec<u8>) -> Result<(), ActionError> {
+        crate::stashes::trade(world, &message).await
     }
 }
 

@@ -15,6 +15,7 @@ mod player_servers;
 #[path = "../../src/local/programs.rs"]
 mod programs;
 mod services;
+mod stashes;
 mod witness;
 mod world_servers;
 
@@ -65,6 +66,7 @@ fn main() -> ExitCode {
         player_servers::a_killed_servers_players_are_back_within_10_s,
         player_servers::a_stopped_servers_players_move_whole_within_500_ms,
         player_servers::a_frozen_server_wakes_with_no_second_avatar,
+        stashes::each_item_exists_once_however_servers_are_killed,
         console::follows_a_failover_from_another_host_and_outlasts_etcd,
         coordination::an_overloaded_server_loses_a_cell,
         coordination::a_second_server_of_one_id_or_of_another_world_is_refused,

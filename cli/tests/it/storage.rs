@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::process::Stdio;
 
+use myriad_proto::stash::{Change, Opening};
 use myriad_proto::{EntityId, Epoch};
 use myriad_storage::{Claimed, Options, PlayerClaim, PlayerSave, Storage};
 
@@ -71,6 +72,42 @@ async fn a_backup_is_restored_after_a_wipe() {
         open().claim_players(&claim).await,
         Ok(vec![Claimed::Granted { record, was_held }])
     );
+}
+
+#[tokio::test]
+async fn a_stash_is_shown_and_counted() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    std::fs::write(folder.join("c.toml"), "").unwrap();
+    let server = Storage::open(Options::sqlite(folder.join("myriad.db"))).unwrap();
+    let (player, epoch) = (EntityId(7), Epoch(1));
+    let opening = Opening {
+        player,
+        epoch,
+        least_version: 0,
+    };
+    server.open_stashes(&[opening]).await.unwrap();
+    let change = Change {
+        player,
+        epoch,
+        version: 0,
+        key: 1,
+        bytes: b"axe".into(),
+        object: None,
+    };
+    server.commit(&[], &[], &[change]).await.unwrap();
+
+    let run = |command, words| {
+        expect(
+            folder,
+            &format!("storage {command} --config c.toml"),
+            0,
+            words,
+        )
+    };
+    assert_eq!([run("stash 7", ""), run("stash 8", "")], ["axe", ""]);
+    run("info", "stashes         1");
+    run("backup saved", "0 saved players, 1 stash and 0 objects");
 }
 
 #[test]

@@ -27,6 +27,16 @@ pub enum Server {
     Relay(usize),
 }
 
+impl Server {
+    #[track_caller]
+    fn world(self) -> usize {
+        match self {
+            Self::World(number) => number,
+            other => panic!("{other:?} is not a world server"),
+        }
+    }
+}
+
 impl From<Server> for Node {
     fn from(server: Server) -> Self {
         match server {
@@ -109,10 +119,21 @@ impl<G: Game> Sandbox<G> {
     /// Gives every cell of a dead or frozen world server to another, as a fleet does.
     #[track_caller]
     pub fn fail_over(&mut self, from: Server, to: Server) {
-        let (Server::World(from), Server::World(to)) = (from, to) else {
-            panic!("only world servers fail over");
-        };
-        (self.cluster.fail_over(self.now, from, to)).expect("the cells cannot move");
+        let moved = (self.cluster).fail_over(self.now, from.world(), to.world(), false);
+        moved.expect("the cells cannot move");
+    }
+
+    /// Moves every cell of a running world server to another, with its transient objects.
+    #[track_caller]
+    pub fn move_cells(&mut self, from: Server, to: Server) {
+        let moved = (self.cluster).fail_over(self.now, from.world(), to.world(), true);
+        moved.expect("the cells cannot move");
+    }
+
+    /// Holds up what a world server sends to storage for a while. It is done late, not lost.
+    #[track_caller]
+    pub fn stall_storage(&mut self, server: Server, duration: Duration) {
+        (self.cluster).stall_storage(server.world(), self.now + duration);
     }
 
     /// Has a player server move its clients to the others, runs until it has no more to do, and

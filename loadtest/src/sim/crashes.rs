@@ -70,23 +70,33 @@ impl<G: Game> Cluster<G> {
     }
 
     /// Gives the cells of one world server to another in a new epoch, as a fleet's leader does when
-    /// the first's lease lapses.
+    /// the first's lease lapses. If that `is_planned`, the first hands over what only it has.
     pub(crate) fn fail_over(
         &mut self,
         now: WorldTime,
         from: usize,
         to: usize,
+        is_planned: bool,
     ) -> Result<(), SimError> {
         let mut owners = Vec::from_iter(self.blueprint.ownership.iter());
         for (cell, owner) in &mut owners {
             if usize::from(owner.server.0) == from {
                 (owner.server, owner.epoch) = (ServerId(to as u16), Epoch(now.0));
-                self.worlds[to].core.assign(now, *cell, owner.epoch)?;
+                let heir = &mut self.worlds[to].core;
+                match is_planned {
+                    true => heir.inherit(now, *cell, owner.epoch, ServerId(from as u16))?,
+                    false => heir.assign(now, *cell, owner.epoch)?,
+                }
             }
         }
         self.blueprint.ownership = Ownership::assign(&self.grid, owners)?;
         self.follow_ownership();
         Ok(())
+    }
+
+    /// Holds up a world server's next jobs on their way to storage.
+    pub(crate) fn stall_storage(&mut self, number: usize, until: WorldTime) {
+        self.disk.stall(self.worlds[number].process, until);
     }
 
     /// Has a player server take no more logins, and let its clients move.

@@ -35,6 +35,8 @@ pub(crate) struct Disk {
     pub(crate) latency: Duration,
     pub(crate) objects: BTreeMap<EntityId, Record>,
     pub(crate) stashes: BTreeMap<EntityId, Stash>,
+    /// Until when each of these processes' jobs are held up on their way.
+    stalls: BTreeMap<Process, WorldTime>,
     claims: BTreeMap<CellId, (Epoch, Process)>,
     jobs: VecDeque<(WorldTime, Process, StorageJob)>,
     answers: VecDeque<(WorldTime, Process, Outcome)>,
@@ -42,7 +44,15 @@ pub(crate) struct Disk {
 
 impl Disk {
     pub(super) fn ask(&mut self, now: WorldTime, process: Process, job: StorageJob) {
-        self.jobs.push_back((now + self.latency, process, job));
+        let stalled_until = self.stalls.get(&process).copied().unwrap_or_default();
+        let due = stalled_until.max(now + self.latency);
+        let place = self.jobs.partition_point(|(earlier, ..)| *earlier <= due);
+        self.jobs.insert(place, (due, process, job));
+    }
+
+    /// Holds up the jobs that a process asks for from now on.
+    pub(super) fn stall(&mut self, process: Process, until: WorldTime) {
+        self.stalls.insert(process, until);
     }
 
     /// Does the jobs that have arrived, and returns the next answer that has come back.

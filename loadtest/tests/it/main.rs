@@ -3,3 +3,4 @@
 mod actors;
 mod audiences;
 mod sandbox;
+mod stash;

@@ -346,3 +346,29 @@ impl Session {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reader_that_falls_behind_gets_only_the_latest_stash() {
+        let (outgoing, mut queue) = mpsc::unbounded_channel();
+        let mut line = Line {
+            outgoing,
+            backlog_bytes: Arc::default(),
+            taken: None,
+            stash: Latest::new(),
+        };
+        for versions in [0..100, 100..101] {
+            let last = versions.end - 1;
+            for version in versions {
+                assert!(line.send(ServerMessage::Stash(vec![version; 65_536])));
+            }
+            let Ok(Outgoing::Stash(place)) = queue.try_recv() else {
+                panic!("no stash was queued");
+            };
+            assert!(place.take() == [last; 65_536] && queue.is_empty());
+        }
+    }
+}
