@@ -72,7 +72,7 @@ impl<G: Game> Actor<G> {
                 return;
             }
             let dt = self.inner.step_interval();
-            self.stepped_until = self.stepped_until + dt;
+            self.stepped_until += dt;
             services.counters.actor_steps += 1;
             self.guarded(|actor| {
                 let around = match actor.presence {

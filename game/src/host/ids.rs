@@ -87,7 +87,7 @@ mod tests {
             });
             let run = Vec::from_iter(ranks.map(|rank| Ids::new(now, rank)));
             for _ in 0..10 {
-                now = now + Duration::from_micros(1601);
+                now += Duration::from_micros(1601);
                 for ids in &run {
                     made.extend(std::iter::from_fn(|| ids.object(now).ok()));
                 }

@@ -11,10 +11,13 @@ use myriad_world_db::grpc::Layout;
 
 use crate::harness::{Count, KEYS, Server, until};
 
+/// The player that an object was made for, if any, and its id.
+type Made = (Option<EntityId>, EntityId);
+
 /// Each keeper makes an object, and a player who leaves lights a fuse that makes another.
 #[derive(Clone, Default)]
 struct Makers {
-    made: Arc<Mutex<Vec<(Option<EntityId>, EntityId)>>>,
+    made: Arc<Mutex<Vec<Made>>>,
 }
 
 struct Maker {
