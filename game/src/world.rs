@@ -161,7 +161,7 @@ impl<G: Game> World<G> {
         };
         let finding = match found {
             Ok(Some(hit)) if hit.kind == EntityKind::Player => Finding::Player(impact(hit)),
-            Ok(Some(hit)) => Finding::Object(impact(hit)),
+            Ok(Some(hit)) => Finding::Object(hit.distance),
             Ok(None) => Finding::Miss,
             Err(_) => Finding::Failed,
         };

@@ -57,8 +57,17 @@ fn a_durable_object_put_through_a_pipe_outlives_its_killed_server() {
     );
     assert_eq!(answers, [ok.clone(), ok, json!({"ids": [6, 7]}), hit]);
 
+    let mut chest = put(80, true);
+    (chest["audience"], chest["server_data"]) = (json!({"group": 3}), json!("gold"));
+    chest["position"][2] = json!(90);
+    pipe(&server, std::slice::from_ref(&chest));
+
     process.stop(Signal::KILL);
     let (_process, server) = start();
     let hit = json!({"hit": {"id": 7, "distance": 16.5}});
     assert_eq!(pipe(&server, &[within, ray]), [json!({"ids": [7]}), hit]);
+    let stored = &pipe(&server, &[json!({"op": "get", "id": 80})])[0]["object"];
+    for key in ["audience", "server_data"] {
+        assert_eq!(stored[key], chest[key]);
+    }
 }

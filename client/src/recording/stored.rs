@@ -115,7 +115,7 @@ enums! {
         0 Start, 1 Continued, 2 Damage(source), 3 Event(source, kind), 4 Update, 5 Idle,
         6 Colliders(version)
     }
-    Finding { 0 Miss, 1 Player(impact), 2 Object(impact), 3 Failed }
+    Finding { 0 Miss, 1 Player(impact), 2 Object(distance), 3 Failed }
     Record {
         0 Input(input), 1 Stretch(stretch), 2 Snapshot(snapshot), 3 Shot(shot), 4 Verdict(verdict),
         5 Hit(input, target), 6 Message(size), 7 Relinked, 8 Gap(dropped), 9 End, 10 Colliders(news)

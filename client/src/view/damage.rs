@@ -5,11 +5,12 @@ use std::time::Duration;
 use myriad_proto::fields::Schema;
 use myriad_proto::limits::MAX_PACKET_BYTES;
 use myriad_proto::packet::Secret;
+use myriad_proto::snapshot::bulletin::{Item, Writer};
 use myriad_proto::snapshot::datagram::Downlink;
 use myriad_proto::snapshot::{
     Encoded, Origin, Subject, Tier, TileEncoder, TileId, Tiling, ViewSettings,
 };
-use myriad_proto::{EntityId, Grid, Pose, Position, Tick, TickRate, WorldTime};
+use myriad_proto::{Audience, EntityId, Grid, GroupId, Pose, Position, Tick, TickRate, WorldTime};
 use rand::{Rng, SeedableRng};
 
 use super::View;
@@ -24,6 +25,7 @@ fn tiling() -> Tiling {
 /// packet and as the body of a sealed packet. Returns how many players and objects it drew.
 fn feed(mut input: &[u8]) -> usize {
     let mut view = View::new(tiling(), Schema::default(), Secret([0; 32]));
+    (view.restricted).set_group(Some(GroupId(1)), &mut view.players);
     let (mut now, mut drawn) = (WorldTime(0), 0);
     while let Some(&length) = input.split_off_first()
         && let Some(piece) = input.split_off(..usize::from(length))
@@ -54,7 +56,27 @@ fn feed(mut input: &[u8]) -> usize {
     drawn
 }
 
-/// Two seconds of three runners, in every tier.
+/// A mate who comes and goes, and an object.
+fn bulletin(tick: Tick, pose: Pose) -> Vec<u8> {
+    let (id, mut out) = (EntityId(tick.0 / 40), Vec::new());
+    let mut writer = Writer::new(Audience::Group(GroupId(1)), tick, &mut out);
+    writer.put(&Item::Member {
+        id,
+        ticks_ago: 0,
+        pose,
+        public_fields: &[1],
+        group_fields: &[2],
+    });
+    writer.put(&Item::Left(EntityId(id.0 - 1)));
+    writer.put(&Item::Objects {
+        first: EntityId(0),
+        last: id,
+        object: Some((pose, &[3])),
+    });
+    writer.finish().into()
+}
+
+/// Two seconds of three runners, in every tier and in bulletins.
 fn session() -> Vec<Vec<u8>> {
     let tiling = tiling();
     let mut encoders =
@@ -84,6 +106,9 @@ fn session() -> Vec<Vec<u8>> {
                 encoder.encode(tick, encoder.wants_keyframe(tick), &mut subjects, &mut out);
                 body.extend(out.live);
             }
+        }
+        if tick.0.is_multiple_of(10) {
+            body.extend(bulletin(tick, pose));
         }
         body
     };

@@ -55,6 +55,10 @@ impl Target for Chunks {
                 if chunk.kind == ChunkKind::Effects {
                     let effects = chunk.effects().count();
                     assert!(effects <= 8 * whole.len(), "more effects than bits");
+                } else if chunk.kind == ChunkKind::Bulletin {
+                    let bulletin = chunk.bulletin(tiling.rate().tick_at(step.now));
+                    let items = bulletin.map_or(0, |(.., items)| items.count());
+                    assert!(items <= whole.len(), "more items than bytes");
                 } else if tiling.contains(tile) {
                     let lane = lanes.entry((tier as u8, x, z, chunk.lane));
                     let lane = lane.or_insert_with(|| LaneDecoder::new(&tiling, tile));

@@ -46,12 +46,14 @@ impl Schema {
     }
 
     /// The packed size of the fields that are declared for exactly `audience`.
+    #[doc(hidden)]
     pub fn bytes_for(&self, audience: FieldAudience) -> usize {
         self.places_of(audience).map(|place| place.len()).sum()
     }
 
     /// Appends those fields to `part`, end to end, as far as `packed` has them.
     #[inline]
+    #[doc(hidden)]
     pub fn gather(&self, audience: FieldAudience, packed: &[u8], part: &mut Vec<u8>) {
         let fields = self.places_of(audience);
         for field in fields.map_while(|place| packed.get(place)) {
@@ -64,6 +66,7 @@ impl Schema {
     /// # Panics
     /// If `packed` is shorter than [`Schema::bytes`].
     #[inline]
+    #[doc(hidden)]
     pub fn scatter(&self, audience: FieldAudience, mut part: &[u8], packed: &mut [u8]) {
         for place in self.places_of(audience) {
             let Some(field) = part.split_off(..place.len()) else {
@@ -74,6 +77,7 @@ impl Schema {
     }
 
     /// Copies the fields that are declared for exactly `audience`, as far as both have them.
+    #[doc(hidden)]
     pub fn copy(&self, audience: FieldAudience, from: &[u8], to: &mut [u8]) {
         let end = from.len().min(to.len());
         for place in self.places_of(audience).take_while(|it| it.end <= end) {

@@ -68,8 +68,8 @@ pub enum Finding {
     Miss,
     /// A player or an actor.
     Player(Impact),
-    /// An object.
-    Object(Impact),
+    /// An object, so many metres along the ray. It may be one that the shooter must not know of.
+    Object(f32),
     /// The world database refused, or did not answer.
     Failed,
 }

@@ -171,3 +171,37 @@ pub(super) fn changes(changes: Changes) -> v1::Changes {
         left: changes.left.iter().map(|id| id.0).collect(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use myriad_proto::GroupId;
+
+    use super::*;
+    use crate::{Object, Version};
+
+    #[test]
+    fn an_objects_audience_and_server_data_survive_protobuf() {
+        use v1::object::Audience::{Group, Owner};
+        for (audience, expected) in [
+            (Audience::Everyone, None),
+            (Audience::Group(GroupId(0)), Some(Group(0))),
+            (Audience::Owner(EntityId(7)), Some(Owner(7))),
+        ] {
+            let chest = Object::new(Position::default(), Solid::sphere(1.0));
+            let record = Record {
+                id: EntityId(1),
+                version: Version(1),
+                object: chest.with_server_data("gold").seen_by(audience),
+            };
+            let sent = object(Some(record.clone())).record.unwrap().object.unwrap();
+            assert_eq!(
+                (sent.audience, &sent.server_data[..]),
+                (expected, &b"gold"[..])
+            );
+            assert_eq!(
+                super::super::requests::object(Some(sent)),
+                Ok(record.object)
+            );
+        }
+    }
+}

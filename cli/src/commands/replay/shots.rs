@@ -60,7 +60,7 @@ impl Screen<'_> {
         if let Fate::Judged(verdict) = case.fate {
             rows.push(("  moment", moment(verdict.moment)));
             rows.push(("  ray", ray(&verdict.ray)));
-            if let Finding::Player(hit) | Finding::Object(hit) = verdict.finding {
+            if let Finding::Player(hit) = verdict.finding {
                 rows.push(("  target", place(hit.pose.position)));
             }
             let confirmed = case.confirmed.iter();
@@ -87,7 +87,7 @@ impl Screen<'_> {
             Fate::Judged(verdict) => match verdict.finding {
                 Finding::Miss => "miss".into(),
                 Finding::Player(hit) => self.hit(hit),
-                Finding::Object(hit) => format!("hit object {} at {:.2} m", hit.id, hit.distance),
+                Finding::Object(distance) => format!("hit an object at {distance:.2} m"),
                 Finding::Failed => "the world database did not answer".into(),
             },
             Fate::Skipped => "the input was skipped, as too late or too early".into(),
