@@ -25,6 +25,8 @@ pub mod sandbox;
 mod script;
 pub mod sim;
 mod spread;
+#[doc(hidden)]
+pub mod table;
 mod tally;
 mod trace;
 #[cfg(test)]

@@ -34,6 +34,16 @@ impl Fault {
         }
     }
 
+    /// For text that is not TOML.
+    pub(super) fn syntax(text: &str, error: toml::de::Error) -> Self {
+        let hint = stray_character(text, &error);
+        let mut fault = Self::from(error);
+        fault
+            .problem
+            .extend(hint.into_iter().flat_map(|hint| ["; ", hint]));
+        fault
+    }
+
     /// Whether the variable gave the key its value.
     pub(super) fn is_under(&self, variable: &Override) -> bool {
         contains(&variable.key(), &self.key)
@@ -47,6 +57,27 @@ impl Fault {
             None => Self::at(table, problem),
         }
     }
+}
+
+/// What an editor, a web page or a habit from Windows left on the line of a syntax error. The parser
+/// says only what it expected there.
+pub(crate) fn stray_character(text: &str, error: &toml::de::Error) -> Option<&'static str> {
+    let at = error.span()?.start;
+    let start = text.get(..at)?.rfind('\n').map_or(0, |end| end + 1);
+    let line = text[start..].lines().next()?;
+    let code = line.split('#').next()?;
+    code.chars().find_map(|character| match character {
+        '‘' | '’' | '“' | '”' | '„' => {
+            Some("the line has curly quotes; type straight ones")
+        }
+        '\u{a0}' | '\u{202f}' | '\u{3000}' => {
+            Some("the line has a no-break or wide space; type a plain one")
+        }
+        '\u{200b}' | '\u{feff}' => Some("the line has an invisible character; type it again"),
+        '–' | '\u{2212}' => Some("the line has a dash; type a minus as -"),
+        '\\' => Some("a backslash in double quotes is an escape; write paths with /"),
+        _ => None,
+    })
 }
 
 impl From<toml::de::Error> for Fault {

@@ -25,8 +25,8 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 pub(crate) use cluster::Cluster;
-pub(crate) use error::ConfigError;
 use error::Fault;
+pub(crate) use error::{ConfigError, stray_character};
 use overrides::Override;
 pub(crate) use overrides::is_override;
 pub(crate) use servers::{
@@ -166,7 +166,8 @@ impl Config {
     }
 
     fn parse_with(text: &str, folder: &Path, overrides: &[Override]) -> Result<Self, Fault> {
-        let mut root = DeValue::Table(DeTable::parse(text)?.into_inner());
+        let table = DeTable::parse(text).map_err(|error| Fault::syntax(text, error))?;
+        let mut root = DeValue::Table(table.into_inner());
         (overrides.iter()).try_for_each(|variable| variable.apply(&mut root))?;
         let document = toml::de::ValueDeserializer::from(Spanned::new(0..0, root));
         let mut config: Self = serde_path_to_error::deserialize(document)?;

@@ -121,10 +121,10 @@ impl Storage {
             *path = path.take().map(|path| folder.join(path));
         }
         if let Some(file) = self.postgres_file.take().map(|file| folder.join(file)) {
-            let url = std::fs::read_to_string(&file).map_err(|error| {
+            let url = std::fs::read(&file).map_err(|error| {
                 Fault::at(key, format!("cannot read {}: {error}", file.display()))
             })?;
-            self.postgres = Some(url.trim().to_owned());
+            self.postgres = Some(encoding_rs::UTF_8.decode(&url).0.trim().to_owned());
         }
         super::check::within("storage.connections", self.connections, 1..=MAX_CONNECTIONS)?;
         super::check::within("storage.timeout_ms", self.timeout_ms, 100..=60_000)?;

@@ -258,3 +258,35 @@ fn an_error_names_the_variable_or_the_line_that_caused_it() {
         "{own}"
     );
 }
+
+#[test]
+fn a_character_that_only_looks_right_is_named() {
+    for (line, cause) in [
+        ("level\u{a0}= \"a.obj\"", "no-break"),
+        ("level = “a.obj”", "curly quotes"),
+        ("\u{200b}seed = 1", "invisible"),
+        ("origin = [–5, 0]", "type a minus"),
+        (r#"level = "maps\dust.obj""#, "write paths with /"),
+    ] {
+        let error = overridden(&format!("[world] # “ours”\r\n{line}\r\n"), &[]).unwrap_err();
+        assert!(
+            error.starts_with("f:2: ") && error.contains(cause),
+            "{error}"
+        );
+    }
+}
+
+#[test]
+fn a_url_file_from_windows_holds_the_same_url() {
+    let (folder, url) = (
+        tempfile::tempdir().unwrap(),
+        "postgres://myriad@127.0.0.1/game",
+    );
+    let saved = format!("\u{feff}{url}\r\n");
+    let utf16 = Vec::from_iter(saved.encode_utf16().flat_map(u16::to_le_bytes));
+    for bytes in [saved.into_bytes(), utf16] {
+        std::fs::write(folder.path().join("url"), bytes).unwrap();
+        let config = Config::parse("storage.postgres_file = 'url'", folder.path()).unwrap();
+        assert_eq!(config.storage.postgres.as_deref(), Some(url));
+    }
+}

@@ -71,7 +71,7 @@ fn bad_input_exits_with_2_and_prints_no_results() {
     for (run, cause) in [
         (
             raycast("5,5,5,0,-1,0\n5,5,five,0,-1,0\n", &[]),
-            "rays.csv: line 2: oz is `five`",
+            "rays.csv: line 2: `oz` must be a plain number such as 12.5, not `five`",
         ),
         (raycast("5,5,5,0,-1,0", &["--scale", "-1"]), "`scale`"),
         (check("f 1 2 3\n", &[]), "a.obj: line 1"),

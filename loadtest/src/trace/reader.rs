@@ -6,14 +6,20 @@ use std::path::{Path, PathBuf};
 use myriad_proto::WorldTime;
 
 use super::{Sample, Trace};
+use crate::table::{Column, METRES, Row, RowError, Table};
 
-const COLUMNS: [&str; 7] = ["t_ms", "player", "x", "y", "z", "yaw", "pitch"];
+const DEGREES: &[&str] = &["deg", "degrees"];
 
-/// Spreadsheets separate cells with any of these, and the header shows which.
-const SEPARATORS: [u8; 4] = *b",;\t|";
-
-/// How many lines of titles and comments may come before the header.
-const MAX_TITLE_LINES: usize = 50;
+#[rustfmt::skip]
+const COLUMNS: [Column; 7] = [
+    Column { name: "t_ms", units: Some(&["ms"]) },
+    Column { name: "player", units: None },
+    Column { name: "x", units: Some(METRES) },
+    Column { name: "y", units: Some(METRES) },
+    Column { name: "z", units: Some(METRES) },
+    Column { name: "yaw", units: Some(DEGREES) },
+    Column { name: "pitch", units: Some(DEGREES) },
+];
 
 /// The largest time, either side of zero: Unix time in milliseconds is well inside it.
 const MAX_MILLIS: f64 = 1e15;
@@ -22,8 +28,8 @@ const MAX_MILLIS: f64 = 1e15;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum TraceError {
-    /// The file cannot be read as text.
-    #[error("cannot read the trace {} as UTF-8 text: {cause}", path.display())]
+    /// The file cannot be read.
+    #[error("cannot read the trace {}: {cause}", path.display())]
     File {
         /// The file.
         path: PathBuf,
@@ -31,8 +37,15 @@ pub enum TraceError {
         cause: std::io::Error,
     },
     /// No line names all the columns.
-    #[error("a trace needs a header line with the columns {}", COLUMNS.join(","))]
-    Header,
+    #[error(
+        "the trace has no column {}; it needs a header line with {}, in metres and degrees",
+        missing.join(", "),
+        COLUMNS.map(|column| column.name).join(",")
+    )]
+    Header {
+        /// The columns that the likeliest line lacks.
+        missing: Vec<&'static str>,
+    },
     /// A row that is not a sample.
     #[error("line {line} of the trace: {problem}")]
     Row {
@@ -46,67 +59,27 @@ pub enum TraceError {
     TooShort,
 }
 
-fn reader(text: &str, separator: u8) -> csv::Reader<&[u8]> {
-    let mut builder = csv::ReaderBuilder::new();
-    builder
-        .delimiter(separator)
-        .has_headers(false)
-        .flexible(true);
-    builder.trim(csv::Trim::All).from_reader(text.as_bytes())
-}
-
-/// Where each of [`COLUMNS`] is, if this row is the header.
-fn columns_in(row: &csv::StringRecord) -> Option<Vec<usize>> {
-    let place = |name| row.iter().position(|cell| cell.eq_ignore_ascii_case(name));
-    COLUMNS.into_iter().map(place).collect()
-}
-
 impl Trace {
     /// Reads a CSV file with the columns `t_ms`, `player`, `x`, `y`, `z`, `yaw` and `pitch`, in
     /// metres and degrees. Columns and rows may come in any order, and other columns are ignored.
     pub fn load(path: &Path) -> Result<Self, TraceError> {
-        let text = std::fs::read_to_string(path).map_err(|cause| TraceError::File {
+        let bytes = std::fs::read(path).map_err(|cause| TraceError::File {
             path: path.into(),
             cause,
         })?;
-        Self::parse(&text)
+        Self::parse(&encoding_rs::UTF_8.decode(&bytes).0)
     }
 
     pub(super) fn parse(text: &str) -> Result<Self, TraceError> {
-        let after_header = |separator| {
-            let mut rows = reader(text, separator).into_records();
-            let mut titles = rows.by_ref().take(MAX_TITLE_LINES).flatten();
-            Some((separator, titles.find_map(|row| columns_in(&row))?, rows))
-        };
-        let found = SEPARATORS.into_iter().find_map(after_header);
-        let (separator, columns, rows) = found.ok_or(TraceError::Header)?;
+        let table = Table::with_header(text, &COLUMNS);
+        let table = table.map_err(|missing| TraceError::Header { missing })?;
         let mut people = BTreeMap::<String, Vec<Sample>>::new();
-        // Text in memory, with rows of any length, has no CSV errors.
-        let rows: Vec<_> = rows.flatten().collect();
-        let has_comma = |row: &csv::StringRecord| {
-            let mut numbers = columns[2..].iter().filter_map(|&column| row.get(column));
-            numbers.any(|cell| cell.contains(','))
-        };
-        let decimal_comma = separator == b';' && rows.iter().any(has_comma);
-        for row in rows {
-            let is_comment =
-                row.get(0).is_some_and(|cell| cell.starts_with('#')) && columns[1] != 0;
-            if is_comment
-                || row.iter().all(str::is_empty)
-                || columns_in(&row).as_ref() == Some(&columns)
-            {
-                continue;
-            }
-            let sample =
-                sample_in(&row, &columns, decimal_comma).map_err(|problem| TraceError::Row {
-                    line: row.position().map_or(0, csv::Position::line),
-                    problem,
-                })?;
-            people
-                .entry(row[columns[1]].into())
-                .or_default()
-                .push(sample);
-        }
+        let read = table.read(|row| {
+            let person = people.entry(player_in(&row)?.to_owned()).or_default();
+            person.push(sample_in(&row)?);
+            Ok(())
+        });
+        read.map_err(|RowError { line, problem }| TraceError::Row { line, problem })?;
         let start = people.values().flatten().map(|sample| sample.time.0).min();
         for sample in people.values_mut().flatten() {
             sample.time.0 -= start.unwrap_or(0);
@@ -115,35 +88,21 @@ impl Trace {
     }
 }
 
-fn sample_in(
-    row: &csv::StringRecord,
-    columns: &[usize],
-    decimal_comma: bool,
-) -> Result<Sample, String> {
-    let cell = |column: usize| {
-        let cell = row.get(columns[column]).filter(|cell| !cell.is_empty());
-        cell.ok_or_else(|| format!("`{}` is missing", COLUMNS[column]))
-    };
-    let number = |column: usize| {
-        let text = cell(column)?;
-        if decimal_comma && text.contains('.') {
-            return Err(format!(
-                "`{text}` has a point, but this file's decimals have commas; save it without thousands separators"
-            ));
+/// Names that lost their letters in decoding could no longer tell people apart.
+fn player_in<'a>(row: &'a Row) -> Result<&'a str, String> {
+    match row.text(1)? {
+        name if name.contains(char::REPLACEMENT_CHARACTER) => {
+            Err("`player` is not UTF-8 text; save the file as UTF-8".into())
         }
-        let parsed = match decimal_comma {
-            true => text.replace(',', ".").parse::<f64>(),
-            false => text.parse(),
-        };
-        let finite = parsed.ok().filter(|number| number.abs() <= MAX_MILLIS);
-        finite.ok_or_else(|| {
-            format!(
-                "`{}` must be a plain number such as 12.5, not `{text}`",
-                COLUMNS[column]
-            )
-        })
+        name => Ok(name),
+    }
+}
+
+fn sample_in(row: &Row) -> Result<Sample, String> {
+    let number = |column| match row.number(column)? {
+        number if number.abs() <= MAX_MILLIS => Ok(number),
+        _ => Err(format!("`{}` is over {MAX_MILLIS:e}", COLUMNS[column].name)),
     };
-    cell(1)?;
     let micros = (number(0)? * 1000.0).round() as i64 + (MAX_MILLIS * 1000.0) as i64;
     let recorded = [number(2)?, number(3)?, number(4)?, number(5)?, number(6)?];
     Sample::new(WorldTime(micros as u64), recorded)
@@ -156,29 +115,78 @@ mod tests {
 
     const CLEAN: &str = "t_ms,player,x,y,z,yaw,pitch\n0,7,1.5,0,2,90,-5\n40,7,1.75,0,2,91,-5\n";
 
+    fn load(bytes: impl AsRef<[u8]>) -> Result<Trace, TraceError> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        Trace::load(file.path())
+    }
+
     #[test]
-    fn a_spreadsheets_copy_reads_as_the_clean_file_does() {
-        let saved = "\u{feff}Match 3\r\n\r\nPlayer; T_MS;note;X;Y;Z;Yaw;Pitch\r\n\
-            7;1040;\"a;b\";1,75;0;2;91;-5\r\n;;;;;;;\r\n7;1000;;1,5;0;2;90;-5\r\n";
-        let clean = Trace::parse(CLEAN).unwrap();
+    fn every_way_to_save_a_trace_reads_as_the_clean_file_does() {
+        let clean = load(CLEAN).unwrap();
         assert_eq!(clean.people[0][1].recorded, [1.75, 0.0, 2.0, 91.0, -5.0]);
-        assert_eq!(Trace::parse(saved).unwrap(), clean);
+        let header = |header| CLEAN.replace("t_ms,player,x,y,z,yaw,pitch", header);
+        let tabs = CLEAN.replace(',', "\t");
+        let unicode_text = format!("\u{feff}{}", tabs.replace('.', ","));
+        let copies: [Vec<u8>; _] = [
+            "\u{feff}Match 3\r\n\r\nPlayer; T_MS;note;X;Y;Z;Yaw;Pitch\r\n\
+             7;1040;\"a;b\";1,75;0;2;91;-5\r\n;;;;;;;\r\n7;1000;;1,5;0;2;90;-5\r\n"
+                .into(),
+            Vec::from_iter(unicode_text.encode_utf16().flat_map(u16::to_le_bytes)),
+            [b"Caf\xe9 match\n", CLEAN.as_bytes()].concat(),
+            CLEAN
+                .replace("1.5", "\"1,5\"")
+                .replace("1.75", "\"1,75\"")
+                .into(),
+            CLEAN.replace('-', "\u{2212}").into(),
+            CLEAN.replace('\n', "\r").into(),
+            format!("# {}", CLEAN.replace(',', "   ")).into(),
+            format!("{CLEAN}#80,7,9,9,9,9,9\n\u{feff}{CLEAN}").into(),
+            header("T (ms),Player,x [m],y_m,z,yaw °,Pitch (deg)").into(),
+            header("t_ms,player,x,y,z,yaw,pitch\nms,-,m,m,m,°,°").into(),
+            "player,t_ms,x,y,z,yaw,pitch\n#1,0,1.5,0,2,90,-5\n#1,40,1.75,0,2,91,-5".into(),
+        ];
+        for copy in copies {
+            let read = load(&copy).map_err(|error| error.to_string());
+            assert_eq!(read.as_ref(), Ok(&clean), "{}", copy.escape_ascii());
+        }
     }
 
     #[test]
     fn a_bad_file_names_its_line_and_its_cause() {
-        let error = |text: &str| Trace::parse(text).unwrap_err().to_string();
-        assert_eq!(
-            error(&CLEAN.replace("1.75", "NaN")),
-            "line 3 of the trace: `x` must be a plain number such as 12.5, not `NaN`"
-        );
-        assert_eq!(
-            error(&CLEAN.replace(",90,-5", ",90")),
-            "line 2 of the trace: `pitch` is missing"
-        );
-        assert!(error(&CLEAN.replace("yaw", "heading")).contains("t_ms,player,x,y,z,yaw,pitch"));
         let grouped = "t_ms;player;x;y;z;yaw;pitch\n1.022;7;1,5;0;2;90;-5";
-        assert!(error(grouped).contains("without thousands separators"));
-        assert!(error(&CLEAN.replace("40,", "0,")).contains("two different times"));
+        for (text, cause) in [
+            (
+                CLEAN.replace("1.75", "NaN").replace('\n', "\r\n"),
+                "line 3 of the trace: `x` must be a plain number such as 12.5, not `NaN`",
+            ),
+            (
+                CLEAN.replace(",90,-5", ",90"),
+                "line 2 of the trace: `pitch` is missing",
+            ),
+            (CLEAN.replace("yaw", "heading"), "no column yaw; it needs"),
+            (CLEAN.replace(",x,", ",x (cm),"), "no column x; it needs"),
+            (
+                CLEAN.replace("pitch", "pitch\nms,,cm,cm,cm,,"),
+                "line 2 of the trace",
+            ),
+            (
+                CLEAN.replace("pitch", "pitch,X"),
+                "two columns are called `x`",
+            ),
+            (
+                CLEAN.replace('.', ","),
+                "line 2 of the trace: `-5` lies beyond",
+            ),
+            (CLEAN.replace("40,", "\"1,040\","), "not `1,040`"),
+            (CLEAN.replace("40,", "#REF!,"), "not `#REF!`"),
+            (CLEAN.replace("40,", "4e18,"), "`t_ms` is over 1e15"),
+            (CLEAN.replace(",7,", ",\u{fffd},"), "save the file as UTF-8"),
+            (grouped.into(), "without thousands separators"),
+            (CLEAN.replace("40,", "0,"), "two different times"),
+        ] {
+            let message = load(&text).unwrap_err().to_string();
+            assert!(message.contains(cause), "{message:?} lacks {cause:?}");
+        }
     }
 }

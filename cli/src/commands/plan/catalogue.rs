@@ -1,7 +1,9 @@
 //! The user's machines and prices.
 
-use anyhow::ensure;
+use anyhow::{anyhow, ensure};
 use serde::{Deserialize, Serialize};
+
+use crate::config::stray_character;
 
 /// What a machine is rented for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -55,7 +57,12 @@ const fn one() -> f64 {
 
 impl Catalogue {
     pub(super) fn parse(text: &str) -> anyhow::Result<Self> {
-        let catalogue: Self = toml::from_str(text)?;
+        let catalogue: Self = toml::from_str(text).map_err(|error| {
+            anyhow!(
+                "{error}{}",
+                stray_character(text, &error).unwrap_or_default()
+            )
+        })?;
         for machine in &catalogue.machine {
             let name = &machine.name;
             for (key, value) in [

@@ -8,7 +8,7 @@ mod tiers;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
-use encoding_rs_io::DecodeReaderBytes;
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::failure::Failure;
 use crate::report_file::ReportFile;
@@ -55,8 +55,8 @@ fn read<T>(path: &Path, parse: impl FnOnce(&str) -> anyhow::Result<T>) -> anyhow
         if file.metadata()?.len() > MAX_FILE_BYTES {
             return Err(anyhow!("it is over {} MiB", MAX_FILE_BYTES >> 20));
         }
-        let text = std::io::read_to_string(DecodeReaderBytes::new(file))?;
-        parse(text.trim_start_matches('\u{feff}'))
+        let text = DecodeReaderBytesBuilder::new().strip_bom(true).build(file);
+        parse(&std::io::read_to_string(text)?)
     };
     parsed().with_context(|| path.display().to_string())
 }

@@ -42,10 +42,10 @@ pub(super) fn read(bytes: &[u8]) -> Result<Geometry, LoadFault> {
         .zip(1..)
         .peekable();
     while let Some((text, line)) = lines.next() {
-        let (keyword, rest) = text.split_once([' ', '\t']).unwrap_or((text, ""));
+        let (keyword, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
         match keyword {
             "v" => parser.vertex(line, &continued(rest, &mut lines))?,
-            "f" => {
+            "f" | "fo" => {
                 let corners = parser.face(line, &continued(rest, &mut lines))?;
                 // Some exporters write a loose edge as a face, but then they finish the line.
                 if corners < 3 && lines.peek().is_none() {
@@ -88,7 +88,10 @@ impl Parser {
             let word = words
                 .next()
                 .ok_or_else(|| malformed!("line {line}: a vertex needs three coordinates"))?;
-            let number = word.parse().ok().filter(|number: &f64| number.is_finite());
+            // Exporters that format numbers in their user's locale write `−1,5`.
+            let local = |_| word.replace(',', ".").replace('\u{2212}', "-").parse();
+            let number = word.parse().or_else(local).ok();
+            let number = number.filter(|number: &f64| number.is_finite());
             number.ok_or_else(|| malformed!("line {line}: `{word:.40}` is not a finite number"))
         };
         let vertex = DVec3::new(coordinate()?, coordinate()?, coordinate()?);

@@ -180,7 +180,7 @@ fn a_buffer_may_be_a_file_with_a_percent_encoded_name() {
     let gltf = Gltf::triangle();
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("my café+.bin"), &gltf.binary).unwrap();
-    for uri in ["my%20caf%C3%A9+.bin", "./my café+.bin"] {
+    for uri in ["my%20caf%C3%A9+.bin", "./my café+.bin", ".\\my café+.bin"] {
         let path = folder.path().join("a.gltf");
         std::fs::write(&path, gltf.text(uri)).unwrap();
         assert_triangles(

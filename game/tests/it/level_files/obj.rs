@@ -26,6 +26,9 @@ fn every_spelling_of_one_triangle_gives_that_triangle() {
         format!("{VERTICES}vt 0 0\nvn 0 1 0\nf 1/1 2//1 3/9/9\nl 1 2\np 1\nf 1 2\n").into(),
         format!("v 9 9 9\n{VERTICES}f -3 -2 -1\nv 8 8 8\n").into(),
         format!("f 1 2 3\n{VERTICES}").into(),
+        format!("{VERTICES}fo 1 2 3\n\x1a").into(),
+        plain.replace(' ', "\u{a0}").into(),
+        "v 0 0 \u{2212}0,0\nv 1,000 0 0\nv 0 0 0,2e1\nf 1 2 3\n".into(),
         "v -0 .0 0. 1\nv +1 0 0 0.5 0.5 0.5\nv 0 0 20E-1\nf 1 2 3\n".into(),
     ];
     for text in spellings {
@@ -67,7 +70,7 @@ fn a_bent_quad_folds_along_its_first_diagonal_and_a_dart_along_its_inner_one() {
 fn a_bad_statement_is_refused_with_its_line_and_value() {
     for (statement, cause) in [
         ("v 1 2\n", "line 4: a vertex needs three"),
-        ("v 1,5 2 3\n", "line 4: `1,5`"),
+        ("v 1,234.5 2 3\n", "line 4: `1,234.5`"),
         ("v nan 2 3\n", "line 4: `nan`"),
         ("v 1e999 2 3\n", "line 4: `1e999`"),
         ("f 0 1 2\n", "line 4: `0`"),

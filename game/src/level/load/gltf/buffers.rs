@@ -115,7 +115,8 @@ impl<'a> Buffers<'a> {
             ));
         }
         let name = percent_encoding::percent_decode_str(uri).decode_utf8_lossy();
-        let path = self.folder.join(&*name);
+        // Exporters on Windows write its separator.
+        let path = self.folder.join(name.replace('\\', "/"));
         file::read(&path).map(Cow::Owned).map_err(|fault| {
             let fault = Box::new(fault);
             LoadFault::Buffer { path, fault }
