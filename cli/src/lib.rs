@@ -20,15 +20,18 @@ mod html_report;
 mod keys;
 mod local;
 mod logging;
+mod program;
 mod report_file;
 mod roles;
 mod stop;
 mod table;
 mod web;
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
+use clap::error::ErrorKind;
 use myriad_client::Bot;
 use myriad_game::Game;
 
@@ -49,7 +52,14 @@ struct Cli {
 /// The status is 0 on success, 1 when a run fails or misses its objectives, and 2 for bad usage or
 /// bad input.
 pub fn main<G: Game + Clone, B: Bot<G>>(game: G) -> ExitCode {
-    let cli = Cli::parse();
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) if error.kind() == ErrorKind::DisplayVersion => {
+            let _ = std::io::stdout().write_all(program::version::<G>().as_bytes());
+            return ExitCode::SUCCESS;
+        }
+        Err(error) => error.exit(),
+    };
     cli.logging.start();
     match cli.command.run::<G, B>(game) {
         Ok(()) => ExitCode::SUCCESS,

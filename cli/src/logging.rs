@@ -59,6 +59,7 @@ pub(crate) fn is_json() -> bool {
 
 /// Says why the command failed, whatever the level.
 pub(crate) fn report(failure: &Failure) {
+    let failure = crate::program::respell(&failure.to_string());
     if is_json() {
         tracing::error!("{failure}");
     } else {

@@ -43,9 +43,9 @@ pub struct Load {
     /// How many relays.
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u16).range(1..))]
     pub relays: u16,
-    /// The world's tick rate, from 10 to 128.
-    #[arg(long = "tick-hz", value_name = "N", default_value = "100", value_parser = parse_tick_rate)]
-    pub tick_rate: TickRate,
+    /// The world's tick rate, from 10 to 128 [default: 100].
+    #[arg(long = "tick-hz", value_name = "N", value_parser = parse_tick_rate)]
+    pub tick_rate: Option<TickRate>,
     /// A glTF, OBJ or PNG level [default: the generated world].
     #[arg(long, value_name = "FILE")]
     pub level: Option<PathBuf>,
@@ -80,6 +80,11 @@ impl Load {
     /// How many bots view: at most all of them.
     pub fn viewers(&self) -> u32 {
         self.viewers.unwrap_or(u32::MAX).min(self.players)
+    }
+
+    /// The world's tick rate.
+    pub fn tick_rate(&self) -> TickRate {
+        self.tick_rate.unwrap_or_default()
     }
 
     /// How many player servers there are.

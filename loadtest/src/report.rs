@@ -79,7 +79,7 @@ pub struct Objectives {
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub max_disconnects: u64,
     /// The longest that the 99th percentile may take from input to state [default: no limit].
-    #[arg(long, value_name = "MS")]
+    #[arg(long, value_name = "N")]
     pub max_input_to_state_ms: Option<u32>,
 }
 

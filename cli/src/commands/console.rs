@@ -20,11 +20,11 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE")]
     password_file: Option<PathBuf>,
     /// Serve HTTPS, with this chain of certificates.
-    #[arg(long, value_name = "FILE.pem", requires = "tls_key")]
-    tls_certificate: Option<PathBuf>,
+    #[arg(long, value_name = "FILE.pem", requires = "key_file")]
+    certificate_file: Option<PathBuf>,
     /// The certificate's private key.
-    #[arg(long, value_name = "FILE.pem", requires = "tls_certificate")]
-    tls_key: Option<PathBuf>,
+    #[arg(long, value_name = "FILE.pem", requires = "certificate_file")]
+    key_file: Option<PathBuf>,
 }
 
 pub(crate) fn run(args: Args) -> Result<(), Failure> {
@@ -35,10 +35,10 @@ pub(crate) fn run(args: Args) -> Result<(), Failure> {
     tokio::runtime::Runtime::new()?.block_on(async {
         let mut stop = Stop::new()?;
         let mut listener = Listener::bind(args.listen).await?;
-        if let Some((certificate, key)) = args.tls_certificate.zip(args.tls_key) {
+        if let Some((certificate, key)) = args.certificate_file.zip(args.key_file) {
             listener.secure(&certificate, &key).map_err(Failure::input)?;
         } else if !args.listen.ip().is_loopback() {
-            tracing::warn!("the password will cross the network unencrypted; add --tls-certificate and --tls-key");
+            tracing::warn!("the password will cross the network unencrypted; add --certificate-file and --key-file");
         }
         let url = listener.url();
         let mut console = console::start(subject, listener, access)?;

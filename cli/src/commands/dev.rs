@@ -1,11 +1,12 @@
 //! `myriad dev`: a whole cluster in this process, on loopback, with no set-up.
 
+use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{anyhow, ensure};
+use anyhow::ensure;
 use clap::value_parser;
 use myriad_client::Bot;
 use myriad_game::level::Level;
@@ -13,10 +14,11 @@ use myriad_game::{Game, Setup};
 use myriad_loadtest::live::{BotRecording, Test};
 use myriad_loadtest::{Cells, Load, MAX_PLAYERS, parse_seconds};
 use myriad_proto::EntityId;
+use tempfile::NamedTempFile;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use crate::config::{Config, JoinServer, Storage, WorldServer};
+use crate::config::{Config, Storage};
 use crate::console::{self, Access, Listener, Subject};
 use crate::failure::Failure;
 use crate::local::{self, WorldFlags};
@@ -41,7 +43,8 @@ pub(crate) struct Args {
     /// Stop after this long [default: at Ctrl-C].
     #[arg(long, value_name = "S", value_parser = parse_seconds)]
     seconds: Option<Duration>,
-    /// The join server's port [default: 7700, or a free one if that is taken].
+    /// The join server's port. The other servers then take free ones [default: 7700, or a free one
+    /// if that is taken].
     #[arg(long, value_name = "N")]
     port: Option<u16>,
     /// The web console's port [default: 7780, or a free one if that is taken].
@@ -51,7 +54,7 @@ pub(crate) struct Args {
     /// without it only for this run].
     #[arg(long, value_name = "FILE")]
     storage: Option<PathBuf>,
-    /// Record the first bot's game, for `myriad replay`.
+    /// Record the first bot's game, for `replay`.
     #[arg(long, value_name = "FILE", requires = "bots")]
     record: Option<PathBuf>,
     #[command(flatten)]
@@ -78,14 +81,9 @@ pub(crate) fn run<G: Game, B: Bot<G>>(args: Args, game: G) -> Result<(), Failure
         None => config.storage = temporary,
     }
     local::lay_out(&mut config, &load, Ipv4Addr::LOCALHOST.into());
-    let join_port = args
-        .port
-        .unwrap_or_else(|| if_free(JoinServer::default().listen));
-    config.join_server[0].listen.set_port(join_port);
-    if args.port.is_none() {
-        config.world_server[0]
-            .listen
-            .set_port(if_free(WorldServer::default().listen));
+    match args.port {
+        Some(port) => config.join_server[0].listen.set_port(port),
+        None => take_usual_ports(&mut config),
     }
     local::raise_descriptor_limit();
     let recording = BotRecording::create(args.record.as_deref()).map_err(Failure::input)?;
@@ -95,6 +93,35 @@ pub(crate) fn run<G: Game, B: Bot<G>>(args: Args, game: G) -> Result<(), Failure
         let listener = Listener::bind(address).await?;
         serve::<G, B>(config, stage, load, recording, listener, world.level).await
     })
+}
+
+/// Puts the servers where the other commands look by default. The admin addresses go all or none,
+/// so that `status` never shows parts of two clusters.
+fn take_usual_ports(config: &mut Config) {
+    let usual = Config::default();
+    (config.join_server[0].listen).set_port(if_free(usual.join_server[0].listen));
+    (config.world_server[0].listen).set_port(if_free(usual.world_server[0].listen));
+    if usual.servers().all(|server| if_free(server.admin()) != 0) {
+        for (mut server, usual) in config.clone().servers().zip(usual.servers()) {
+            server.set_admin(usual.admin());
+            config.replace(server);
+        }
+    }
+}
+
+/// A configuration that lists the servers, if `status`, `kick` and `drain` need one to find them.
+fn write_directory(config: &Config) -> anyhow::Result<Option<NamedTempFile>> {
+    let mut directory = Config::default();
+    if config.join_server[0].admin == directory.join_server[0].admin {
+        return Ok(None);
+    }
+    directory.world.cells = config.world.cells;
+    config
+        .servers()
+        .for_each(|server| directory.replace(server));
+    let mut file = NamedTempFile::with_suffix(".toml")?;
+    file.write_all(toml::to_string(&directory)?.as_bytes())?;
+    Ok(Some(file))
 }
 
 /// The port of `usual`, or if that is taken zero, which asks for any.
@@ -127,7 +154,12 @@ async fn serve<G: Game, B: Bot<G>>(
     });
     let mut test = Test::new(load, join.await?);
     (test.first_player, test.recording) = (FIRST_BOT, recording);
-    print_addresses(&config, &listener);
+    let directory = write_directory(&config)?;
+    print_addresses(
+        &config,
+        &listener,
+        directory.as_ref().map(NamedTempFile::path),
+    );
     let subject = Subject {
         config,
         grid: stage.grid,
@@ -155,7 +187,10 @@ async fn serve<G: Game, B: Bot<G>>(
     };
     tokio::select! {
         played = play => played?,
-        Some(ended) = servers.join_next() => return Err(ended?.err().unwrap_or(anyhow!("a server stopped")).into()),
+        Some(ended) = servers.join_next() => {
+            ended??;
+            tracing::info!("a server has drained, and no other has its role; stopping");
+        }
     }
     drop(console);
     // Each stops before those that it is connected to.
@@ -166,14 +201,18 @@ async fn serve<G: Game, B: Bot<G>>(
     Ok(())
 }
 
-fn print_addresses(config: &Config, console: &Listener) {
-    let url = local::join_url(config);
+fn print_addresses(config: &Config, console: &Listener, directory: Option<&Path>) {
+    let (url, program) = (local::join_url(config), crate::program::name());
     println!("join      {url}");
     println!("console   {}", console.url());
     println!("grant     curl {url}/v1/join -d '{{\"player\": 1}}'");
     println!(
-        "database  myriad db --connect {}",
+        "database  {program} db --connect {}",
         config.world_server[0].listen
     );
     println!("metrics   http://{}/metrics", config.join_server[0].admin);
+    match directory {
+        Some(file) => println!("status    {program} status --config {}", file.display()),
+        None => println!("status    {program} status"),
+    }
 }

@@ -2,6 +2,7 @@
 
 use myriad_net::doctor::{Grade, examine};
 
+use crate::config::Io;
 use crate::failure::Failure;
 
 #[derive(clap::Args, Debug)]
@@ -9,9 +10,9 @@ pub(crate) struct Args {
     /// The interface that players' packets arrive on [default: the default route's]
     #[arg(long, value_name = "NAME")]
     interface: Option<String>,
-    /// Fail if anything rules XDP out.
-    #[arg(long)]
-    xdp: bool,
+    /// The packet path that it will use. With xdp, fail if anything rules that out.
+    #[arg(long, value_enum, default_value = "sockets")]
+    io: Io,
 }
 
 pub(crate) fn run(args: Args) -> Result<(), Failure> {
@@ -27,7 +28,7 @@ pub(crate) fn run(args: Args) -> Result<(), Failure> {
             println!("{:<21}remedy: {remedy}", "");
         }
     }
-    if args.xdp && checks.iter().any(|check| check.grade == Grade::BlocksXdp) {
+    if args.io == Io::Xdp && checks.iter().any(|check| check.grade == Grade::BlocksXdp) {
         return Err(anyhow::anyhow!(
             "XDP cannot be used until the lines marked `no XDP` are remedied"
         )

@@ -9,6 +9,7 @@ mod doctor;
 mod keys;
 pub(crate) mod level;
 mod loadtest;
+mod new;
 mod operate;
 mod plan;
 mod replay;
@@ -24,12 +25,36 @@ use crate::failure::Failure;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
+    /// Write a small game to start from, which has every one of these commands.
+    New(new::Args),
     /// Run a whole cluster on loopback, with no set-up.
     Dev(dev::Args),
+    /// Check a level file, or cast rays at it.
+    #[command(subcommand)]
+    Level(level::Command),
+    /// Use the world database: a prompt at a terminal, JSON Lines in a pipe.
+    Db(db::Args),
+    /// Step a recording again and compare it with the server, show its shots, or export it.
+    Replay(replay::Args),
+    /// Run the whole cluster and its bots in virtual time.
+    Sim(sim::Args),
     /// Play bots over real packets, and report how the cluster served them.
     Loadtest(Box<loadtest::Args>),
     /// Run bots on this host for a `loadtest` on another.
     LoadAgent(loadtest::agent::Args),
+    /// Measure one part beside its baseline.
+    #[command(subcommand)]
+    Bench(bench::Command),
+    /// Extrapolate machines, bandwidth and cost from benchmark reports.
+    Plan(plan::Args),
+    /// Check a configuration file.
+    #[command(subcommand)]
+    Config(config::Command),
+    /// Make, renew and rotate the certificates and keys of a cluster.
+    #[command(subcommand)]
+    Keys(keys::Command),
+    /// Check this host for a player server, and print each remedy.
+    Doctor(doctor::Args),
     /// Run a join server, which gives each player a token and a player server.
     JoinServer(serve::Args),
     /// Run a player server, which steps players and runs the game's code.
@@ -42,28 +67,6 @@ pub(crate) enum Command {
     Console(console::Args),
     #[command(flatten)]
     Operate(operate::Command),
-    /// Measure one part beside its baseline.
-    #[command(subcommand)]
-    Bench(bench::Command),
-    /// Extrapolate machines, bandwidth and cost from benchmark reports.
-    Plan(plan::Args),
-    /// Work with a configuration file.
-    #[command(subcommand)]
-    Config(config::Command),
-    /// Make, renew and rotate the certificates and keys of a cluster.
-    #[command(subcommand)]
-    Keys(keys::Command),
-    /// Use the world database: a prompt at a terminal, JSON Lines in a pipe.
-    Db(db::Args),
-    /// Check this host for a player server, and print each remedy.
-    Doctor(doctor::Args),
-    /// Check a level file, or cast rays at it.
-    #[command(subcommand)]
-    Level(level::Command),
-    /// Step a recording again and compare it with the server, show its shots, or export it.
-    Replay(replay::Args),
-    /// Run the whole cluster and its bots in virtual time.
-    Sim(sim::Args),
     /// Back up, restore or wipe the saved players and durable objects.
     #[command(subcommand)]
     Storage(storage::Command),
@@ -72,6 +75,7 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) fn run<G: Game + Clone, B: Bot<G>>(self, game: G) -> Result<(), Failure> {
         match self {
+            Self::New(args) => new::run(args),
             Self::Dev(args) => dev::run::<G, B>(args, game),
             Self::Loadtest(args) => loadtest::run::<G, B>(*args, game),
             Self::LoadAgent(args) => loadtest::agent::run::<G, B>(args, game),

@@ -19,7 +19,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N")]
     id: Option<u16>,
     /// Stop when standard input ends, so as never to outlive the process that holds it.
-    #[arg(long)]
+    #[arg(long, hide = true)]
     stop_with_stdin: bool,
 }
 

@@ -32,7 +32,7 @@ pub(crate) enum Command {
     ///
     /// Servers that were running must be restarted.
     Restore {
-        /// A file that `myriad storage backup` wrote.
+        /// A file that `storage backup` wrote.
         file: PathBuf,
         #[command(flatten)]
         database: Database,

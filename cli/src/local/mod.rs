@@ -14,7 +14,7 @@ use myriad_fleet::http::{HttpClient, JoinClient};
 use myriad_fleet::join::MAX_PLAYERS_PER_SERVER;
 use myriad_loadtest::{Load, Trace};
 use myriad_net::tls::{DEFAULT_DAYS, Role};
-use myriad_proto::{ServerId, TickRate};
+use myriad_proto::ServerId;
 
 use crate::commands::level::LevelFlags;
 use crate::config::{Config, JoinServer, PlayerServer, Relay, Server, WorldServer};
@@ -30,8 +30,10 @@ const READY_TIMEOUT: Duration = Duration::from_secs(10);
 #[derive(clap::Args)]
 #[command(next_help_heading = "World")]
 pub(crate) struct WorldFlags {
-    /// Take [world], [level], [netcode] and [view] from this configuration, and for `dev` [storage].
-    /// For a running cluster, also [cluster] and [etcd]. Flags override it.
+    /// Take the world and its rules from this configuration. Flags override it.
+    ///
+    /// Its [world], [level], [netcode] and [view] count. `dev` also reads [storage], and a command
+    /// for a running cluster [cluster] and [etcd].
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     #[command(flatten)]
@@ -63,9 +65,7 @@ impl WorldFlags {
         if self.config.is_none() || load.cells.is_some() {
             config.world.cells = load.world_plan(config.level.clone()).cells;
         }
-        if load.tick_rate != TickRate::default() {
-            config.world.tick_hz = load.tick_rate;
-        }
+        config.world.tick_hz = load.tick_rate.unwrap_or(config.world.tick_hz);
         config.world.level = load.level.clone().or(config.world.level);
         Ok(config)
     }

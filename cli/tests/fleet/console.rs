@@ -16,7 +16,7 @@ pub(crate) fn follows_a_failover_from_another_host_and_outlasts_etcd() {
     std::fs::write(folder.join("password"), "0123456789abcdef\n").unwrap();
     let command = format!(
         "console --config cluster.toml --listen {address} --password-file password \
-         --tls-certificate keys/join-server/cert.pem --tls-key keys/join-server/key.pem"
+         --certificate-file keys/join-server/cert.pem --key-file keys/join-server/key.pem"
     );
     let _console = cluster.spawn(cluster.myriad(&command), "console");
     let curl = |password: &str| {

@@ -6,7 +6,7 @@ use crate::process::{myriad, take_turn};
 
 #[test]
 fn the_doctor_prints_a_remedy_and_fails_only_if_xdp_was_asked_for() {
-    for (flag, status) in [("", 0), ("--xdp", 1)] {
+    for (flag, status) in [("", 0), ("--io xdp", 1)] {
         let output = myriad(&format!("doctor --interface nowhere0 {flag}"))
             .output()
             .unwrap();

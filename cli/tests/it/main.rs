@@ -1,11 +1,13 @@
 //! The `myriad` binary, run as a user runs it.
 
 mod db;
+mod dev;
 mod input_path;
 mod keys;
 mod level;
 mod limits;
 mod loadtest;
+mod new;
 mod plan;
 mod process;
 mod replay;

@@ -90,7 +90,7 @@ fn each_tier_gets_the_cheapest_machines_that_both_its_cpu_and_its_traffic_fit() 
     assert_eq!(tiers(&small, "")[0], json!([64, "big", "memory"]));
     // A core takes one cell of 0.4, and no part of another.
     let wide = MACHINES.replace("nic_gbps = 10\n", "nic_gbps = 400\n");
-    assert_eq!(tiers(&wide, "--cells 200")[1], json!([5, "big", "cpu"]));
+    assert_eq!(tiers(&wide, "--cells 20x10")[1], json!([5, "big", "cpu"]));
 }
 
 #[test]
@@ -120,7 +120,7 @@ fn what_cannot_be_planned_is_refused_with_its_cause() {
         ),
         (MACHINES, "i w r r", "give one of each"),
         (MACHINES, "i w r x", "x: it is no report"),
-        (MACHINES, "i w r --cells 100", "a cell takes 0.80 cores"),
+        (MACHINES, "i w r --cells 10x10", "a cell takes 0.80 cores"),
         (
             &MACHINES.replace("= 10\n", "= 0\n"),
             "i w r",

@@ -22,7 +22,7 @@ pub struct LiveObjectives {
     #[arg(long, value_name = "N", default_value = "5", value_parser = parse_percent)]
     pub max_late_percent: f64,
     /// The longest that the 99th percentile of logins may take [default: no limit].
-    #[arg(long, value_name = "MS")]
+    #[arg(long, value_name = "N")]
     pub max_login_ms: Option<u32>,
 }
 

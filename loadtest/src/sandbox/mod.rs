@@ -80,7 +80,7 @@ impl<G: Game> Sandbox<G> {
             player_servers: Some(options.player_servers),
             world_servers: options.world_servers,
             relays: options.relays,
-            tick_rate: options.tick_rate,
+            tick_rate: Some(options.tick_rate),
             ..Load::default()
         };
         let mut rng = ChaCha8Rng::seed_from_u64(options.seed);

@@ -43,7 +43,7 @@ impl<G: Game> Blueprint<G> {
         view: ViewSettings,
         secret: Secret,
     ) -> Result<Self, SimError> {
-        let tiling = Tiling::new(world.grid, load.tick_rate, view)?;
+        let tiling = Tiling::new(world.grid, load.tick_rate(), view)?;
         let visibility = (view.fog_of_war).then(|| world.level.visibility(&tiling));
         let owners = Vec::from_iter((0..load.world_servers).map(ServerId));
         Ok(Self {

@@ -133,7 +133,7 @@ impl<G: Game, B: Bot<G>> Simulation<G, B> {
         let (household, player, rate) = (
             &self.households[index],
             player_of(index),
-            self.load.tick_rate,
+            self.load.tick_rate(),
         );
         let Some(client) = household
             .session

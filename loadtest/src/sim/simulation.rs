@@ -316,7 +316,7 @@ impl<G: Game, B: Bot<G>> Simulation<G, B> {
     }
 
     fn hear(&mut self, street: usize) {
-        let (now, rate) = (self.now, self.load.tick_rate);
+        let (now, rate) = (self.now, self.load.tick_rate());
         for news in self.streets[street].news.drain(..) {
             match news {
                 News::Made(index, input) => self.view_delay.made(index, input, now),

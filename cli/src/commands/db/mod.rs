@@ -33,7 +33,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", default_value_t = 100, requires = "embedded")]
     tick_hz: u32,
     /// How far back its queries can look.
-    #[arg(long, value_name = "MS", default_value_t = 1000, requires = "embedded")]
+    #[arg(long, value_name = "N", default_value_t = 1000, requires = "embedded")]
     history_ms: u64,
     /// Any world server of a running cluster.
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:7400")]

@@ -57,7 +57,7 @@ pub(crate) struct Args {
     /// a file, give that too, with --config or --level.
     #[arg(long, value_name = "URL", conflicts_with_all = LOCAL_FLAGS)]
     join: Option<String>,
-    /// Run the bots on these `myriad load-agent`s, and none here. Separate them with commas.
+    /// Run the bots on these load agents, and none here. Separate them with commas.
     #[arg(long, value_name = "IP:PORT", value_delimiter = ',')]
     #[arg(requires = "join", conflicts_with_all = HOST_FLAGS)]
     agents: Vec<SocketAddr>,
@@ -68,7 +68,7 @@ pub(crate) struct Args {
     /// The first bot's player id [default: 1, or with --join a random one above 2^40].
     #[arg(long, value_name = "ID", value_parser = value_parser!(u64).range(..=MAX_PLAYER_ID.0))]
     first_player: Option<u64>,
-    /// Record the first bot's game, for `myriad replay`.
+    /// Record the first bot's game, for `replay`.
     #[arg(long, value_name = "FILE", conflicts_with = "find_capacity")]
     record: Option<PathBuf>,
     #[command(flatten)]
@@ -93,8 +93,7 @@ pub(crate) struct Args {
 
 #[derive(clap::Args)]
 struct HostFlags {
-    /// Threads that run bots [default: one a core in an agent; otherwise half as many, but two on
-    /// two cores].
+    /// Threads that run bots [default: half the cores, or all in a load agent or on two cores].
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
     threads: Option<u16>,
     /// Addresses of this host that bots send from, in turn. Each bot takes a port of one.

@@ -2,6 +2,7 @@
 
 mod status;
 
+use std::net::TcpStream;
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow};
@@ -19,9 +20,10 @@ use crate::failure::Failure;
 
 #[derive(clap::Args)]
 pub(crate) struct Target {
-    /// The cluster's configuration. If it has keys, this host needs their `operator/` folder.
+    /// The cluster's configuration. If it has keys, this host needs their `operator/` folder
+    /// [default: the cluster of `dev`].
     #[arg(long, value_name = "FILE")]
-    config: PathBuf,
+    config: Option<PathBuf>,
 }
 
 #[derive(clap::Subcommand)]
@@ -63,7 +65,12 @@ pub(crate) fn run(command: Command) -> Result<(), Failure> {
     let (Command::Status { target, .. }
     | Command::Kick { target, .. }
     | Command::Drain { target, .. }) = &command;
-    let config = Config::load(&target.config).map_err(Failure::input)?;
+    let given = target.config.as_deref().map(Config::load).transpose();
+    let given = given.map_err(Failure::input)?;
+    let config = given.clone().unwrap_or_default();
+    if given.is_none() {
+        check_dev_is_up(&config)?;
+    }
     let credentials = config.cluster.credentials(Role::Operator);
     let credentials = credentials.map_err(Failure::input)?;
     crate::local::raise_descriptor_limit();
@@ -73,10 +80,20 @@ pub(crate) fn run(command: Command) -> Result<(), Failure> {
             credentials,
         };
         match command {
-            Command::Status { json, .. } => status::show(&fleet, &config, json).await,
+            Command::Status { json, .. } => status::show(&fleet, given.as_ref(), json).await,
             Command::Kick { player, .. } => fleet.kick(EntityId(player)).await,
             Command::Drain { role, id, .. } => fleet.drain(role, ServerId(id)).await,
         }
+    })
+}
+
+/// Whoever forgot `--config` is told so, and not that four servers are down.
+fn check_dev_is_up(config: &Config) -> Result<(), Failure> {
+    let admin = config.join_server[0].admin;
+    TcpStream::connect(admin).map(drop).map_err(|error| {
+        Failure::input(anyhow!(
+            "no `myriad dev` answers at {admin}: {error}; name a cluster with --config FILE"
+        ))
     })
 }
 

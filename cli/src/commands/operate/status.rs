@@ -63,6 +63,8 @@ struct Seen {
     /// Those that it says it serves.
     cells: Vec<CellId>,
     #[serde(skip)]
+    epochs: Vec<Epoch>,
+    #[serde(skip)]
     identity: (Role, ServerId),
     #[serde(skip)]
     state: &'static str,
@@ -75,20 +77,19 @@ struct Cell {
     epoch: Option<Epoch>,
 }
 
-pub(super) async fn show(fleet: &Fleet, config: &Config, json: bool) -> Result<(), Failure> {
+pub(super) async fn show(
+    fleet: &Fleet,
+    config: Option<&Config>,
+    json: bool,
+) -> Result<(), Failure> {
     let mut members = Vec::from_iter(&fleet.membership.members);
     members.sort_by_key(|member| (member.service.role(), member.id));
     let answers = fleet.ask_each(members.into_iter(), observe).await;
     let servers = Vec::from_iter(answers.into_iter().map(Server::new));
-    let count = config.world.cells.columns * config.world.cells.rows;
-    let cells = Vec::from_iter((0..count).map(CellId).map(|cell| {
-        let owner = fleet.membership.owners.get(&cell);
-        Cell {
-            cell,
-            owner: owner.map(|owner| owner.server),
-            epoch: owner.map(|owner| owner.epoch),
-        }
-    }));
+    let cells = match config {
+        Some(config) => listed_cells(fleet, config),
+        None => servers.iter().flat_map(served_cells).collect(),
+    };
     let problems = problems(&servers, &cells);
     let status = Status {
         ok: problems.is_empty(),
@@ -105,6 +106,28 @@ pub(super) async fn show(fleet: &Fleet, config: &Config, json: bool) -> Result<(
         true => Ok(()),
         false => Err(anyhow!("{}", status.problems.join("\n       ")).into()),
     }
+}
+
+fn listed_cells(fleet: &Fleet, config: &Config) -> Vec<Cell> {
+    let count = config.world.cells.columns * config.world.cells.rows;
+    Vec::from_iter((0..count).map(CellId).map(|cell| {
+        let owner = fleet.membership.owners.get(&cell);
+        Cell {
+            cell,
+            owner: owner.map(|owner| owner.server),
+            epoch: owner.map(|owner| owner.epoch),
+        }
+    }))
+}
+
+/// Without a configuration, only the world servers know the grid.
+fn served_cells(server: &Server) -> impl Iterator<Item = Cell> {
+    let served = (server.seen.iter()).flat_map(|seen| seen.cells.iter().zip(&seen.epochs));
+    served.map(|(&cell, &epoch)| Cell {
+        cell,
+        owner: Some(server.id),
+        epoch: Some(epoch),
+    })
 }
 
 /// The first request pays for the connection. Of the rest, the quickest times the clock best.
@@ -137,6 +160,7 @@ impl Seen {
             load: load.map(|load| load.used),
             capacity: load.and_then(|load| load.capacity),
             cells: Vec::from_iter(load.iter().flat_map(|load| &load.cells).map(|cell| cell.0)),
+            epochs: Vec::from_iter(load.iter().flat_map(|load| &load.cells).map(|cell| cell.1)),
             cpu_cores: ((report.cpu_seconds - first.cpu_seconds) / window).max(0.0),
             clock_offset_ms: (out - back) / 2.0,
             round_trip_ms: out + back,

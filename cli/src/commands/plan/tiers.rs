@@ -3,6 +3,7 @@
 use std::fmt;
 
 use clap::value_parser;
+use myriad_loadtest::Cells;
 use serde::Serialize;
 
 use super::catalogue::{Catalogue, Role};
@@ -29,9 +30,9 @@ pub(super) struct Wishes {
     /// How many play at the peak.
     #[arg(long, value_name = "N", default_value_t = 1_000_000, value_parser = value_parser!(u32).range(1..))]
     players: u32,
-    /// The cells that they are evenly spread over [default: the fewest that each fit a core].
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
-    cells: Option<u32>,
+    /// The grid that they are evenly spread over [default: the fewest cells that each fit a core].
+    #[arg(long, value_name = "WxH")]
+    cells: Option<Cells>,
     /// The places that have relays. Each serves an equal share of the players, and takes its own copy of every cell's snapshots.
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..))]
     sites: u32,
@@ -88,7 +89,9 @@ impl Plan {
             .map(|machine| machine.core_speed);
         let slowest = speeds.reduce(f64::min).unwrap_or(1.0);
         let fewest = -whole(-world_cores / (slowest * policy.usable));
-        let cells = wishes.cells.map_or(fewest, f64::from);
+        let cells = wishes
+            .cells
+            .map_or(fewest, |grid| (grid.columns * grid.rows).into());
 
         let states =
             players * INPUT_HZ * 8.0 * figures.get("cell_bytes_per_update")? * STREAM_OVERHEAD;

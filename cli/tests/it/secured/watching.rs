@@ -46,8 +46,9 @@ fn the_console_reads_a_cluster_with_its_keys_and_shows_a_server_that_is_lost() {
     );
 
     // Any certificate serves for HTTPS. This client knows how to check a join server's.
-    let (_secure, url) = cluster
-        .console("--tls-certificate keys/join-server/cert.pem --tls-key keys/join-server/key.pem");
+    let (_secure, url) = cluster.console(
+        "--certificate-file keys/join-server/cert.pem --key-file keys/join-server/key.pem",
+    );
     let https = HttpClient::new(&url, &cluster.operator(), &[Role::JoinServer]).unwrap();
     let page = cluster.runtime.block_on(https.get("/")).unwrap();
     assert!(page.starts_with(b"<!doctype html>"));

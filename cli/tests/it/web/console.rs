@@ -100,7 +100,7 @@ fn off_loopback_it_needs_a_password_and_a_password_guards_every_path() {
         ("--password-file short", "at least 16 characters"),
         ("--password-file gone", "cannot read gone"),
         (
-            "--listen 127.0.0.1:0 --tls-certificate gone --tls-key gone",
+            "--listen 127.0.0.1:0 --certificate-file gone --key-file gone",
             "certificates from gone",
         ),
     ] {

@@ -280,6 +280,6 @@ impl Field {
     /// How far behind the present `viewer` draws.
     pub(super) fn view_age(&self, viewer: usize) -> Duration {
         self.now()
-            .since(self.view(viewer).moment().time(self.load.tick_rate))
+            .since(self.view(viewer).moment().time(self.load.tick_rate()))
     }
 }

@@ -144,7 +144,7 @@ fn play_is_fair_on_good_and_bad_networks_in_a_real_arena() {
 #[test]
 fn at_128_hz_an_input_is_seen_within_35_ms_beyond_the_round_trip() {
     let load = Load {
-        tick_rate: 128.try_into().unwrap(),
+        tick_rate: Some(128.try_into().unwrap()),
         ..load(16, 4)
     };
     let delay = deathmatch(&load, &SimOptions::default())
@@ -159,7 +159,7 @@ fn the_frame_rate_the_send_rate_and_the_tick_are_independent() {
         [(30, 100, 128), (360, 20, 100), (144, 60, 10), (60, 30, 64)]
     {
         let load = Load {
-            tick_rate: tick_hz.try_into().unwrap(),
+            tick_rate: Some(tick_hz.try_into().unwrap()),
             ..load(20, 8)
         };
         let report = deathmatch(
