@@ -168,37 +168,48 @@ async fn serve<G: Game, B: Bot<G>>(
     };
     let console = console::start(subject, listener, Access::Loopback)?;
 
-    let play = async {
-        if test.load.players > 0 {
-            let report = test
-                .run::<G, B>(stage.setup.clone(), stop.signalled())
-                .await?;
-            print!("{}", report.common);
-            let failures = Vec::from_iter(report.login_failures.into_keys()).join("; ");
-            let all_joined = report.common.players_joined == report.common.players;
-            ensure!(
-                all_joined || report.interrupted,
-                "not every bot joined: {failures}"
-            );
-        } else {
-            let _ = tokio::time::timeout(test.load.seconds, stop.signalled()).await;
+    let mut ended = None;
+    let until = async {
+        tokio::select! {
+            () = stop.signalled() => {}
+            server = servers.join_next() => ended = server,
         }
-        anyhow::Ok(test.recording.wait()?)
     };
-    tokio::select! {
-        played = play => played?,
-        Some(ended) = servers.join_next() => {
-            ended??;
-            tracing::info!("a server has drained, and no other has its role; stopping");
-        }
+    let played = play::<G, B>(test, stage.setup.clone(), until).await;
+    if let Some(server) = ended {
+        server??;
+        tracing::info!("a server has drained, and no other has its role; stopping");
     }
+    played?;
     drop(console);
-    // Each stops before those that it is connected to.
+    // Each that still runs stops before those that it is connected to.
+    switches.retain(|switch| !switch.is_closed());
     while let Some(switch) = switches.pop() {
         drop(switch);
         servers.join_next().await.transpose()?.transpose()?;
     }
     Ok(())
+}
+
+/// Runs the bots, if there are any, for the test's time or `until` it must stop.
+async fn play<G: Game, B: Bot<G>>(
+    test: Test,
+    setup: Arc<Setup<G>>,
+    until: impl Future,
+) -> anyhow::Result<()> {
+    if test.load.players > 0 {
+        let report = test.run::<G, B>(setup, until).await?;
+        print!("{}", report.common);
+        let failures = Vec::from_iter(report.login_failures.into_keys()).join("; ");
+        let all_joined = report.common.players_joined == report.common.players;
+        ensure!(
+            all_joined || report.interrupted,
+            "not every bot joined: {failures}"
+        );
+    } else {
+        let _ = tokio::time::timeout(test.load.seconds, until).await;
+    }
+    Ok(test.recording.wait()?)
 }
 
 fn print_addresses(config: &Config, console: &Listener, directory: Option<&Path>) {
