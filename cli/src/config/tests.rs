@@ -287,6 +287,7 @@ fn a_url_file_from_windows_holds_the_same_url() {
     for bytes in [saved.into_bytes(), utf16] {
         std::fs::write(folder.path().join("url"), bytes).unwrap();
         let config = Config::parse("storage.postgres_file = 'url'", folder.path()).unwrap();
-        assert_eq!(config.storage.postgres.as_deref(), Some(url));
+        let table = toml::Table::try_from(&config.storage).unwrap();
+        assert_eq!(table["postgres"].as_str(), Some(url));
     }
 }
