@@ -154,11 +154,12 @@ mod tests {
     const TWO: [u8; 4] = [0, 0, 0, 0x40];
 
     /// Worked out from postcard's specification: varints, zigzag, and little-endian floats.
-    fn pinned(shape: &[&[u8]]) -> Vec<u8> {
+    /// An object that blocks is for everyone, and any other for group 6.
+    fn pinned(shape: &[&[u8]], blocks: bool) -> Vec<u8> {
         let head: &[&[u8]] = &[&[1], &[0xac, 0x02], &[2, 3, 0x80, 0x01], &[5, 11, 7, 8]];
         let center_and_rotation: &[&[u8]] = &[&ZERO, &TWO, &ZERO, &ZERO, &ONE, &ZERO, &ZERO];
-        let tail: &[&[u8]] = &[&[4], &[1], &[1, 0xe8, 0x07], &[2, b'h', b'i']];
-        let secrets: &[&[u8]] = &[&[1, b'x'], &[1, 6]];
+        let tail: &[&[u8]] = &[&[4], &[blocks.into()], &[1, 0xe8, 0x07], &[2, b'h', b'i']];
+        let secrets: &[&[u8]] = &[&[1, b'x'], if blocks { &[0] } else { &[1, 6] }];
         [head, shape, center_and_rotation, tail, secrets]
             .concat()
             .concat()
@@ -168,17 +169,17 @@ mod tests {
     fn format_1_keeps_its_bytes() {
         let (radius, half_height, half_extents) = (0.5, 2.0, Vec3::new(1.0, 2.0, 0.5));
         for (shape, bytes) in [
-            (Shape::Sphere { radius }, pinned(&[&[0], &HALF])),
+            (Shape::Sphere { radius }, pinned(&[&[0], &HALF], false)),
             (
                 Shape::Capsule {
                     radius,
                     half_height,
                 },
-                pinned(&[&[1], &HALF, &TWO]),
+                pinned(&[&[1], &HALF, &TWO], false),
             ),
             (
                 Shape::Box { half_extents },
-                pinned(&[&[2], &ONE, &TWO, &HALF]),
+                pinned(&[&[2], &ONE, &TWO, &HALF], true),
             ),
         ] {
             let (center, rotation) = (Vec3::Y * 2.0, Quat::from_xyzw(0.0, 1.0, 0.0, 0.0));
@@ -189,12 +190,14 @@ mod tests {
             };
             let mut object = Object::new(Position::new(1, -2, 64), solid)
                 .on(Layers(4))
-                .blocking()
                 .expiring(WorldTime(1000))
                 .with_payload(*b"hi")
                 .with_server_data(*b"x")
-                .seen_by(Audience::Group(GroupId(6)))
                 .durable();
+            object = match shape {
+                Shape::Box { .. } => object.blocking(),
+                _ => object.seen_by(Audience::Group(GroupId(6))),
+            };
             object.pose.aim = Aim { yaw: 5, pitch: -6 };
             (object.pose.stance, object.pose.warp) = (7, 8);
             let (id, version) = (ID, Version(300));
@@ -210,8 +213,11 @@ mod tests {
 
     #[test]
     fn a_newer_or_damaged_body_is_named() {
-        let bytes = pinned(&[&[0], &HALF]);
-        let (longer, nan) = ([&bytes[..], &[0]].concat(), pinned(&[&[0], &[0xff; 4]]));
+        let bytes = pinned(&[&[0], &HALF], false);
+        let (longer, nan) = (
+            [&bytes[..], &[0]].concat(),
+            pinned(&[&[0], &[0xff; 4]], false),
+        );
         let cut = (0..bytes.len()).map(|length| &bytes[..length]);
         for damaged in cut.chain([&longer[..], &nan]) {
             assert_eq!(decode(ID, damaged), Err(Unreadable::Damaged(ID)));
