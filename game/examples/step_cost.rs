@@ -1,13 +1,15 @@
-//! Measures a movement step, a ray and a spawn.
+//! Measures a movement step, in the bare level and among colliders, a ray and a spawn.
 //!
 //! `cargo run --release -p myriad-game --example step_cost [LEVEL]`
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
+use myriad_game::Colliders;
 use myriad_game::level::{Level, LevelOptions, Mesh};
 use myriad_game::movement::{self, Body, Controls, Surroundings, Tuning};
-use myriad_proto::{Aim, Grid};
+use myriad_proto::glam::Vec3;
+use myriad_proto::{Aim, Collider, EntityId, Grid, Pose, Position, Solid};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -42,12 +44,20 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .collect();
     println!("spawn: {:?}", start.elapsed() / PLAYERS as u32);
     // Untimed, so that players have run into walls by the time that both runs start.
-    time_steps(&level, &mut bodies, 0);
+    let bare = |_| Surroundings::new(&level);
+    time_steps(bare, &mut bodies, 0);
     for (cache, flush_bytes) in [("warm", 0), ("cold", FLUSH_BYTES)] {
         println!(
             "step, {cache}: {:?}",
-            time_steps(&level, &mut bodies.clone(), flush_bytes)
+            time_steps(bare, &mut bodies.clone(), flush_bytes)
         );
+    }
+    for (count, side, players) in [(0, 1.0, PLAYERS), (64, 32.0, PLAYERS), (1000, 64.0, 256)] {
+        let mut bodies = bodies[..players].to_vec();
+        let each = Vec::from_iter(bodies.iter().map(|body| crates(body.position, count, side)));
+        let among = |player: usize| Surroundings::new(&level).among(&each[player]);
+        let cost = time_steps(among, &mut bodies, 0);
+        println!("step, warm, {players} players each among {count} crates of its own: {cost:?}");
     }
 
     let start = Instant::now();
@@ -62,10 +72,29 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     Ok(())
 }
 
+/// Crates of 1 m, turned at random and strewn over a square of `side` metres around `feet`.
+fn crates(feet: Position, count: u64, side: f32) -> Colliders {
+    let random = &mut ChaCha8Rng::seed_from_u64(feet.x as u64);
+    let one = |id| {
+        let [x, z] = [(); 2].map(|()| random.random_range(-0.5..0.5) * side);
+        let pose = Pose {
+            position: feet.offset(Vec3::new(x, 0.5, z)),
+            aim: Aim::from_degrees(random.random_range(0.0..90.0), 0.0),
+            ..Pose::default()
+        };
+        Collider::new(EntityId(id), pose, Solid::cuboid(Vec3::splat(0.5)))
+    };
+    Colliders::around(feet, (0..count).map(one))
+}
+
 /// The mean step of players who always run, turn about once a second and jump every four.
-fn time_steps(level: &Level, bodies: &mut [Body], flush_bytes: usize) -> Duration {
+fn time_steps<'a>(
+    around: impl Fn(usize) -> Surroundings<'a>,
+    bodies: &mut [Body],
+    flush_bytes: usize,
+) -> Duration {
     let random = &mut ChaCha8Rng::seed_from_u64(1);
-    let surroundings = Surroundings::new(level);
+    let surroundings = Vec::from_iter((0..bodies.len()).map(around));
     let mut controls = vec![Controls::default(); bodies.len()];
     let mut ballast = vec![0u8; flush_bytes];
     let mut spent = Duration::ZERO;
@@ -77,19 +106,22 @@ fn time_steps(level: &Level, bodies: &mut [Body], flush_bytes: usize) -> Duratio
                 controls.aim.yaw = random.random();
             }
         }
-        for (bodies, controls) in bodies.chunks_mut(BATCH).zip(controls.chunks(BATCH)) {
+        let batches = controls.chunks(BATCH).zip(surroundings.chunks(BATCH));
+        for (bodies, (controls, surroundings)) in bodies.chunks_mut(BATCH).zip(batches) {
             black_box(&mut ballast)
                 .iter_mut()
                 .step_by(64)
                 .for_each(|byte| *byte ^= 1);
             let start = Instant::now();
-            for (body, controls) in bodies.iter_mut().zip(controls) {
+            for ((body, controls), surroundings) in
+                bodies.iter_mut().zip(controls).zip(surroundings)
+            {
                 movement::step(
                     body,
                     controls,
                     DT,
                     black_box(&Tuning::DEFAULT),
-                    &surroundings,
+                    surroundings,
                 );
             }
             spent += start.elapsed();

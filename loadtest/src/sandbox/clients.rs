@@ -3,6 +3,7 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
+use myriad_client::recording::RecordingOptions;
 use myriad_client::view::View;
 use myriad_client::{Client, Notice};
 use myriad_fleet::join::JoinRequest;
@@ -90,6 +91,22 @@ impl<G: Game> Sandbox<G> {
         (self.seat_mut(player)).send(arrival, ClientMessage::Game(message.into()));
     }
 
+    /// Holds up the reliable messages that a client is sent from now on, for `duration`.
+    #[track_caller]
+    pub fn hold_up_messages(&mut self, player: EntityId, duration: Duration) {
+        let until = self.now + duration;
+        let seat = self.seat_mut(player);
+        seat.stream_until = seat.stream_until.max(until);
+    }
+
+    /// Has a client start a recording, which [`Client::stop_recording`] returns.
+    #[track_caller]
+    pub fn start_recording(&mut self, player: EntityId, options: RecordingOptions) {
+        let now = self.now;
+        let session = &mut self.seat_mut(player).session;
+        (session.client).start_recording(now, &session.welcome, options);
+    }
+
     /// A player's client.
     #[track_caller]
     pub fn client(&self, player: EntityId) -> &Client<G> {
@@ -168,6 +185,7 @@ impl<G: Game> Sandbox<G> {
             client: client.expect("clients and servers share one level and checked settings"),
             server: login.server.port().into(),
             connection: login.welcome.connection,
+            welcome: login.welcome,
             ended: None,
         })
     }

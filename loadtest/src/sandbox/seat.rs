@@ -7,7 +7,7 @@ use std::time::Duration;
 use myriad_client::{Client, Notice};
 use myriad_game::Game;
 use myriad_proto::limits::MAX_PACKET_BYTES;
-use myriad_proto::session::{ClientMessage, DisconnectReason, ServerMessage};
+use myriad_proto::session::{ClientMessage, DisconnectReason, ServerMessage, Welcome};
 use myriad_proto::{ConnectionId, WorldTime};
 use rand_chacha::ChaCha8Rng;
 
@@ -17,6 +17,9 @@ use crate::sim::hosts::Packet;
 use crate::sim::street::Upload;
 
 const FRAME: Duration = Duration::from_millis(10);
+/// How long QUIC lets a receiver hold an acknowledgement back.
+const ACK_DELAY: Duration = Duration::from_millis(25);
+const MAX_RESENDS: u32 = 6;
 
 pub(super) type Script<G> = Box<dyn FnMut(&Client<G>) -> <G as Game>::Input>;
 type Network<'a> = (&'a Impairment, &'a mut ChaCha8Rng);
@@ -35,6 +38,7 @@ pub(super) struct Session<G: Game> {
     pub(super) client: Client<G>,
     pub(super) server: usize,
     pub(super) connection: ConnectionId,
+    pub(super) welcome: Welcome,
     pub(super) ended: Option<DisconnectReason>,
 }
 
@@ -49,7 +53,7 @@ pub(super) struct Seat<G: Game> {
     address: SocketAddr,
     outbox: VecDeque<(WorldTime, ClientMessage)>,
     /// When the last reliable message arrives, which the next cannot pass.
-    stream_until: WorldTime,
+    pub(super) stream_until: WorldTime,
     next_frame: WorldTime,
     up: Direction,
     down: Direction,
@@ -90,7 +94,15 @@ impl<G: Game> Seat<G> {
             let delays = network.fate(&mut self.down, rng);
             return delays.map(|delay| now + delay).collect();
         }
-        self.stream_until = self.stream_until.max(now + network.delay(rng));
+        // A lost message is sent again once its acknowledgement is overdue, each time twice as late.
+        let (mut sent, mut wait) = (now, network.round_trip + ACK_DELAY);
+        for _ in 0..MAX_RESENDS {
+            if network.fate(&mut self.down, rng).next().is_some() {
+                break;
+            }
+            (sent, wait) = (sent + wait, wait * 2);
+        }
+        self.stream_until = self.stream_until.max(sent + network.delay(rng));
         vec![self.stream_until]
     }
 

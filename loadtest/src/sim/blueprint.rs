@@ -110,6 +110,7 @@ impl<G: Game> Blueprint<G> {
         };
         (settings.view, settings.level_seed) = (self.view, self.level_seed);
         settings.relays = (0..self.relays).map(entry).collect();
+        settings.audits = true;
         let tokens = Verifier::new(&self.secret);
         let gate = Gate::new(&settings, &self.setup, tokens, boot, id.0);
         let mut core = Worker::new(settings, self.setup.clone(), &self.secret, rng.random())?;

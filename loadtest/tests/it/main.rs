@@ -3,4 +3,5 @@
 mod actors;
 mod audiences;
 mod sandbox;
+mod solids;
 mod stash;

@@ -4,9 +4,11 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use myriad_game::Colliders;
-use myriad_proto::collider::{ColliderNews, MAX_COLLIDER_LAG};
-use myriad_proto::session::VersionName;
+use myriad_proto::collider::MAX_COLLIDER_LAG;
+use myriad_proto::session::{ServerMessage, VersionName};
 use myriad_proto::{ConnectionId, WorldTime};
+
+use crate::Output;
 
 /// The least time between two versions, which also keeps their names apart.
 const VERSION_INTERVAL: Duration = Duration::from_millis(5);
@@ -33,24 +35,22 @@ impl Feed {
         }
     }
 
-    /// Sends `latest`, unless it is too soon. Says whether the client will then have it.
-    pub(super) fn offer(
-        &mut self,
-        now: WorldTime,
-        latest: &Colliders,
-        mut send: impl FnMut(ConnectionId, ColliderNews),
-    ) -> bool {
-        if now < self.quiet_until {
-            return false;
-        }
+    /// Whether the client may be sent another version yet.
+    pub(super) fn is_due(&self, now: WorldTime) -> bool {
+        now >= self.quiet_until
+    }
+
+    /// Sends `latest`, which holds from now on.
+    pub(super) fn send(&mut self, latest: &Colliders, outputs: &mut VecDeque<Output>) {
+        let now = latest.version();
         self.quiet_until = now + VERSION_INTERVAL;
         for news in latest.news_since(self.versions.back().expect("it is never empty")) {
             self.quiet_until += CHANGE_INTERVAL * news.change_count() as u32;
-            send(self.connection, news);
+            let message = ServerMessage::Colliders(Box::new(news));
+            outputs.push_back(Output::Message(self.connection, message));
         }
         self.versions.push_back(latest.clone());
         self.expire(now);
-        true
     }
 
     /// There is no way back to an older version, and a name that it does not hold changes nothing.

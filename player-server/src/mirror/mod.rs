@@ -13,7 +13,7 @@ use feed::Feed;
 use myriad_game::Colliders;
 use myriad_game::host::RegionColliders;
 use myriad_proto::collider::{MAX_REGION_COLLIDERS, Region};
-use myriad_proto::session::{ServerMessage, VersionName};
+use myriad_proto::session::VersionName;
 use myriad_proto::{Collider, ConnectionId, Position, WorldTime};
 use myriad_world_db::Router;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -48,6 +48,9 @@ struct Window {
     latest: Colliders,
     /// While its player has a client.
     feed: Option<Feed>,
+    /// Whether `latest` is out of date.
+    is_stale: bool,
+    /// Whether that or its client is.
     is_stirred: bool,
 }
 
@@ -98,6 +101,7 @@ impl Mirror {
                 middle,
                 latest: Colliders::default(),
                 feed: None,
+                is_stale: false,
                 is_stirred: false,
             });
             *id = WindowId(key as u32 + 1);
@@ -126,7 +130,9 @@ impl Mirror {
     }
 
     fn stir(&mut self, id: WindowId) {
-        if !std::mem::replace(&mut self.windows[id.key()].is_stirred, true) {
+        let window = &mut self.windows[id.key()];
+        window.is_stale = true;
+        if !std::mem::replace(&mut window.is_stirred, true) {
             self.stirred.push(id);
         }
     }
@@ -203,14 +209,15 @@ impl Mirror {
             let Some(window) = window.filter(|window| window.is_stirred) else {
                 return false;
             };
-            let find = |region| self.regions[&region].colliders.clone();
-            window.latest = Colliders::of_regions(now, window.middle, find);
-            window.is_stirred = window.feed.as_mut().is_some_and(|feed| {
-                !feed.offer(now, &window.latest, |connection, news| {
-                    let message = ServerMessage::Colliders(Box::new(news));
-                    outputs.push_back(Output::Message(connection, message));
-                })
-            });
+            let is_due = window.feed.as_ref().is_none_or(|feed| feed.is_due(now));
+            if std::mem::take(&mut window.is_stale) || is_due {
+                let find = |region| self.regions[&region].colliders.clone();
+                window.latest = Colliders::of_regions(now, window.middle, find);
+            }
+            if let Some(feed) = window.feed.as_mut().filter(|_| is_due) {
+                feed.send(&window.latest, outputs);
+            }
+            window.is_stirred = !is_due;
             window.is_stirred
         });
     }

@@ -83,6 +83,7 @@ impl Watches {
     }
 }
 
+#[doc(hidden)]
 impl Router {
     /// Starts to mirror the colliders of `region`, if it does not yet.
     pub fn watch_colliders(&mut self, now: WorldTime, region: Region) {

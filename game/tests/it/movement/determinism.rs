@@ -88,7 +88,7 @@ fn any_bytes_that_unpack_as_a_body_step_to_a_valid_position() {
         if let Some(body) = Body::unpack(&bytes) {
             let dt_ms = [0, 1, 50, u64::MAX][random.random_range(0..4)];
             let mut player = Player {
-                level: &level,
+                around: Surroundings::new(&level),
                 body,
                 dt_ms,
             };

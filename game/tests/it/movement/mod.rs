@@ -1,5 +1,6 @@
 //! Movement, through its public API. Expected values come from geometry and from the tuning.
 
+mod colliders;
 mod determinism;
 mod fog;
 mod ground;
@@ -9,6 +10,7 @@ mod walls;
 use std::time::Duration;
 
 use glam::DVec3;
+use myriad_game::Colliders;
 use myriad_game::level::Level;
 use myriad_game::movement::{self, Body, Controls, Surroundings, Tuning};
 use myriad_proto::{Aim, Position};
@@ -21,7 +23,7 @@ const RATES: [u64; 4] = [1, 10, 17, 50];
 /// A body in a level, stepped at one rate.
 #[derive(Clone)]
 struct Player<'a> {
-    level: &'a Level,
+    around: Surroundings<'a>,
     body: Body,
     dt_ms: u64,
 }
@@ -29,7 +31,17 @@ struct Player<'a> {
 impl<'a> Player<'a> {
     fn new(level: &'a Level, feet: Position, dt_ms: u64) -> Self {
         let body = Body::at(feet);
-        Self { level, body, dt_ms }
+        let around = Surroundings::new(level);
+        Self {
+            around,
+            body,
+            dt_ms,
+        }
+    }
+
+    fn among(self, colliders: &'a Colliders) -> Self {
+        let around = self.around.among(colliders);
+        Self { around, ..self }
     }
 
     /// One player for each rate, left to settle for a moment.
@@ -42,10 +54,7 @@ impl<'a> Player<'a> {
     }
 
     fn step(&mut self, controls: &Controls) {
-        let (dt, around) = (
-            Duration::from_millis(self.dt_ms),
-            Surroundings::new(self.level),
-        );
+        let (dt, around) = (Duration::from_millis(self.dt_ms), self.around);
         movement::step(&mut self.body, controls, dt, &Tuning::DEFAULT, &around);
     }
 

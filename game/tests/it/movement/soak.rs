@@ -21,7 +21,13 @@ fn is_clear(player: &Player<'_>, random: &mut ChaCha8Rng) -> bool {
                 .clamp(0.0, length);
     let way = DVec3::from([(); 3].map(|()| random.random_range(-1.0..1.0)));
     let sole = player.feet() + DVec3::Y * 0.003;
-    let hit = |from, way, reach| player.level.raycast_exact(from, way, reach).is_some();
+    let hit = |from, way, reach| {
+        player
+            .around
+            .level()
+            .raycast_exact(from, way, reach)
+            .is_some()
+    };
     !hit(from, way, 0.347) && !hit(sole, DVec3::Y, length + 0.694)
 }
 
