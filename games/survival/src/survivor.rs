@@ -11,6 +11,8 @@ pub(crate) const ARM_METRES: f32 = 3.0;
 const FIRST_ROUNDS: u16 = 60;
 const FIRE_MICROS: u32 = 150_000;
 const HANDLING_MICROS: u32 = 400_000;
+/// Shots that were on their way when the player was killed still count, for this long.
+const LAST_BREATH_MICROS: u32 = 200_000;
 /// A player this far below the whole level has fallen off it.
 const ABYSS_METRES: f64 = 20.0;
 
@@ -49,6 +51,8 @@ fields! {
         9 => pub inviter: EntityId,
         /// The squad that it was invited to.
         10 => pub(crate) invitation: GroupId,
+        /// Microseconds of inputs since it died, until its last breath.
+        11 => dying: u32,
     }
 
     /// What others see, beside the pose.
@@ -156,6 +160,7 @@ impl State {
         Self {
             health: FULL_HEALTH,
             rounds: FIRST_ROUNDS,
+            dying: 0,
             ..self.moved_to(position)
         }
     }
@@ -190,10 +195,16 @@ impl State {
     }
 
     pub(crate) fn step(&mut self, input: &Input, step: &mut Step<'_, Action>) {
-        if self.health == 0 {
-            return;
+        let (dt, surroundings, is_alive) = (step.dt(), step.surroundings(), self.health > 0);
+        if !is_alive {
+            self.dying = self
+                .dying
+                .saturating_add(dt.subsec_micros())
+                .min(LAST_BREATH_MICROS);
+            if self.dying == LAST_BREATH_MICROS {
+                return;
+            }
         }
-        let (dt, surroundings) = (step.dt(), step.surroundings());
         self.aim = input.controls.aim;
         movement::step(&mut self.body, &input.controls, dt, &TUNING, surroundings);
         if self.body.position.to_metres().y < surroundings.level().bounds().0.y - ABYSS_METRES {
@@ -203,8 +214,10 @@ impl State {
         self.busy = self.busy.saturating_sub(dt.subsec_micros());
         let (action, busy) = match input {
             _ if self.busy > 0 => return,
-            Input { throw: true, .. } => (Action::Throw(self.gaze(ARM_METRES)), HANDLING_MICROS),
-            Input { interact: true, .. } => {
+            Input { throw: true, .. } if is_alive => {
+                (Action::Throw(self.gaze(ARM_METRES)), HANDLING_MICROS)
+            }
+            Input { interact: true, .. } if is_alive => {
                 (Action::Interact(self.gaze(ARM_METRES)), HANDLING_MICROS)
             }
             Input { fire: true, .. } if self.rounds > 0 => {
