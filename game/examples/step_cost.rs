@@ -72,13 +72,14 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     Ok(())
 }
 
-/// Crates of 1 m, turned at random and strewn over a square of `side` metres around `feet`.
+/// Crates of 1 m, turned at random and strewn over a square of `side` metres around `feet`. Each that
+/// would close on the body is lifted over its head.
 fn crates(feet: Position, count: u64, side: f32) -> Colliders {
     let random = &mut ChaCha8Rng::seed_from_u64(feet.x as u64);
     let one = |id| {
         let [x, z] = [(); 2].map(|()| random.random_range(-0.5..0.5) * side);
         let pose = Pose {
-            position: feet.offset(Vec3::new(x, 0.5, z)),
+            position: feet.offset(Vec3::new(x, if x.hypot(z) < 1.2 { 5.0 } else { 0.5 }, z)),
             aim: Aim::from_degrees(random.random_range(0.0..90.0), 0.0),
             ..Pose::default()
         };

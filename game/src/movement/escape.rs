@@ -27,6 +27,10 @@ const MAX_ESCAPE: f64 = 4000.0;
 const FIRST_STRIDE: f64 = 8.0;
 const STRIDE_GROWTH: f64 = 1.2;
 
+/// The most ways out that are tried, and the cosine above which two are the same.
+const MAX_WAYS: usize = 10;
+const SAME_WAY: f64 = 0.999;
+
 /// A way out is shut when a substep gains less than this share of its length.
 const SHUT: f64 = 0.2;
 
@@ -99,7 +103,7 @@ impl Mover<'_> {
     /// The body at the nearest place clear of colliders that it can get to from inside `collider`.
     #[cold]
     fn escape(&self, colliders: &Colliders, collider: &Collider) -> Option<Self> {
-        let mut tries: ArrayVec<_, 10> = (self.ways_out(collider))
+        let mut tries: ArrayVec<_, MAX_WAYS> = (self.ways_out(collider).into_iter())
             .map(|way| (way, self.clone()))
             .collect();
         let mut nearby = Nearby::new(self.surroundings, self.origin);
@@ -120,20 +124,24 @@ impl Mover<'_> {
     }
 
     /// Up, down, and level: away from the nearest surface, and along each of the collider's axes.
-    fn ways_out(&self, collider: &Collider) -> impl Iterator<Item = DVec3> + use<> {
+    /// Those that would end inside it are left out, so a body deep in a large one costs little.
+    fn ways_out(&self, collider: &Collider) -> ArrayVec<DVec3, MAX_WAYS> {
         let local = Local::new(collider, self.origin);
-        let (_, away) = local.locate((self.base + DVec3::Y * (self.length / 2.0)) / 1000.0);
-        let level = [
-            away,
-            local.axes.x_axis,
-            local.axes.y_axis,
-            local.axes.z_axis,
-        ]
-        .map(|way| way.with_y(0.0))
-        .into_iter()
-        .filter(|way| way.length_squared() > 0.01);
-        let ways = level.map(DVec3::normalize).chain([DVec3::Y]);
-        ways.flat_map(|way| [way, -way])
+        let middle = self.base + DVec3::Y * (self.length / 2.0);
+        let (_, away) = local.locate(middle / 1000.0);
+        let [x, y, z] = [0, 1, 2].map(|axis| local.axes.col(axis));
+        let level = [away, x, y, z].map(|way| way.with_y(0.0)).into_iter();
+        let level = level
+            .filter(|way| way.length_squared() > 0.01)
+            .map(DVec3::normalize);
+        let mut ways = ArrayVec::new();
+        for way in level.chain([DVec3::Y]).flat_map(|way| [way, -way]) {
+            let (ends_inside, _) = local.locate((middle + way * MAX_ESCAPE) / 1000.0);
+            if !ends_inside && ways.iter().all(|&other| way.dot(other) < SAME_WAY) {
+                ways.push(way);
+            }
+        }
+        ways
     }
 
     /// Moves `stride` along `way`, and says whether that got it anywhere.

@@ -194,6 +194,19 @@ fn the_way_out_is_never_through_a_wall_the_floor_or_another_collider() {
 }
 
 #[test]
+fn a_body_deep_inside_a_collider_can_walk_out_but_not_back_in() {
+    let (level, hall) = (Scene::floor().level(), Solid::cuboid(Vec3::splat(9.0)));
+    let colliders = around([collider(1, Position::default(), 0.0, hall)]);
+    for player in Player::at_each_rate(&level, Position::default()) {
+        let mut player = player.among(&colliders);
+        player.assert_still(Controls::default());
+        player.hold(run(0.0), 1.2);
+        player.hold(run(180.0), 1.0);
+        assert_near(player.feet().x, 9.0 + CLEARANCE, 0.002);
+    }
+}
+
+#[test]
 fn a_body_in_a_sealed_room_stays_in_it_whatever_closes_on_it() {
     let level = Scene::default()
         .block([-2.0, 0.0, -2.0], [2.0, 2.5, 2.0])
