@@ -266,7 +266,9 @@ fn nothing_is_sent_while_no_shape_changes_and_a_payload_never_is() {
     let mut second = |change: Option<Object>| {
         let before = sandbox.client(ANN).statistics().bytes_up;
         sandbox.take_plaintext(ANN);
-        change.map(|object| put(&mut sandbox, DOOR, object));
+        if let Some(object) = change {
+            put(&mut sandbox, DOOR, object);
+        }
         sandbox.run(SECOND);
         let is_news = |bytes: &Vec<u8>| {
             matches!(postcard::from_bytes(bytes), Ok(ServerMessage::Colliders(_)))
