@@ -127,6 +127,7 @@ impl Target for Login {
             secret: SECRET,
             probes: vec![(Default::default(), RELAY)],
             sealed: vec![1; 60],
+            group: None,
         };
         let grant = Grant {
             token: hello.token.clone(),
