@@ -8,6 +8,7 @@ mod level;
 mod limits;
 mod loadtest;
 mod new;
+mod patch_day;
 mod plan;
 mod process;
 mod replay;

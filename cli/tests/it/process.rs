@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process};
 
 /// Far longer than anything takes, so that it only turns a hang into a failure.
-const PATIENCE: Duration = Duration::from_secs(30);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Clusters run in real time, so they take turns at the machine.
 pub(crate) fn take_turn() -> MutexGuard<'static, ()> {

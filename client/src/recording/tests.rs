@@ -264,7 +264,7 @@ fn other_fields_or_another_level_are_refused_by_name() {
     };
     assert!(refusal(|it| it.game = "chess".into()).contains("\"chess\""));
     assert!(refusal(|it| it.input_fields[0].1 = 2).contains("input had other fields"));
-    assert!(refusal(|it| it.state_fields.clear()).contains("deep state had other fields"));
+    assert!(refusal(|it| it.state_fields.push((2, 1))).contains("deep state had other fields"));
     assert!(refusal(|it| it.level_digest = 0xabc).contains("level 0000000000000abc"));
 }
 

@@ -8,7 +8,7 @@ use myriad_proto::terms::{Disagreement, TERMS_HEADER, Terms};
 use myriad_proto::{ServerId, WorldTime};
 
 use super::problem::Refusal;
-use crate::join::{Heartbeat, SILENCE_LIMIT};
+use crate::join::SILENCE_LIMIT;
 
 #[derive(Default)]
 pub(super) struct Agreement {
@@ -29,11 +29,11 @@ impl Agreement {
     pub(super) fn check_against_others(
         &mut self,
         now: WorldTime,
-        heartbeat: &Heartbeat,
+        (server, is_stopping): (ServerId, bool),
         terms: Terms,
     ) -> Result<(), Refusal> {
         let is_live = |(heard, _): &&(WorldTime, Terms)| now.since(*heard) <= SILENCE_LIMIT;
-        let before = self.servers.remove(&heartbeat.server);
+        let before = self.servers.remove(&server);
         // Whoever has come since its last heartbeat was held to these very terms.
         let verdict = match before.as_ref().filter(is_live) {
             Some((_, before)) if *before == terms => Ok(()),
@@ -41,8 +41,8 @@ impl Agreement {
                 .try_for_each(|(_, others)| others.match_facts(&terms)),
         };
         verdict.map_err(|reason| self.refuse(&reason))?;
-        if !heartbeat.stopping {
-            self.servers.insert(heartbeat.server, (now, terms));
+        if !is_stopping {
+            self.servers.insert(server, (now, terms));
         }
         Ok(())
     }
@@ -52,5 +52,28 @@ impl Agreement {
             tracing::warn!(%reason, "refusing a player server");
         }
         Refusal::new(StatusCode::CONFLICT, "incompatible", reason)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn a_version_is_held_to_every_live_server_and_to_none_that_has_gone_silent() {
+        let (mut agreement, start) = (Agreement::default(), WorldTime(1 << 40));
+        let mut admits = |seconds, server, fields: &str| {
+            let terms = format!("protocol=1-1;fields.state=1:gold:u8{fields}");
+            let (now, terms) = (start + Duration::from_secs(seconds), terms.as_bytes());
+            let terms = Terms::read(terms).unwrap();
+            let verdict = agreement.check_against_others(now, (ServerId(server), false), terms);
+            verdict.is_ok()
+        };
+        let (gems, stars) = (",2:gems:u8", ",3:stars:u8");
+        assert!(admits(0, 1, "") && admits(0, 2, gems) && !admits(0, 3, stars));
+        assert!(admits(2, 1, "") && !admits(2, 3, stars));
+        assert!(admits(4, 1, "") && admits(4, 3, stars) && !admits(4, 2, gems));
     }
 }

@@ -31,7 +31,7 @@ use super::problem::Refusal;
 use super::relocation::{RELOCATE_PATH, Relocation};
 use super::{HttpClient, HttpError, ListenError};
 use crate::join::{
-    DEFAULT_TOKEN_LIFETIME, HEARTBEAT_INTERVAL, JoinRefusal, JoinRequest, JoinService,
+    DEFAULT_TOKEN_LIFETIME, HEARTBEAT_INTERVAL, Heartbeat, JoinRefusal, JoinRequest, JoinService,
     MAX_HEARTBEAT_BYTES, ServerStatus,
 };
 
@@ -264,8 +264,9 @@ async fn heartbeat(
     let bytes = to_bytes(body, MAX_HEARTBEAT_BYTES)
         .await
         .map_err(|error| malformed(&error))?;
-    let heartbeat = postcard::from_bytes(&bytes).map_err(|error| malformed(&error))?;
-    (agreement().check_against_others(world_time(), &heartbeat, terms)).map_err(counted)?;
+    let heartbeat: Heartbeat = postcard::from_bytes(&bytes).map_err(|error| malformed(&error))?;
+    let server = (heartbeat.server, heartbeat.stopping);
+    (agreement().check_against_others(world_time(), server, terms)).map_err(counted)?;
     let handled = shared.service().handle_heartbeat(world_time(), heartbeat);
     handled.map_err(|error| refuse(StatusCode::CONFLICT, "heartbeat", error))?;
     Ok([(TERMS_HEADER, Terms::default().to_string())])

@@ -15,3 +15,4 @@ mod recovery;
 mod rewind;
 mod rows;
 mod timed;
+mod versions;

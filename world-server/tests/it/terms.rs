@@ -28,7 +28,7 @@ async fn a_client_works_if_its_range_of_versions_meets_the_servers() {
 }
 
 #[tokio::test]
-async fn a_player_server_of_another_level_is_refused_only_while_others_are_linked() {
+async fn a_player_server_of_another_level_or_version_is_refused_only_while_others_are_linked() {
     let cluster = Cluster::start(false);
     let channel = grpc::dial(
         cluster.address(),
@@ -64,11 +64,23 @@ async fn a_player_server_of_another_level_is_refused_only_while_others_are_linke
         assert_eq!(refusal.code(), Code::FailedPrecondition);
         assert!(refusal.message().starts_with(cause), "{refusal}");
     }
-    drop(linked);
-    let accepted = async {
-        while open(new).await.is_err() {
-            tokio::time::sleep(std::time::Duration::from_millis(5)).await;
-        }
+    let await_welcome = async |terms: &str| {
+        let accepted = async {
+            while open(terms).await.is_err() {
+                tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+            }
+        };
+        tokio::time::timeout(PATIENCE, accepted).await.unwrap();
     };
-    tokio::time::timeout(PATIENCE, accepted).await.unwrap();
+
+    // Each of these two matches the first servers, but they do not match each other.
+    let [gems, stars] = ["2:gems:u8", "3:stars:u8"].map(|it| format!("{old};fields.state={it}"));
+    let withdrawn = open(&gems).await.unwrap();
+    let refusal = open(&stars).await.unwrap_err();
+    assert!(refusal.message().contains("`3 => stars: u8`"), "{refusal}");
+    drop(withdrawn);
+    await_welcome(&stars).await;
+
+    drop(linked);
+    await_welcome(new).await;
 }
