@@ -164,9 +164,9 @@ impl Target for Requests {
             }),
             ..Default::default()
         };
-        let event = v1::EventRequest {
+        let event = v1::SendEventRequest {
             key: Some(Default::default()),
-            to: Some(v1::event_request::To::Target(1)),
+            to: Some(v1::send_event_request::To::Target(1)),
             ..Default::default()
         };
         let messages = [

@@ -21,7 +21,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
 
-SERVICE = "myriad.world.v1.World"
+SERVICE = "myriad.world.v1.WorldService"
 DOOR = 2**63 + 1
 DOORS_LAYER = 1 << 9
 TIMEOUT_SECONDS = 5

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tonic::transport::Channel;
 
 use super::access::{dial, explain, is_unreachable, stating, terms_value};
-use super::v1::world_client::WorldClient;
+use super::v1::world_service_client::WorldServiceClient;
 use super::{ClientOptions, ConnectError, Layout, v1};
 
 /// How often the layout is asked for.
@@ -18,7 +18,7 @@ const PATIENCE: Duration = Duration::from_millis(500);
 pub(super) struct Informant {
     options: ClientOptions,
     address: SocketAddr,
-    server: Option<WorldClient<Channel>>,
+    server: Option<WorldServiceClient<Channel>>,
     /// Those that the last answer named, and the first, which may be all that is left one day.
     candidates: Vec<SocketAddr>,
     first: SocketAddr,
@@ -41,7 +41,7 @@ impl Informant {
         let describe = async {
             let server = match &mut self.server {
                 Some(server) => server,
-                none => none.insert(WorldClient::new(
+                none => none.insert(WorldServiceClient::new(
                     dial(address, &self.options.credentials).await?,
                 )),
             };

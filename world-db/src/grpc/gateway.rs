@@ -1,4 +1,4 @@
-//! The `World` service. It is a client of the cluster like any other, so that a caller in another
+//! The `WorldService`. It is a client of the cluster like any other, so that a caller in another
 //! language needs to know of no cells.
 
 use std::sync::{PoisonError, RwLock};
@@ -14,7 +14,7 @@ use crate::Error;
 
 type Reply<T> = Result<Response<T>, Status>;
 
-/// Serves [`v1::world_server::World`] on one world server, for the whole cluster.
+/// Serves [`v1::world_service_server::WorldService`] on one world server, for the whole cluster.
 pub struct Gateway {
     server: ServerId,
     layout: RwLock<Layout>,
@@ -68,13 +68,13 @@ fn grpc_timeout<T>(request: &Request<T>) -> Option<Duration> {
 }
 
 #[tonic::async_trait]
-impl v1::world_server::World for Gateway {
-    async fn describe(&self, _: Request<v1::DescribeRequest>) -> Reply<v1::Cluster> {
+impl v1::world_service_server::WorldService for Gateway {
+    async fn describe(&self, _: Request<v1::DescribeRequest>) -> Reply<v1::DescribeResponse> {
         let layout = self.layout.read().unwrap_or_else(PoisonError::into_inner);
         Ok(layout.describe(self.server, self.client.now()).into())
     }
 
-    async fn query(&self, request: Request<v1::QueryRequest>) -> Reply<v1::QueryReply> {
+    async fn query(&self, request: Request<v1::QueryRequest>) -> Reply<v1::QueryResponse> {
         let (client, query) = (
             self.client_for(&request),
             requests::query(Some(request.into_inner()))?,
@@ -83,32 +83,37 @@ impl v1::world_server::World for Gateway {
         Ok(replies::query(answer, &client.game().rig).into())
     }
 
-    async fn get(&self, request: Request<v1::GetRequest>) -> Reply<v1::ObjectReply> {
+    async fn get(&self, request: Request<v1::GetRequest>) -> Reply<v1::GetResponse> {
         let record = self
             .client_for(&request)
             .get(EntityId(request.get_ref().id))
             .await?;
-        Ok(replies::object(record).into())
+        let record = record.map(replies::record);
+        Ok(v1::GetResponse { record }.into())
     }
 
-    async fn put(&self, request: Request<v1::PutRequest>) -> Reply<v1::PutReply> {
+    async fn put(&self, request: Request<v1::PutRequest>) -> Reply<v1::PutResponse> {
         let (client, put) = (self.client_for(&request), request.into_inner());
         let (object, condition) = (
             requests::object(put.object)?,
             requests::condition(put.condition),
         );
         let version = client.put(EntityId(put.id), object, condition).await?.0;
-        Ok(v1::PutReply { version }.into())
+        Ok(v1::PutResponse { version }.into())
     }
 
-    async fn delete(&self, request: Request<v1::DeleteRequest>) -> Reply<v1::ObjectReply> {
+    async fn delete(&self, request: Request<v1::DeleteRequest>) -> Reply<v1::DeleteResponse> {
         let (client, delete) = (self.client_for(&request), request.into_inner());
         let condition = requests::condition(delete.condition);
         let record = client.delete(EntityId(delete.id), condition).await?;
-        Ok(replies::object(record).into())
+        let record = record.map(replies::record);
+        Ok(v1::DeleteResponse { record }.into())
     }
 
-    async fn send_event(&self, request: Request<v1::EventRequest>) -> Reply<v1::EventReply> {
+    async fn send_event(
+        &self,
+        request: Request<v1::SendEventRequest>,
+    ) -> Reply<v1::SendEventResponse> {
         let client = self.client_for(&request);
         let outcomes = match requests::event(request.into_inner())? {
             crate::Request::Event { target, event } => {
@@ -119,7 +124,7 @@ impl v1::world_server::World for Gateway {
         Ok(replies::outcomes(outcomes).into())
     }
 
-    type SubscribeStream = ReceiverStream<Result<v1::Changes, Status>>;
+    type SubscribeStream = ReceiverStream<Result<v1::SubscribeResponse, Status>>;
 
     async fn subscribe(
         &self,

@@ -9,6 +9,9 @@ use myriad_proto::{CellId, Epoch, Grid, ServerId, TickRate, WorldTime};
 use super::v1;
 use crate::{Router, default_frame_delay};
 
+/// Of `world.proto`. Raise it when that gains a field.
+const REVISION: u32 = 1;
+
 /// A cluster's cells, who owns them, and where the owners are.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -57,19 +60,20 @@ impl Layout {
         }
     }
 
-    pub(super) fn describe(&self, server: ServerId, now: WorldTime) -> v1::Cluster {
-        let owner = |owner: &Option<(ServerId, Epoch)>| v1::cluster::Owner {
+    pub(super) fn describe(&self, server: ServerId, now: WorldTime) -> v1::DescribeResponse {
+        let owner = |owner: &Option<(ServerId, Epoch)>| v1::describe_response::Owner {
             server: owner.map(|(server, _)| server.0.into()),
             epoch: owner.map_or(0, |(_, epoch)| epoch.0),
         };
         let addresses = self.addresses.iter();
-        v1::Cluster {
+        v1::DescribeResponse {
             server: server.0.into(),
+            revision: REVISION,
             now_us: now.0,
             tick_hz: self.rate.hz(),
             frame_delay_us: self.frame_delay.as_micros() as u64,
             origin: Some(self.grid.origin().into()),
-            cell_size: f64::from(self.grid.cell_mm()) / 1000.0,
+            cell_metres: f64::from(self.grid.cell_mm()) / 1000.0,
             columns: self.grid.columns(),
             rows: self.grid.rows(),
             owners: self.owners.iter().map(owner).collect(),
@@ -79,14 +83,14 @@ impl Layout {
     }
 
     /// Reads a description. The server that gave it is reached as it was just now, at `dialled`.
-    pub(super) fn described(cluster: v1::Cluster, dialled: SocketAddr) -> Option<Self> {
+    pub(super) fn described(cluster: v1::DescribeResponse, dialled: SocketAddr) -> Option<Self> {
         let id = |number: u32| u16::try_from(number).ok().map(ServerId);
         let origin = cluster.origin.map(|origin| [origin.x, origin.z])?;
         let owners = cluster.owners.iter();
         let addresses = (cluster.addresses.iter())
             .map(|(&server, address)| Some((id(server)?, address.parse().ok()?)));
         let mut layout = Self {
-            grid: Grid::new(origin, cluster.cell_size, cluster.columns, cluster.rows).ok()?,
+            grid: Grid::new(origin, cluster.cell_metres, cluster.columns, cluster.rows).ok()?,
             rate: TickRate::new(cluster.tick_hz).ok()?,
             frame_delay: Duration::from_micros(cluster.frame_delay_us),
             owners: (owners.map(|owner| Some((id(owner.server?)?, Epoch(owner.epoch))))).collect(),

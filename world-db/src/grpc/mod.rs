@@ -30,6 +30,13 @@ pub mod v1 {
     pub const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");
 }
 
+/// The service of `link.proto`, which only Myriad's own servers and clients speak.
+#[doc(hidden)]
+#[allow(missing_docs, clippy::all)]
+pub mod link {
+    tonic::include_proto!("myriad.link.v1");
+}
+
 /// The largest gRPC message. A batch is cut off well before.
 pub const MAX_MESSAGE_BYTES: usize = 32 << 20;
 /// HTTP/2 flow control: how much may be on its way on one stream.

@@ -82,8 +82,8 @@ fn nearby(nearby: Nearby) -> v1::Nearby {
     }
 }
 
-pub(super) fn object(record: Option<Record>) -> v1::ObjectReply {
-    let record = record.map(|record| v1::Record {
+pub(super) fn record(record: Record) -> v1::Record {
+    v1::Record {
         id: record.id.0,
         version: record.version.0,
         object: Some(v1::Object {
@@ -101,11 +101,10 @@ pub(super) fn object(record: Option<Record>) -> v1::ObjectReply {
             server_data: record.object.server_data,
             blocking: record.object.blocking,
         }),
-    });
-    v1::ObjectReply { record }
+    }
 }
 
-pub(super) fn query(answer: Answer, rig: &Rig) -> v1::QueryReply {
+pub(super) fn query(answer: Answer, rig: &Rig) -> v1::QueryResponse {
     let hit = |ray: u32, hit: Hit| v1::Hit {
         id: hit.id.0,
         kind: kind(hit.kind),
@@ -114,7 +113,7 @@ pub(super) fn query(answer: Answer, rig: &Rig) -> v1::QueryReply {
         pose: pose(hit.pose),
         ray,
     };
-    let mut reply = v1::QueryReply::default();
+    let mut reply = v1::QueryResponse::default();
     match answer {
         Answer::Hit(first) => reply.hits.extend(first.map(|first| hit(0, first))),
         Answer::Hits(all) => reply.hits.extend(all.into_iter().map(|one| hit(0, one))),
@@ -124,7 +123,7 @@ pub(super) fn query(answer: Answer, rig: &Rig) -> v1::QueryReply {
         }
         Answer::Entities(found) => reply.entities.extend(found.into_iter().map(nearby)),
         Answer::Entity(entity) => {
-            reply.entity = entity.map(|entity| v1::query_reply::Entity {
+            reply.entity = entity.map(|entity| v1::query_response::Entity {
                 kind: kind(entity.kind),
                 pose: pose(entity.pose),
                 layers: entity.layers.0,
@@ -134,7 +133,7 @@ pub(super) fn query(answer: Answer, rig: &Rig) -> v1::QueryReply {
         Answer::Track(track) => {
             let timed = track
                 .into_iter()
-                .map(|(time, at)| v1::query_reply::TimedPose {
+                .map(|(time, at)| v1::query_response::TimedPose {
                     time_us: time.0,
                     pose: pose(at),
                 });
@@ -147,26 +146,26 @@ pub(super) fn query(answer: Answer, rig: &Rig) -> v1::QueryReply {
     reply
 }
 
-pub(super) fn outcomes(outcomes: Vec<(EntityId, Result<Vec<u8>, Error>)>) -> v1::EventReply {
+pub(super) fn outcomes(outcomes: Vec<(EntityId, Result<Vec<u8>, Error>)>) -> v1::SendEventResponse {
     let outcomes = outcomes.into_iter().map(|(target, result)| {
         let (reply, status) = match result {
             Ok(reply) => (reply, Status::ok("")),
             Err(error) => (Vec::new(), error.into()),
         };
-        v1::event_reply::Outcome {
+        v1::send_event_response::Outcome {
             target: target.0,
             reply,
             error_code: status.code().into(),
             error: status.message().to_owned(),
         }
     });
-    v1::EventReply {
+    v1::SendEventResponse {
         outcomes: outcomes.collect(),
     }
 }
 
-pub(super) fn changes(changes: Changes) -> v1::Changes {
-    v1::Changes {
+pub(super) fn changes(changes: Changes) -> v1::SubscribeResponse {
+    v1::SubscribeResponse {
         entered: changes.entered.into_iter().map(nearby).collect(),
         left: changes.left.iter().map(|id| id.0).collect(),
     }

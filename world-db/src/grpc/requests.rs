@@ -172,7 +172,7 @@ fn question(question: v1::query_request::Question) -> Result<Question, Error> {
     })
 }
 
-pub(super) fn event(request: v1::EventRequest) -> Result<Request, Error> {
+pub(super) fn event(request: v1::SendEventRequest) -> Result<Request, Error> {
     let key = required(request.key, "key")?;
     let event = Event {
         key: EventKey {
@@ -185,11 +185,11 @@ pub(super) fn event(request: v1::EventRequest) -> Result<Request, Error> {
         payload: request.payload,
     };
     Ok(match required(request.to, "to")? {
-        v1::event_request::To::Target(id) => Request::Event {
+        v1::send_event_request::To::Target(id) => Request::Event {
             target: EntityId(id),
             event,
         },
-        v1::event_request::To::Area(area) => {
+        v1::send_event_request::To::Area(area) => {
             let sphere = required(area.sphere, "sphere")?;
             Request::AreaEvent {
                 center: position(sphere.center, "center")?,

@@ -26,8 +26,8 @@ use tonic::metadata::AsciiMetadataValue;
 
 use super::MAX_MESSAGE_BYTES;
 use super::access::{dial, explain, is_refusal, stating, terms_value};
-use super::v1::Batch;
-use super::v1::link_client::LinkClient;
+use super::link::link_service_client::LinkServiceClient;
+use super::link::{OpenRequest, OpenResponse};
 
 /// Batches that wait in one lane. Past this, its router holds its batch back.
 const MAX_OUTGOING: usize = 4;
@@ -147,7 +147,7 @@ impl Trunks {
             stream: queue.lock().begin(),
             queue: queue.clone(),
         };
-        let client = LinkClient::new(dial(address, &self.credentials).await?);
+        let client = LinkServiceClient::new(dial(address, &self.credentials).await?);
         let mut client = client.max_decoding_message_size(MAX_MESSAGE_BYTES);
         let mut incoming = client
             .open(stating(&self.terms, outgoing))
@@ -155,7 +155,7 @@ impl Trunks {
             .into_inner();
         queue.announce(server, true).await;
         loop {
-            let Batch { lane, records } = incoming
+            let OpenResponse { lane, records } = incoming
                 .message()
                 .await?
                 .ok_or("the server ended the stream")?;
@@ -338,9 +338,9 @@ struct Outgoing {
 }
 
 impl Stream for Outgoing {
-    type Item = Batch;
+    type Item = OpenRequest;
 
-    fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Batch>> {
+    fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<OpenRequest>> {
         let mut queue = self.queue.lock();
         if queue.stream != self.stream || queue.released == 0 && queue.is_ending {
             return Poll::Ready(None);
@@ -361,7 +361,7 @@ impl Stream for Outgoing {
             }
             None => batch.into(),
         };
-        Poll::Ready(Some(Batch { lane, records }))
+        Poll::Ready(Some(OpenRequest { lane, records }))
     }
 }
 

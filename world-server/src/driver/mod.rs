@@ -21,8 +21,8 @@ use myriad_proto::snapshot::{SettingsError, ViewSettings};
 use myriad_proto::terms::{TERMS_HEADER, Terms};
 use myriad_proto::{CellId, ServerId, WorldTime};
 use myriad_storage::Storage;
-use myriad_world_db::grpc::v1::link_server::LinkServer;
-use myriad_world_db::grpc::v1::world_server::WorldServer as WorldService;
+use myriad_world_db::grpc::link::link_service_server::LinkServiceServer;
+use myriad_world_db::grpc::v1::world_service_server::WorldServiceServer;
 use myriad_world_db::grpc::{self, ClientOptions, Gateway, Layout};
 use myriad_world_db::{NodeCounters, NodeLoad};
 use tokio::sync::{Notify, mpsc};
@@ -300,9 +300,9 @@ async fn serve_grpc(mut listener: Listener, shared: Shared, gateway: Arc<Gateway
         }
         Ok(request)
     };
-    let link = LinkServer::new(shared).max_decoding_message_size(grpc::MAX_MESSAGE_BYTES);
+    let link = LinkServiceServer::new(shared).max_decoding_message_size(grpc::MAX_MESSAGE_BYTES);
     let (reporter, health) = tonic_health::server::health_reporter();
-    reporter.set_serving::<WorldService<Gateway>>().await;
+    reporter.set_serving::<WorldServiceServer<Gateway>>().await;
     let reflection = || {
         tonic_reflection::server::Builder::configure()
             .register_encoded_file_descriptor_set(grpc::v1::DESCRIPTORS)
@@ -317,7 +317,7 @@ async fn serve_grpc(mut listener: Listener, shared: Shared, gateway: Arc<Gateway
         .http2_keepalive_timeout(Some(grpc::KEEP_ALIVE))
         .add_service(InterceptedService::new(link, grpc::authorise))
         .add_service(InterceptedService::new(
-            WorldService::from_arc(gateway),
+            WorldServiceServer::from_arc(gateway),
             guard,
         ))
         .add_service(health)

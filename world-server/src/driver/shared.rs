@@ -8,9 +8,9 @@ use std::time::Instant;
 use myriad_net::quic::{self, LinkEvent};
 use myriad_net::world_time;
 use myriad_proto::terms::{TERMS_HEADER, Terms};
+use myriad_world_db::grpc::link::link_service_server::LinkService;
+use myriad_world_db::grpc::link::{OpenRequest, OpenResponse};
 use myriad_world_db::grpc::terms_value;
-use myriad_world_db::grpc::v1::Batch;
-use myriad_world_db::grpc::v1::link_server::Link;
 use rustc_hash::FxHashMap;
 use tokio::sync::{Notify, mpsc};
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -25,7 +25,7 @@ use crate::{LinkId, WorldServer};
 const MAX_LINKS: usize = 32_768;
 
 /// Feeds one stream. A link is paused while a batch of its own waits there, which bounds the queue.
-type Outlet = mpsc::UnboundedSender<(LinkId, Batch)>;
+type Outlet = mpsc::UnboundedSender<(LinkId, OpenResponse)>;
 
 /// The core and its streams. Only the server's own thread takes the lock often.
 #[derive(Clone)]
@@ -71,7 +71,7 @@ impl Core {
             if let Some(&(lane, ref outlet)) = self.outlets.get(&link) {
                 let records = batch.into();
                 // It fails only if the stream has ended, and then its link is about to close.
-                let _ = outlet.send((link, Batch { lane, records }));
+                let _ = outlet.send((link, OpenResponse { lane, records }));
                 self.server.set_paused(link, true);
             }
         }
@@ -89,7 +89,7 @@ impl Core {
         &mut self,
         lanes: &mut FxHashMap<u64, LinkId>,
         outlet: &Outlet,
-        Batch { lane, records }: Batch,
+        OpenRequest { lane, records }: OpenRequest,
     ) -> Result<(), String> {
         let link = match lanes.entry(lane) {
             Entry::Occupied(entry) if records.is_empty() => {
@@ -161,7 +161,7 @@ impl Shared {
         }
     }
 
-    async fn read(self, outlet: Outlet, _terms: Arc<Terms>, mut batches: Streaming<Batch>) {
+    async fn read(self, outlet: Outlet, _terms: Arc<Terms>, mut batches: Streaming<OpenRequest>) {
         let mut lanes = FxHashMap::default();
         while let Ok(Some(batch)) = batches.message().await {
             if let Err(error) = self.lock().take(&mut lanes, &outlet, batch) {
@@ -175,12 +175,12 @@ impl Shared {
 }
 
 #[tonic::async_trait]
-impl Link for Shared {
-    type OpenStream = Pin<Box<dyn Stream<Item = Result<Batch, Status>> + Send>>;
+impl LinkService for Shared {
+    type OpenStream = Pin<Box<dyn Stream<Item = Result<OpenResponse, Status>> + Send>>;
 
     async fn open(
         &self,
-        request: Request<Streaming<Batch>>,
+        request: Request<Streaming<OpenRequest>>,
     ) -> Result<Response<Self::OpenStream>, Status> {
         let mut core = self.lock();
         core.check_room().map_err(Status::resource_exhausted)?;

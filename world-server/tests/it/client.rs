@@ -163,7 +163,7 @@ async fn only_this_clusters_writers_are_served() {
     assert_eq!(tool.get(PLAYER).await, Ok(None));
 
     let relay = grpc::dial(cluster.address(), &KEYS.credentials(Role::Relay)).await;
-    let mut link = grpc::v1::link_client::LinkClient::new(relay.unwrap());
+    let mut link = grpc::link::link_service_client::LinkServiceClient::new(relay.unwrap());
     let refused = link.open(tokio_stream::empty()).await.unwrap_err();
     assert_eq!(refused.code(), tonic::Code::PermissionDenied);
 }

@@ -2,7 +2,7 @@
 
 use myriad_net::tls::{Credentials, Role};
 use myriad_proto::terms::{Terms, Versions};
-use myriad_world_db::grpc::v1::link_client::LinkClient;
+use myriad_world_db::grpc::link::link_service_client::LinkServiceClient;
 use myriad_world_db::grpc::{self, Client, ClientOptions};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Code, Request};
@@ -35,7 +35,7 @@ async fn a_player_server_of_another_level_or_version_is_refused_only_while_other
         &Credentials::development(Role::PlayerServer),
     )
     .await;
-    let client = LinkClient::new(channel.unwrap());
+    let client = LinkServiceClient::new(channel.unwrap());
     let open = async |terms: &str| {
         let (batches, outgoing) = tokio::sync::mpsc::channel(1);
         let mut request = Request::new(ReceiverStream::new(outgoing));

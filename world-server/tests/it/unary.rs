@@ -1,9 +1,9 @@
-//! The `World` service, as other languages use it.
+//! The `WorldService`, as other languages use it.
 
 use std::process::Command;
 
 use myriad_world_db::grpc::v1::query_request::Question;
-use myriad_world_db::grpc::v1::world_client::WorldClient;
+use myriad_world_db::grpc::v1::world_service_client::WorldServiceClient;
 use myriad_world_db::grpc::v1::*;
 use tonic::Code;
 
@@ -25,7 +25,7 @@ fn ask(question: Question) -> QueryRequest {
 async fn one_server_answers_for_the_whole_cluster() {
     let cluster = Cluster::start(false);
     let _player = host_player(&cluster).await;
-    let mut world = WorldClient::connect(format!("http://{}", cluster.address()))
+    let mut world = WorldServiceClient::connect(format!("http://{}", cluster.address()))
         .await
         .unwrap();
 
@@ -63,13 +63,13 @@ async fn one_server_answers_for_the_whole_cluster() {
         .collect();
     assert_eq!(hits, [(1, 24.5, "head")]);
 
-    let blast = EventRequest {
-        key: Some(event_request::Key::default()),
-        to: Some(event_request::To::Area(event_request::Area {
+    let blast = SendEventRequest {
+        key: Some(send_event_request::Key::default()),
+        to: Some(send_event_request::To::Area(send_event_request::Area {
             sphere: Some(sphere),
             ..Default::default()
         })),
-        ..EventRequest::default()
+        ..SendEventRequest::default()
     };
     let outcomes = world.send_event(blast).await.unwrap().into_inner().outcomes;
     assert_eq!(
