@@ -298,6 +298,30 @@ mod tests {
         }
     }
 
+    /// Releases compare these as text, so no name and no way of writing a value may change.
+    #[test]
+    fn the_terms_of_a_player_server_are_worded_as_in_version_1() {
+        let grid = Grid::new([-0.5, 8.0], 62.5, 2, 1).unwrap();
+        let game = GameIdentity {
+            name: "g".into(),
+            version: 3,
+            input: Outline::from_text("1:a:u8"),
+            ..GameIdentity::default()
+        };
+        let view = ViewSettings {
+            mid_hz: 12.5,
+            ..ViewSettings::default()
+        };
+        let terms = Terms::default().with_world(&grid, TickRate::new(60).unwrap(), &view);
+        let text = terms.with_game(&game, 0xab).to_string();
+        let pairs = "fields.shallow=;fields.state=;game=\"g\" version 3;input=1:a:u8;\
+            level=00000000000000ab;view.fog_of_war=false;view.mid_hz=12.5;world.cell_metres=62.5;\
+            world.cells=2x1;world.origin=[-0.5, 8];world.tick_hz=60";
+        for pair in pairs.split(';') {
+            assert!(text.split(';').any(|found| found == pair), "{pair}: {text}");
+        }
+    }
+
     #[test]
     fn any_name_of_a_game_survives_the_text() {
         let game = GameIdentity {

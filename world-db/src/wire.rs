@@ -3,6 +3,9 @@
 //! A batch is a run of records. Upward, a record is a zero byte and a state in a fixed layout, or
 //! a one and an [`Up`] in postcard. Downward, every record is a [`Down`] in postcard.
 
+#[cfg(test)]
+mod pinned;
+
 use std::borrow::Cow;
 use std::time::Duration;
 

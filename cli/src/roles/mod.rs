@@ -183,6 +183,7 @@ impl Running {
 }
 
 /// What must be the same on every server that has cells in its care.
+/// Members compare this as text, whatever their release, so its wording cannot change.
 fn describe(grid: &Grid, config: &Config) -> String {
     let (origin, side) = (
         grid.origin().to_metres(),

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use myriad_net::quic::quinn::{Connection, ConnectionError, SendStream};
 use myriad_net::quic::{MessageReader, write_message};
-use myriad_proto::session::{ClientMessage, DisconnectReason, MAX_RULE_BOOK_BYTES, RuleBook};
+use myriad_proto::session::{
+    ClientMessage, DisconnectReason, MAX_RULE_BOOK_BYTES, RuleBook, ServerMessage,
+};
 use tokio::sync::mpsc::{Receiver, Sender};
 use tokio::sync::{Mutex, Notify};
 
@@ -37,12 +39,11 @@ pub(super) fn close(quic: &Connection, reason: DisconnectReason) {
 pub(super) async fn read(quic: Connection, mut reader: MessageReader, arrivals: Sender<Arrival>) {
     loop {
         match reader.next().await {
-            Ok(Some(bytes)) => {
-                let Ok(message) = postcard::from_bytes(&bytes) else {
-                    break;
-                };
-                let _ = arrivals.send(Arrival::Message(message)).await;
-            }
+            Ok(Some(bytes)) => match ServerMessage::read(&bytes) {
+                Ok(Some(message)) => drop(arrivals.send(Arrival::Message(message)).await),
+                Ok(None) => {}
+                Err(_) => break,
+            },
             // A server may finish the stream just before it closes the connection with its reason.
             Ok(None) => break drop(quic.closed().await),
             Err(_) => break,

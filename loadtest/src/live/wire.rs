@@ -22,7 +22,7 @@ use super::job::Job;
 use crate::Trace;
 
 /// Raise it with any change to a message.
-pub(super) const VERSION: u32 = 2;
+pub(super) const VERSION: u32 = 1;
 pub(super) const PROTOCOL: &[u8] = b"myriad-load";
 
 /// How long an agent may take to reach the cluster and load a level.

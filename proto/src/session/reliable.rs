@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{GameIdentity, Stretch, Verdict};
 use crate::collider::ColliderNews;
+use crate::packet::Rejection;
 use crate::snapshot::ViewSettings;
 use crate::terms::Versions;
 use crate::token::{Grant, Seat, Token, TokenRefusal};
@@ -123,6 +124,9 @@ pub enum Refusal {
     /// The player's saved state does not fit this game.
     #[error("the player's saved state cannot be read: {0}")]
     Record(String),
+    /// A reason that a later release has, in words, since this one could not read a new variant.
+    #[error("{0}")]
+    Other(String),
 }
 
 /// Why a connection ended.
@@ -237,6 +241,19 @@ pub enum ServerMessage {
     Colliders(Box<ColliderNews>),
     /// The whole of the player's stash, as committed. One that is overtaken may be left out.
     Stash(Vec<u8>),
+}
+
+impl ServerMessage {
+    /// Reads one message. `None` is one with a variant that only a later release knows, which is
+    /// passed over, as are bytes that such a release has appended.
+    pub fn read(bytes: &[u8]) -> Result<Option<Self>, Rejection> {
+        match postcard::from_bytes(bytes) {
+            Ok(message) => Ok(Some(message)),
+            // Postcard's own errors are for bytes that are cut short or malformed.
+            Err(postcard::Error::SerdeDeCustom) => Ok(None),
+            Err(_) => Err(Rejection::Malformed),
+        }
+    }
 }
 
 /// The SHA-256 of a rule book, so the same book has the same version on every server.

@@ -31,7 +31,7 @@ pub const LIFETIME: Duration = Duration::from_secs(5);
 /// withholding the tickets that follow.
 pub const GROUP_LIFETIME: Duration = Duration::from_secs(2);
 
-/// The largest sealed part: the nonce, the claims and the tag.
+/// The largest sealed part that this release writes: the nonce, the claims and the tag.
 const MAX_SEALED_BYTES: usize = 96;
 
 /// What a client reads. An issuer writes it from borrowed slices, and so allocates nothing.
@@ -105,7 +105,8 @@ impl Checker {
     /// Opens a ticket's sealed part. Its relay and its age are the caller's to judge.
     pub fn open(&self, sealed: &[u8]) -> Result<Claims, Rejection> {
         let (nonce, rest) = sealed.split_first_chunk().ok_or(Rejection::Malformed)?;
-        let mut buffer = [0; MAX_SEALED_BYTES];
+        // With room for claims that a later release appends.
+        let mut buffer = [0; MAX_TICKET_BYTES];
         let buffer = buffer.get_mut(..rest.len()).ok_or(Rejection::Malformed)?;
         buffer.copy_from_slice(rest);
         let claims = self

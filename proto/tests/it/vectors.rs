@@ -4,11 +4,15 @@
 
 use std::time::Duration;
 
+use myriad_proto::collider::{ColliderChanges, ColliderNews, Region};
 use myriad_proto::fields::{Fields, Outline};
 use myriad_proto::packet::{Channel, Secret, Side};
 use myriad_proto::session::*;
-use myriad_proto::token::Token;
-use myriad_proto::{ConnectionId, EntityId, Fraction, InputNumber, Moment, Position, Tick};
+use myriad_proto::token::{CertificateHash, Grant, Seat, Token};
+use myriad_proto::{
+    Collider, ConnectionId, EntityId, Fraction, Grid, InputNumber, Moment, Pose, Position, Solid,
+    Tick, TickRate, WorldTime,
+};
 
 /// The bytes of every line that starts with `name`, joined.
 fn vector(name: &str) -> Vec<u8> {
@@ -66,11 +70,92 @@ fn reliable_messages_match_the_specification() {
     assert_eq!(postcard::to_stdvec(&hello).unwrap(), vector("hello"));
     assert_eq!(postcard::to_stdvec(&refusal).unwrap(), vector("refusal"));
     assert_eq!(postcard::to_stdvec(&hit).unwrap(), vector("hit"));
-    let codes = (1..=8).map(|code| DisconnectReason::from_code(code).unwrap().label());
+    let codes = (1..=9).map(|code| DisconnectReason::from_code(code).unwrap().label());
     assert_eq!(
         codes.collect::<Vec<_>>().join(" "),
-        "left timed_out replaced full shutdown overrun protocol kicked"
+        "left timed_out replaced full shutdown overrun protocol kicked moved"
     );
+}
+
+#[test]
+fn a_welcome_matches_the_specification_whatever_a_later_release_appends() {
+    let welcome = Welcome {
+        protocol: 1,
+        player: EntityId(7),
+        seat: Seat::Player,
+        connection: ConnectionId(300),
+        port: 7711,
+        now: WorldTime(1000),
+        grace: Duration::from_millis(350),
+        grid: Grid::new([0.0, -1.0], 64.0, 2, 1).unwrap(),
+        tick_rate: TickRate::new(60).unwrap(),
+        level: LevelIdentity {
+            digest: 5,
+            seed: Some(9),
+        },
+        view: Default::default(),
+        state_bytes: 12,
+    };
+    let other = Err(Refusal::Other("no".into()));
+    for (name, answer) in [("welcome", Ok(welcome)), ("other", other)] {
+        assert_eq!(postcard::to_stdvec(&answer).unwrap(), vector(name));
+        let later = [vector(name), vec![1, 2, 3]].concat();
+        assert_eq!(postcard::from_bytes(&later), Ok(answer));
+    }
+}
+
+#[test]
+fn each_message_matches_the_specification_and_a_later_kind_is_passed_over() {
+    let (region, id) = (Region { column: 1, row: -1 }, EntityId(9));
+    let pose = Pose {
+        position: Position::new(1000, 0, -1000),
+        ..Pose::default()
+    };
+    let changes = ColliderChanges {
+        removed: vec![EntityId(8)],
+        placed: vec![Collider::new(id, pose, Solid::sphere(1.0))],
+    };
+    let colliders = ColliderNews {
+        version: WorldTime(1000),
+        middle: region,
+        known: 0x1ff,
+        changes: vec![(region, changes)],
+        is_last: true,
+    };
+    let grant = Grant {
+        token: Token(vec![0xaa, 0xbb]),
+        login: "127.0.0.1:7710".parse().unwrap(),
+        certificate_hash: CertificateHash([0xcc; 32]),
+    };
+    let stretch = Stretch {
+        origin: Origin::Damage(EntityId(7)),
+        state: vec![5, 0],
+        first: InputNumber(300),
+        checksums: vec![9],
+    };
+    let with_hash = [vector("move"), vec![b'c'; 64]].concat();
+    for (bytes, message) in [
+        (vector("game"), ServerMessage::Game(b"hi".into())),
+        (with_hash, ServerMessage::Move(grant.into())),
+        (vector("stretch"), ServerMessage::Stretch(stretch.into())),
+        (
+            vector("colliders"),
+            ServerMessage::Colliders(colliders.into()),
+        ),
+        (vector("stash"), ServerMessage::Stash(vec![0xaa, 0xbb])),
+    ] {
+        assert_eq!(postcard::to_stdvec(&message).unwrap(), bytes);
+        assert!(ServerMessage::read(&bytes[..bytes.len() - 1]).is_err());
+        let later = [bytes, vec![1, 2, 3]].concat();
+        assert_eq!(ServerMessage::read(&later), Ok(Some(message)));
+    }
+    assert_eq!(ServerMessage::read(&[99, 1, 2, 3]), Ok(None));
+    for (name, message) in [
+        ("game", ClientMessage::Game(b"hi".into())),
+        ("moving", ClientMessage::Moving),
+    ] {
+        assert_eq!(postcard::from_bytes(&vector(name)), Ok(message));
+    }
 }
 
 #[test]
