@@ -192,7 +192,7 @@ mod tests {
                 version: Version(1),
                 object: chest.with_server_data("gold").seen_by(audience),
             };
-            let sent = object(Some(record.clone())).record.unwrap().object.unwrap();
+            let sent = super::record(record.clone()).object.unwrap();
             assert_eq!(
                 (sent.audience, &sent.server_data[..]),
                 (expected, &b"gold"[..])

@@ -88,6 +88,11 @@ impl Node {
         }
         let game = Arc::new(game);
         for (_, cell) in &mut self.cells {
+            // What is restricted in a withdrawn version may be public in its successor.
+            let members = cell.members.iter_mut();
+            for (_, fields) in members.filter_map(|member| member.shallow.as_mut()) {
+                fields.to_mut().truncate(kept_bytes.unwrap_or(0));
+            }
             match kept_bytes {
                 Some(kept_bytes) => cell.store.revise_game(game.clone(), kept_bytes),
                 None => cell.store.change_game(game.clone()),
