@@ -67,7 +67,7 @@ pub(crate) enum Command {
     Console(console::Args),
     #[command(flatten)]
     Operate(operate::Command),
-    /// Back up, restore or wipe the saved players and durable objects.
+    /// Back up, restore or wipe the saved players, stashes and durable objects.
     #[command(subcommand)]
     Storage(storage::Command),
 }

@@ -42,8 +42,8 @@ CREATE TABLE myriad_stashes (
 
 -- Each write is one call of a function with a short answer, so no lock is held while a client is
 -- waited for. Locks are taken in one order: myriad_meta, cells by number, players or stashes by
--- id. An object is written only under its cell's lock. Each statement in a function sees what was
--- committed before it.
+-- id. An object is written only under its cell's lock. Each statement in a function sees what
+-- was committed before it.
 
 -- A wipe or restore locks myriad_meta, so it waits for the transactions that have passed this.
 CREATE FUNCTION myriad_require_generation(expected bigint) RETURNS void LANGUAGE plpgsql AS $$
@@ -126,20 +126,7 @@ BEGIN
     END LOOP;
 END $$;
 
--- A null body deletes.
-CREATE FUNCTION myriad_write_object(
-    new_slot bigint, object_id bigint, new_body bytea
-) RETURNS void LANGUAGE plpgsql AS $$
-BEGIN
-    IF new_body IS NULL THEN
-        DELETE FROM myriad_objects WHERE id = object_id;
-    ELSE
-        INSERT INTO myriad_objects (slot, id, body) VALUES (new_slot, object_id, new_body)
-        ON CONFLICT (id) DO UPDATE SET slot = excluded.slot, body = excluded.body;
-    END IF;
-END $$;
-
--- Fences and writes come sorted. If a fence fails, nothing is written, and
+-- Fences and writes come sorted, and a null body deletes. If a fence fails, nothing is written, and
 -- the answer is its place in the list and its cell's last claim. Each change to a stash that is
 -- refused adds five numbers to `stash_refusals`: its place, the stash's epoch, version and key, and 1
 -- if its object is already as it would have left it.
@@ -168,7 +155,12 @@ BEGIN
     END LOOP;
     UPDATE myriad_cells SET last_call = call_number WHERE cell = ANY (fence_cells);
     FOR change IN SELECT * FROM unnest(slots, ids, bodies) AS w (slot, id, body) LOOP
-        PERFORM myriad_write_object(change.slot, change.id, change.body);
+        IF change.body IS NULL THEN
+            DELETE FROM myriad_objects WHERE id = change.id;
+        ELSE
+            INSERT INTO myriad_objects (slot, id, body) VALUES (change.slot, change.id, change.body)
+            ON CONFLICT (id) DO UPDATE SET slot = excluded.slot, body = excluded.body;
+        END IF;
     END LOOP;
     stash_refusals := '{}';
     FOR change IN SELECT * FROM
@@ -185,8 +177,11 @@ BEGIN
                 '{0, 0, 0}'
             ) || (change.id IS NOT NULL AND change.body IS NOT DISTINCT FROM
                 (SELECT body FROM myriad_objects WHERE id = change.id))::integer::bigint;
-        ELSIF change.id IS NOT NULL THEN
-            PERFORM myriad_write_object(change.slot, change.id, change.body);
+        ELSIF change.body IS NOT NULL THEN
+            INSERT INTO myriad_objects (slot, id, body) VALUES (change.slot, change.id, change.body)
+            ON CONFLICT (id) DO UPDATE SET slot = excluded.slot, body = excluded.body;
+        ELSE
+            DELETE FROM myriad_objects WHERE id = change.id;
         END IF;
     END LOOP;
 END $$;
