@@ -27,7 +27,7 @@ pub enum StashRequest {
         /// What the stash becomes.
         bytes: Vec<u8>,
         /// An object to put, or with `None` to delete, in the same transaction.
-        object: Option<(EntityId, Option<Object>, Condition)>,
+        object: Option<Box<(EntityId, Option<Object>, Condition)>>,
     },
 }
 
@@ -42,7 +42,7 @@ impl StashRequest {
             return Ok(());
         };
         Error::check_limit("stash bytes", bytes.len(), MAX_STASH_BYTES)?;
-        match object {
+        match object.as_deref() {
             Some((_, Some(object), _)) => object.validate(),
             _ => Ok(()),
         }
@@ -51,7 +51,7 @@ impl StashRequest {
     /// The object whose cell must serve it. With none, any cell will do.
     pub(crate) fn object(&self) -> Option<EntityId> {
         match self {
-            Self::Write { object, .. } => object.as_ref().map(|(id, ..)| *id),
+            Self::Write { object, .. } => object.as_deref().map(|(id, ..)| *id),
             Self::Open { .. } => None,
         }
     }

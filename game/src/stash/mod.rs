@@ -23,7 +23,7 @@ const SETTLE_RETRY: Duration = Duration::from_millis(100);
 const SHOW_RETRY: Duration = Duration::from_secs(1);
 
 /// An object's id, what it becomes, and the condition for that.
-type ObjectWrite = (EntityId, Option<Object>, Condition);
+type ObjectWrite = Box<(EntityId, Option<Object>, Condition)>;
 
 /// A player's calls are served one at a time, in the order in which they were first polled.
 impl<G: Game> World<G> {
@@ -100,7 +100,7 @@ impl<G: Game> World<G> {
         if outcome.is_err() || (bytes == stash.bytes && object == before) {
             return Ok(Some(outcome));
         }
-        let object = id.map(|id| (id, object, condition));
+        let object = id.map(|id| Box::new((id, object, condition)));
         let is_committed = self.write_stash(turn, stash, bytes, object).await?;
         Ok(is_committed.then_some(outcome))
     }

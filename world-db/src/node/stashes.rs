@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 
 use myriad_proto::stash::{Change, Opening, Refusal, Stash};
-use myriad_proto::{EntityId, Epoch, WorldTime};
+use myriad_proto::{CellId, EntityId, Epoch, WorldTime};
 
 use super::links::{Caller, Peer};
 use super::post::Outgoing;
@@ -34,7 +34,7 @@ pub(super) struct Stashes {
 pub(super) enum Party {
     /// It has no object, and this is who waits for it.
     Alone(Caller, EntityId, Epoch, Version),
-    Transfer(myriad_proto::CellId, EntityId),
+    Transfer(CellId, EntityId),
 }
 
 impl Stashes {
@@ -131,7 +131,7 @@ impl Node {
                     object: None,
                 };
                 if let Some(object) = object {
-                    (write.id, write.object, write.condition) = object;
+                    (write.id, write.object, write.condition) = *object;
                     write.stash = Some(Box::new(change));
                     return self.write(now, cell, write);
                 }
