@@ -87,8 +87,7 @@ impl Trial {
         self.is_committed()
     }
 
-    /// Checks that game code is told what is so. Then it moves the stash on, so that a write which
-    /// comes back from the past finds another key.
+    /// Checks that game code is told what is so.
     #[track_caller]
     fn expect_the_truth(&mut self) {
         let verdicts = self.scene.await_verdicts(1);
@@ -99,6 +98,11 @@ impl Trial {
             }
             _ => panic!("{verdicts:?}"),
         }
+    }
+
+    /// Moves the stash on, so that a write which comes back from the past finds another key.
+    #[track_caller]
+    fn scribble(&mut self) {
         let (was_committed, scribble) = (self.is_committed(), Order::Append(vec![SCRIBBLE]));
         while self.scene.carry_out(ANN, &scribble) != Ok(true) {
             self.scene.sandbox.run(10 * MOMENT);
@@ -106,12 +110,13 @@ impl Trial {
         assert_eq!(self.is_committed(), was_committed);
     }
 
-    /// Holds up the keeper's next job until Ann has had her answer and changed her stash again.
+    /// Holds up the keeper's next job until Ann has had her answer, and has done `more`.
     #[track_caller]
-    fn outpace_keeper(&mut self) {
+    fn outpace_keeper(&mut self, more: fn(&mut Self)) {
         let end = self.scene.sandbox.now() + 8 * SECOND;
         self.scene.sandbox.stall_storage(self.keeper, 8 * SECOND);
         self.expect_the_truth();
+        more(self);
         let (now, was_committed) = (self.scene.sandbox.now(), self.is_committed());
         assert!(now < end);
         assert_eq!(self.run(end.since(now) + MOMENT), was_committed);
@@ -298,7 +303,7 @@ fn a_player_settles_a_lost_answer_and_goes_on_before_the_world_server_does() {
         trial.scene.sandbox.set_storage(StorageHealth::Mute);
         assert!(trial.run(2 * MOMENT));
         trial.scene.sandbox.set_storage(StorageHealth::Up);
-        trial.outpace_keeper();
+        trial.outpace_keeper(Trial::scribble);
         assert_eq!(trial.scene.gather(), ALL_ITEMS);
     }
 }
@@ -307,7 +312,7 @@ fn a_player_settles_a_lost_answer_and_goes_on_before_the_world_server_does() {
 fn a_commit_arrives_after_its_player_was_told_no() {
     for act in [Act::Pickup, Act::Drop, Act::TransientPickup] {
         let mut trial = Trial::begin(act, 1, CHEST);
-        trial.outpace_keeper();
+        trial.outpace_keeper(|_| {});
         assert!(!trial.is_committed());
         assert_eq!(trial.scene.gather(), ALL_ITEMS);
     }
