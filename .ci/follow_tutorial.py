@@ -33,7 +33,7 @@ def patch(game: Path, block: str) -> None:
 def main() -> None:
     page, game, title = sys.argv[1:]
     section = Path(page).read_text().split(f"\n## {title}\n")[1].split("\n## ")[0]
-    for language, block in re.findall(r"^```(\w+)\n(.*?)^```$", section, re.M | re.S):
+    for language, block in re.findall(r"(?ms)^```(\w+)\n(.*?)^```$", section):
         if language != "sh":
             {"rust": append, "diff": patch}[language](Path(game), block)
 
