@@ -119,9 +119,10 @@ impl<'a> Table<'a> {
 
     fn data(&self) -> impl Iterator<Item = StringRecord> {
         let above = self.header.as_ref().map_or(0, |(_, above)| above + 1);
-        let rows = records(self.text, self.separator).skip(above);
+        let mut rows = records(self.text, self.separator).skip(above).peekable();
+        rows.next_if(|row| self.header.is_some() && self.gives_units(row));
         rows.filter(|row| {
-            !(row.iter().all(str::is_empty) || self.is_comment(row) || self.is_heading(row))
+            !(row.iter().all(str::is_empty) || self.is_comment(row) || self.repeats_header(row))
         })
     }
 
@@ -145,17 +146,17 @@ impl<'a> Table<'a> {
         !is_data || row.len() < self.columns.len()
     }
 
-    /// The header again, where files were joined, or a row that gives the right units.
-    fn is_heading(&self, row: &StringRecord) -> bool {
-        let is_unit = |(column, cell): (&Column, &str)| {
-            let mut units = column.units.unwrap_or(&[]).iter();
-            let cell = letters(cell);
-            cell.is_empty() || units.any(|unit| cell == *unit)
-        };
-        let has_text = self.cells(row).any(|(_, cell)| !cell.is_empty());
-        self.header.is_some()
-            && (self.cells(row).all(|(column, cell)| column.is_named(cell))
-                || has_text && self.cells(row).all(is_unit))
+    /// As where files were joined.
+    fn repeats_header(&self, row: &StringRecord) -> bool {
+        self.header.is_some() && self.cells(row).all(|(column, cell)| column.is_named(cell))
+    }
+
+    /// Whether it holds only the right units, and signs such as `°` and `-`.
+    fn gives_units(&self, row: &StringRecord) -> bool {
+        self.cells(row).all(|(column, cell)| {
+            let (cell, units) = (letters(cell), column.units.unwrap_or(&[]));
+            cell.is_empty() || units.contains(&cell.as_str())
+        })
     }
 
     /// `1,200` may be thousands, except among semicolons, which go with decimal commas.

@@ -182,6 +182,7 @@ mod tests {
             (CLEAN.replace("40,", "#REF!,"), "not `#REF!`"),
             (CLEAN.replace("40,", "4e18,"), "`t_ms` is over 1e15"),
             (CLEAN.replace(",7,", ",\u{fffd},"), "save the file as UTF-8"),
+            (format!("{CLEAN}-,-,-,-,-,-,-"), "line 4 of the trace"),
             (grouped.into(), "without thousands separators"),
             (CLEAN.replace("40,", "0,"), "two different times"),
         ] {

@@ -70,15 +70,12 @@ pub(crate) fn run(args: Args) -> Result<(), Failure> {
             manifest.display()
         );
     }
-    let folder = folder.to_string_lossy();
-    println!(
-        "wrote the game {}, on Myriad from {source}. To run it:\n",
-        name.package
-    );
-    println!(
-        "    cd {}\n    cargo run -- dev --bots 20",
-        shell_words::quote(&folder)
-    );
+    let (name, folder) = (name.package, folder.to_string_lossy());
+    let folder = shell_words::quote(&folder);
+    let next = format!("    cd {folder}\n    cargo run -- dev --bots 20\n");
+    let text = format!("wrote the game {name}, on Myriad from {source}. To run it:\n\n{next}");
+    // The game is written, whether or not anyone still reads this.
+    let _ = std::io::stdout().write_all(text.as_bytes());
     Ok(())
 }
 
