@@ -192,6 +192,8 @@ fn what_a_client_sends_matches_the_specification() {
     let chain = records
         .map(|record| written(|out| writer.write(&record, out)))
         .concat();
+    let name = VersionName::of(WorldTime(0x0102_0304 * 1000));
+    assert_eq!(written(|out| name.write(out)), vector("name"));
     let range = InputRange {
         head: 2,
         end: 2,
