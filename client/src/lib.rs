@@ -38,5 +38,7 @@ pub mod view;
 
 pub use bot::{Bot, Motion, Orders};
 pub use client::{Client, ClientError, Notice, Relink};
+pub use myriad_proto::session::DisconnectReason;
+pub use myriad_proto::token::Grant;
 pub use options::Options;
 pub use statistics::Statistics;

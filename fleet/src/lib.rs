@@ -1,5 +1,7 @@
 //! Who is up and who owns which cell; the join service; health and metrics endpoints.
 //!
+//! It is internal to Myriad: any release may change its API.
+//!
 //! It knows no game and reads no configuration file. The cores need no feature; the drivers, in
 //! `http` and `etcd`, need the features of those names.
 //!
@@ -13,6 +15,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#![doc(hidden)]
 pub mod assignment;
 #[cfg(feature = "etcd")]
 pub mod etcd;

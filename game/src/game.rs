@@ -77,6 +77,7 @@ pub trait Game: Sized + Send + Sync + 'static {
 
     /// The name and the version that count. Only a game that learns them once the process is
     /// running, as one written in another language does, has reason to replace this.
+    #[doc(hidden)]
     fn name_and_version() -> (&'static str, u32) {
         (Self::NAME, Self::VERSION)
     }

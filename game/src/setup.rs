@@ -68,6 +68,7 @@ impl<G: Game> Setup<G> {
     }
 
     /// What a client of this game says at login, which it may do before it has a level.
+    #[doc(hidden)]
     pub fn identity_of_game() -> GameIdentity {
         let (name, version) = G::name_and_version();
         GameIdentity {
@@ -100,6 +101,7 @@ impl<G: Game> Setup<G> {
     }
 
     /// What tells this game from others.
+    #[doc(hidden)]
     pub const fn identity(&self) -> &GameIdentity {
         &self.identity
     }

@@ -1,7 +1,6 @@
 //! The handle through which server-side game code reaches the world.
 
 use std::cell::Cell;
-use std::num::NonZeroU16;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -184,14 +183,20 @@ impl<G: Game> World<G> {
         )?)
     }
 
-    /// Sends one of the game's own events to a player, exactly once, and returns the reply.
+    /// Sends one of the game's own events to a player, exactly once, and returns the reply. `kind`
+    /// is any but [`DAMAGE_EVENT`].
     pub async fn event(
         &self,
         target: EntityId,
-        kind: NonZeroU16,
+        kind: u16,
         payload: Vec<u8>,
     ) -> Result<Vec<u8>, ActionError> {
-        let event = self.keyed(kind.get(), payload);
+        if kind == DAMAGE_EVENT {
+            return Err(
+                Error::Invalid("an event's kind must not be 0, which is damage".into()).into(),
+            );
+        }
+        let event = self.keyed(kind, payload);
         Ok(self
             .call(Request::Event { target, event })
             .await?

@@ -1,21 +1,14 @@
-//! Bots, the simulator and benchmarks for Myriad.
+//! Bots, the simulator and benchmarks for Myriad, and a [`sandbox`] for a game's own tests.
 //!
-//! It drives the public SDK and the production cores, and knows no one game.
-//!
-//! ```
-//! use myriad_loadtest::Load;
-//!
-//! let mut load = Load::default();
-//! load.cells = Some("2x2".parse()?);
-//! let world = load.world_plan(Default::default()).build()?;
-//! assert_eq!(world.grid.cell_mm(), 1_000_000);
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
+//! It drives the public SDK and the production cores, and knows no one game. The sandbox, which has
+//! an example, is its API. The rest is reached through the command line.
 
+#[doc(hidden)]
 pub mod bench;
 mod every_tile;
 mod flags;
 mod impairment;
+#[doc(hidden)]
 pub mod live;
 mod load;
 mod puppets;
@@ -23,6 +16,7 @@ mod report;
 mod runner;
 pub mod sandbox;
 mod script;
+#[doc(hidden)]
 pub mod sim;
 mod spread;
 #[doc(hidden)]
@@ -33,9 +27,15 @@ mod trace;
 mod viewing;
 mod world;
 
+#[doc(hidden)]
 pub use flags::parse_seconds;
+#[doc(hidden)]
 pub use load::{Load, MAX_PLAYERS};
+#[doc(hidden)]
 pub use report::{Objectives, Report};
+#[doc(hidden)]
 pub use script::Conduct;
+#[doc(hidden)]
 pub use trace::{Trace, TraceError};
+#[doc(hidden)]
 pub use world::{Cells, World, WorldError, WorldPlan};

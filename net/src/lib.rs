@@ -1,5 +1,7 @@
 //! Batched packet I/O over sockets or AF_XDP, and TLS and QUIC set-up, for Myriad.
 //!
+//! It is internal to Myriad: any release may change its API.
+//!
 //! [`quic`], [`tls`] and [`world_time`] are portable. [`udp`] is for servers, and needs Linux.
 //! Nothing here opens a packet or knows what a player is.
 //!
@@ -20,6 +22,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#![doc(hidden)]
 #![allow(unsafe_code, reason = "this crate is the boundary to the kernel")]
 
 mod clock;

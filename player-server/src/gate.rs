@@ -5,7 +5,7 @@ use myriad_proto::fields::{Field, Fields};
 use myriad_proto::limits::MAX_PACKET_BYTES;
 use myriad_proto::packet::{Channel, Secret, Side};
 use myriad_proto::session::{GameIdentity, Hello, LevelIdentity, PROTOCOL, Refusal, Welcome};
-use myriad_proto::token::{BootId, Claims, Redeemer, Seat, Verifier};
+use myriad_proto::token::{BootId, Claims, Redeemer, Verifier};
 use myriad_proto::{ConnectionId, EntityId, WorldTime};
 
 use crate::record::Record;
@@ -96,28 +96,18 @@ impl Gate {
         boot: BootId,
         port: u16,
     ) -> Self {
+        let level = LevelIdentity {
+            digest: setup.level().digest(),
+            seed: settings.level_seed,
+        };
+        let mut welcome = Welcome::new(settings.grid, settings.tick_rate, level);
+        (welcome.port, welcome.grace, welcome.view) = (port, settings.input_grace, settings.view);
         Self {
             redeemer: Redeemer::new(tokens, settings.id, boot),
             game: setup.identity().clone(),
             state_fields: G::State::FIELDS,
             check_record: |bytes| Record::<G>::read(bytes, G::State::default()).map(drop),
-            welcome: Welcome {
-                protocol: PROTOCOL.newest,
-                player: EntityId::default(),
-                seat: Seat::default(),
-                connection: ConnectionId::default(),
-                port,
-                now: WorldTime::default(),
-                grace: settings.input_grace,
-                grid: settings.grid,
-                tick_rate: settings.tick_rate,
-                level: LevelIdentity {
-                    digest: setup.level().digest(),
-                    seed: settings.level_seed,
-                },
-                view: settings.view,
-                state_bytes: 0,
-            },
+            welcome,
         }
     }
 
@@ -147,15 +137,10 @@ impl Gate {
         // The token's nonce comes from the join service, so a client cannot choose its id.
         let id = secret.derive(&[b"connection id", &claims.nonce]).0;
         let connection = ConnectionId(u64::from_le_bytes(std::array::from_fn(|index| id[index])));
-        let welcome = Welcome {
-            protocol,
-            player: claims.player,
-            seat: claims.seat,
-            connection,
-            now,
-            state_bytes,
-            ..self.welcome.clone()
-        };
+        let mut welcome = self.welcome.clone();
+        (welcome.protocol, welcome.state_bytes) = (protocol, state_bytes);
+        (welcome.player, welcome.seat) = (claims.player, claims.seat);
+        (welcome.connection, welcome.now) = (connection, now);
         Ok((
             welcome,
             Admission {

@@ -1,5 +1,7 @@
 //! The Myriad role that owns players and runs game code.
 //!
+//! It is internal to Myriad: any release may change its API.
+//!
 //! A [`Gate`] judges logins and a [`Worker`] steps players. Both are cores: they own no socket,
 //! clock or thread. Nothing here knows a particular game, or how world servers store what they get.
 //!
@@ -13,6 +15,7 @@
 //! # Ok::<(), myriad_proto::GridError>(())
 //! ```
 
+#![doc(hidden)]
 mod actor;
 mod audit;
 mod avatar;

@@ -12,6 +12,7 @@
 //! ```
 
 mod audience;
+#[doc(hidden)]
 pub mod collider;
 pub mod fields;
 mod grid;
@@ -27,13 +28,16 @@ pub mod shape;
 pub mod snapshot;
 #[doc(hidden)]
 pub mod stash;
+#[doc(hidden)]
 pub mod terms;
+#[doc(hidden)]
 pub mod ticket;
 mod time;
 pub mod token;
 mod visibility;
 
 pub use audience::Audience;
+#[doc(inline)]
 pub use collider::Collider;
 pub use glam;
 pub use grid::{Grid, GridError};
@@ -43,4 +47,5 @@ pub use position::Position;
 pub use rig::{Hitbox, Rig, RigError, RigHit, Stance};
 pub use shape::{Layers, Ray, Shape, ShapeError, Solid};
 pub use time::{Fraction, Moment, Tick, TickRate, TickRateError, WorldTime};
+#[doc(hidden)]
 pub use visibility::{Sight, Visibility};

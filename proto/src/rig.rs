@@ -141,6 +141,7 @@ impl Stance {
 
 /// Where a ray met a body.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct RigHit {
     /// Metres along the ray; zero if it began inside.
     pub distance: f32,
@@ -197,6 +198,7 @@ impl Rig {
     }
 
     /// How far from the upright line through its position any hitbox of any pose can be, in metres.
+    #[doc(hidden)]
     pub fn girth(&self) -> f32 {
         self.girth
     }
@@ -207,6 +209,7 @@ impl Rig {
     }
 
     /// The first stance that both rigs have, and have differently.
+    #[doc(hidden)]
     pub fn first_difference(&self, other: &Self) -> Option<usize> {
         (self.stances.iter().zip(&other.stances)).position(|(ours, theirs)| ours != theirs)
     }

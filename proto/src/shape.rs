@@ -119,6 +119,7 @@ impl Ray {
     /// The part of this ray that may touch what lies within `reach` of `position`, relative to
     /// that position. Small numbers keep a test as precise at 100 km as at arm's length.
     #[inline]
+    #[doc(hidden)]
     pub fn approach(&self, position: Position, reach: f32) -> Option<Approach> {
         let axis = |to: i32, from: i32| (f64::from(to) - f64::from(from)) * 0.001;
         let origin = glam::DVec3::new(
@@ -151,6 +152,7 @@ fn is_unit(length_squared: f32) -> bool {
 
 /// A ray as seen from a nearby position. Made by [`Ray::approach`].
 #[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
 pub struct Approach {
     origin: Vec3,
     direction: Vec3,

@@ -1,5 +1,7 @@
 //! The Myriad role that fans snapshots out to clients.
 //!
+//! It is internal to Myriad: any release may change its API.
+//!
 //! A [`Relay`] takes each tile once from its source, however many viewers want it. For each viewer
 //! it only selects chunks, packs, seals and sends them. It never decodes an entity, knows no game,
 //! and believes a viewer's position only from a ticket.
@@ -22,6 +24,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#![doc(hidden)]
 mod admission;
 mod allocation;
 mod allowance;

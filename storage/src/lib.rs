@@ -1,6 +1,8 @@
 //! What outlives a Myriad process: saved players, their stashes and durable objects, in SQLite or
 //! PostgreSQL.
 //!
+//! It is internal to Myriad: any release may change its API.
+//!
 //! Every write names the epoch of its writer, and the database refuses it once a higher epoch has
 //! claimed that player or cell. Records and object bodies are opaque bytes: this crate knows no
 //! game and no wire format.
@@ -24,6 +26,7 @@
 //! # }
 //! ```
 
+#![doc(hidden)]
 mod backup;
 mod batch;
 mod call;

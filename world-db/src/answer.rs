@@ -16,6 +16,7 @@ pub enum EntityKind {
 
 /// Where a ray met an entity.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Hit {
     /// Who was hit.
     pub id: EntityId,
@@ -39,6 +40,7 @@ impl Hit {
 
 /// An entity in a region.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Nearby {
     /// Which one.
     pub id: EntityId,
@@ -67,6 +69,7 @@ pub struct Outline {
 
 /// One entity at one moment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct EntityState {
     /// What it is.
     pub kind: EntityKind,
@@ -91,6 +94,7 @@ pub enum Answer {
     /// Entities, nearest first.
     Entities(Vec<Nearby>),
     /// Shapes, by id.
+    #[doc(hidden)]
     #[doc(hidden)]
     Outlines(Vec<Outline>),
     /// The entity, if it existed then.

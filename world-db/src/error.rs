@@ -79,6 +79,7 @@ fn millis(time: WorldTime) -> f64 {
 
 impl Error {
     /// Refuses a `count` of `what` that is above `limit`.
+    #[doc(hidden)]
     pub fn check_limit(what: &'static str, count: usize, limit: usize) -> Result<(), Self> {
         if count > limit {
             let what = what.into();

@@ -49,13 +49,18 @@ mod sweep;
 mod watch;
 mod wire;
 
-pub use answer::{Answer, EntityKind, EntityState, Hit, Nearby, Outline};
+#[doc(hidden)]
+pub use answer::Outline;
+pub use answer::{Answer, EntityKind, EntityState, Hit, Nearby};
 pub use error::Error;
 pub use event::{Blast, Delivery, Effect, Event, Outcome, Receipt};
 pub use ledger::EventLedger;
+#[doc(hidden)]
 pub use mail::slot_of;
+#[doc(hidden)]
 pub use member::MemberState;
 pub use myriad_proto as proto;
+#[doc(hidden)]
 pub use node::{
     DurableChange, LinkId, Node, NodeConfig, NodeCounters, NodeLoad, StorageAnswer, StorageFailure,
     StorageJob, default_frame_delay,
@@ -63,9 +68,13 @@ pub use node::{
 pub use object::{Condition, Object, Record, Version};
 pub use query::{Filter, Query, Question, When};
 pub use request::Request;
+#[doc(hidden)]
 pub use router::{CallId, Presence, Router, RouterConfig, RouterCounters, SubscriptionId};
 #[doc(hidden)]
 pub use stash::StashRequest;
-pub use store::{ClosedFrame, GameData, ObjectChange, PlayerView, Shards, Store, StoreConfig};
+#[doc(hidden)]
+pub use store::{ClosedFrame, ObjectChange, PlayerView};
+pub use store::{GameData, Shards, Store, StoreConfig};
 pub use watch::{Changes, Watch};
+#[doc(hidden)]
 pub use wire::Malformed;

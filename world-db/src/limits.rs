@@ -41,8 +41,11 @@ pub const MAX_TIMEOUT: Duration = Duration::from_secs(30);
 /// seconds must drop its players by itself.
 pub const FENCE_LIFETIME: Duration = Duration::from_secs(60);
 /// The most such fences that one client keeps, to repeat to a server that reconnects.
+#[doc(hidden)]
 pub const MAX_FENCES: usize = 65_536;
 /// The most objects in one transaction.
+#[doc(hidden)]
 pub const MAX_COMMIT_OBJECTS: usize = 4096;
 /// The size past which a transaction takes no more.
+#[doc(hidden)]
 pub const MAX_COMMIT_BYTES: usize = 4 << 20;

@@ -155,6 +155,7 @@ impl Record {
 
 /// What must be true for a write to happen. Otherwise it fails with [`Error::Conflict`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Condition {
     /// Nothing.
     #[default]
@@ -167,6 +168,7 @@ pub enum Condition {
 
 impl Condition {
     /// Checks it against an object's `current` version.
+    #[doc(hidden)]
     pub fn check(self, current: Option<Version>) -> Result<(), Error> {
         let holds = match self {
             Self::Always => true,

@@ -11,6 +11,7 @@ use crate::limits::{MAX_DISTANCE_METRES, MAX_IGNORED, MAX_MOMENT_TICKS, MAX_RAYS
 
 /// The moment that a query looks at.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum When {
     /// Players as in the newest frame, and objects as last written.
     #[default]
@@ -35,6 +36,7 @@ impl From<Moment> for When {
 
 /// Which entities a query sees. The default is all of them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Filter {
     /// An entity must be in one of these.
     pub layers: Layers,
@@ -131,6 +133,7 @@ pub enum Question {
     /// The shapes of the entities that touch a sphere:
     /// [`Answer::Outlines`](crate::Answer::Outlines).
     #[doc(hidden)]
+    #[doc(hidden)]
     Outlines {
         /// Its centre.
         center: Position,
@@ -173,6 +176,7 @@ impl Question {
 
 /// A question, the moment it is about, and which entities it sees.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Query {
     /// What is asked.
     pub question: Question,

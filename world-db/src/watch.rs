@@ -6,6 +6,7 @@ use crate::Nearby;
 
 /// How the entities in a region differ from when it was last looked at.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Changes {
     /// Those that are new to it, by id. At first, that is all of them.
     pub entered: Vec<Nearby>,

@@ -1,6 +1,8 @@
 //! The Myriad role that owns cells: it keeps their history, answers queries, routes events and
 //! encodes snapshots. It runs no game code, and knows a game only by its schema and rig.
 //!
+//! It is internal to Myriad: any release may change its API.
+//!
 //! ```
 //! use myriad_proto::{CellId, Epoch, Grid, ServerId, TickRate, WorldTime};
 //! use myriad_world_server::{WorldConfig, WorldServer};
@@ -14,6 +16,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#![doc(hidden)]
 mod driver;
 pub mod feed;
 mod server;

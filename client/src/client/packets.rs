@@ -23,6 +23,7 @@ impl<G: Game> Client<G> {
 
     /// The same, and calls `settled` for each input that the packet acknowledges, with the time
     /// since that input was made.
+    #[doc(hidden)]
     pub fn handle_packet_timed(
         &mut self,
         now: WorldTime,

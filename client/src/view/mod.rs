@@ -84,7 +84,7 @@ impl Entity<'_> {
 /// How the view is doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
-pub struct ViewStats {
+pub struct ViewStatistics {
     /// The relay that it is connected to.
     pub relay: Option<ServerId>,
     /// How long a near update usually waits between arriving and being drawn.
@@ -117,12 +117,13 @@ pub struct View {
     scene: Scene,
     restricted: Restricted,
     next_sweep: Tick,
-    stats: ViewStats,
+    stats: ViewStatistics,
 }
 
 impl View {
     /// A view that wants tickets. `schema` is that of the game's shallow fields, and `seed` must be
     /// random and used for nothing else.
+    #[doc(hidden)]
     pub fn new(tiling: Tiling, schema: Schema, seed: Secret) -> Self {
         Self {
             tiling,
@@ -134,13 +135,14 @@ impl View {
             scene: Scene::default(),
             restricted: Restricted::new(tiling.rate()),
             next_sweep: Tick(0),
-            stats: ViewStats::default(),
+            stats: ViewStatistics::default(),
         }
     }
 
     /// Takes the place of `earlier`, the same player's view from before a move to another player
     /// server: its relay, its settings and all that it shows. `now` must go on by the same clock.
     /// Returns `false`, and changes nothing, if the two differ in tiling or fields.
+    #[doc(hidden)]
     pub fn take_over(&mut self, earlier: &mut Self) -> bool {
         let is_alike = self.tiling.fingerprint() == earlier.tiling.fingerprint()
             && self.schema == earlier.schema;
@@ -151,6 +153,7 @@ impl View {
     }
 
     /// What to tell the player server, with every input.
+    #[doc(hidden)]
     pub fn wish(&self) -> Wish {
         self.route.wish()
     }
@@ -161,6 +164,7 @@ impl View {
     }
 
     /// Says where the player looks, once a frame. Tiles along the aim are raised to near.
+    #[doc(hidden)]
     pub fn set_aim(&mut self, aim: Aim) {
         self.route.set_aim(aim);
     }
@@ -176,6 +180,7 @@ impl View {
     }
 
     /// Takes a ticket from the player server.
+    #[doc(hidden)]
     pub fn handle_ticket(&mut self, now: WorldTime, ticket: &[u8]) {
         match Ticket::read(ticket) {
             Ok(ticket) if self.route.is_news(&ticket) => {
@@ -188,6 +193,7 @@ impl View {
     }
 
     /// Takes a packet that may be from a relay. `now` should be when it arrived.
+    #[doc(hidden)]
     pub fn handle_packet(&mut self, now: WorldTime, from: SocketAddr, packet: &mut [u8]) {
         let bytes = wire_bytes(from, packet.len());
         match self.route.handle_packet(now, packet, &mut self.stats) {
@@ -226,6 +232,7 @@ impl View {
 
     /// Writes the next packet to send into `packet`, which must hold
     /// [`MAX_PACKET_BYTES`](myriad_proto::limits::MAX_PACKET_BYTES).
+    #[doc(hidden)]
     pub fn poll_transmit(
         &mut self,
         now: WorldTime,
@@ -242,11 +249,13 @@ impl View {
     }
 
     /// When [`View::poll_transmit`] next has work, which may be in the past.
+    #[doc(hidden)]
     pub fn next_deadline(&self) -> Option<WorldTime> {
         self.route.next_deadline()
     }
 
     /// Fixes the moment that is drawn, once a frame. Poses are worked out only when asked for.
+    #[doc(hidden)]
     pub fn advance(&mut self, now: WorldTime) {
         self.players.draw_at(self.playout.advance(now));
         self.restricted.draw_at(self.players.drawn());
@@ -305,9 +314,9 @@ impl View {
     }
 
     /// The figures so far.
-    pub fn stats(&self) -> ViewStats {
+    pub fn statistics(&self) -> ViewStatistics {
         let (relay, loss) = self.route.relay_and_loss().unzip();
-        ViewStats {
+        ViewStatistics {
             relay,
             loss: loss.unwrap_or(0.0),
             delay: self.playout.delay(),

@@ -9,7 +9,7 @@ use myriad_proto::snapshot::{Origin, TileId};
 use myriad_proto::ticket::{LIFETIME, Ticket, Wish};
 use myriad_proto::{Aim, ConnectionId, Epoch, ServerId, Tick, WorldTime};
 
-use super::ViewStats;
+use super::ViewStatistics;
 use super::connection::{Connection, REPORT_INTERVAL};
 use super::sites::Sites;
 
@@ -150,7 +150,7 @@ impl Route {
         &mut self,
         now: WorldTime,
         packet: &'a mut [u8],
-        stats: &mut ViewStats,
+        stats: &mut ViewStatistics,
     ) -> Result<Option<Snapshot<'a>>, Rejection> {
         let header = Header::read(packet)?;
         let mut connections = self.current.iter_mut().chain(&mut self.previous);

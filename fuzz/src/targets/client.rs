@@ -20,7 +20,7 @@ pub(super) fn draw(client: &mut myriad_client::Client<Shooter>) -> usize {
     std::hint::black_box((client.pose(), client.statistics()));
     let view = client.view_mut().unwrap();
     while view.poll_effect().is_some() {}
-    std::hint::black_box((view.objects().count(), view.stats(), view.moment()));
+    std::hint::black_box((view.objects().count(), view.statistics(), view.moment()));
     let mut ids = Vec::new();
     for entity in view.entities() {
         assert!(!ids.contains(&entity.id), "a player is drawn twice");

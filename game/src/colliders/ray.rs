@@ -4,7 +4,7 @@ use glam::{DMat3, DVec3};
 use myriad_proto::{Collider, Position, Shape};
 
 use super::{Colliders, millimetres};
-use crate::level::Hit;
+use crate::level::SurfaceHit;
 
 /// A collider in its own frame, where it is centred and upright. Lengths are metres.
 pub(crate) struct Local {
@@ -119,7 +119,7 @@ impl Colliders {
         direction: DVec3,
         max_distance: f64,
         counts: impl Fn(&Collider) -> bool,
-    ) -> Option<Hit> {
+    ) -> Option<SurfaceHit> {
         let direction = direction.try_normalize().filter(|_| max_distance >= 0.0)?;
         let way = direction * max_distance.min(f32::MAX.into()) * 1000.0;
         let mut first = None;
@@ -134,7 +134,7 @@ impl Colliders {
             }
         });
         let ((distance, id), normal) = first?;
-        Some(Hit {
+        Some(SurfaceHit {
             distance: distance as f32,
             position: origin.offset((direction * distance).as_vec3()),
             normal: normal.as_vec3(),

@@ -29,6 +29,7 @@ const MAX_SPREAD: f64 = 500.0;
 /// Why a level gets no fog of war.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum VisibilityError {
     /// Players can reach too much ground.
     #[error(
@@ -49,6 +50,7 @@ impl Level {
     /// It holds for players who get from a spawn to where they are by walking, jumping and falling
     /// with about the default [`Tuning`](crate::movement::Tuning). It takes seconds for an arena,
     /// and grows with the square of the number of tiles. Every call gives the same result.
+    #[doc(hidden)]
     pub fn visibility(&self, tiling: &Tiling) -> Result<Visibility, VisibilityError> {
         let mut by_tile = BTreeMap::<TileId, Vec<Pole>>::new();
         for pole in self.airspace().ok_or(VisibilityError::TooLarge)? {

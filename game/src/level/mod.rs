@@ -38,7 +38,7 @@ use layout::Layout;
 pub use load::{LevelOptions, LevelOptionsError, LoadError, LoadFault, UpAxis};
 pub use mesh::{Mesh, MeshError};
 use patch::Patch;
-pub use ray::{Hit, Probe};
+pub use ray::{Probe, SurfaceHit};
 use spawn::Spawns;
 
 /// The part of a world that never changes. Servers and clients each hold one, behind an `Arc`.

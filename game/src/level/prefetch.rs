@@ -18,6 +18,7 @@ const AT_ONCE: usize = 64;
 impl Level {
     /// Calls `fetch` with the start and size of each piece of memory that a step of a body at each of
     /// `feet` is likely to read. Each pass over the bodies reads only what the pass before has named.
+    #[doc(hidden)]
     pub fn prefetch(&self, feet: &[Position], fetch: impl Fn(*const u8, usize) + Copy) {
         for feet in feet.chunks(AT_ONCE) {
             let places: ArrayVec<_, AT_ONCE> =

@@ -26,7 +26,7 @@ const MAX_LAYERS: usize = 256;
 /// Where a ray first meets a level or a collider.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Hit {
+pub struct SurfaceHit {
     /// From the ray's origin, in metres.
     pub distance: f32,
     /// The point, to the nearest millimetre.
@@ -41,7 +41,7 @@ pub struct Hit {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Probe {
     /// This is the first surface below. Its distance is how far there is to fall.
-    Ground(Hit),
+    Ground(SurfaceHit),
     /// Nothing below, but something above: the point is under the level.
     Beneath,
     /// Nothing below or above: the point is past the level's edge, or over a hole.
@@ -75,12 +75,18 @@ impl Level {
     /// The first triangle, from either side, within `max_distance` metres along `direction`.
     ///
     /// `direction` may have any length. If it is zero or not finite, the ray misses.
-    pub fn raycast(&self, origin: Position, direction: Vec3, max_distance: f32) -> Option<Hit> {
+    pub fn raycast(
+        &self,
+        origin: Position,
+        direction: Vec3,
+        max_distance: f32,
+    ) -> Option<SurfaceHit> {
         let ray = Ray::new(origin.to_metres(), direction.as_dvec3())?;
         ray.hit(self.cast(ray, max_distance.into())?)
     }
 
     /// The distance to the first triangle at full precision, for an origin in metres.
+    #[doc(hidden)]
     pub fn raycast_exact(&self, origin: DVec3, direction: DVec3, max_distance: f64) -> Option<f64> {
         Some(
             self.cast(Ray::new(origin, direction)?, max_distance)?
@@ -229,9 +235,9 @@ impl Ray {
         self.direction.recip().clamp(-limit, limit)
     }
 
-    fn hit(self, crossing: Crossing) -> Option<Hit> {
+    fn hit(self, crossing: Crossing) -> Option<SurfaceHit> {
         let facing = -crossing.normal.dot(self.direction).signum();
-        Some(Hit {
+        Some(SurfaceHit {
             object: None,
             distance: crossing.distance as f32,
             position: Position::from_metres(self.origin + self.direction * crossing.distance)?,

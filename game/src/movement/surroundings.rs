@@ -5,7 +5,7 @@ use glam::{DVec3, Vec3};
 use myriad_proto::{EntityId, Layers, Position, Ray};
 
 use crate::Colliders;
-use crate::level::{Capsule, Contact, Facet, Hit, Level};
+use crate::level::{Capsule, Contact, Facet, Level, SurfaceHit};
 
 /// How many triangles a substep keeps at hand. With more, each pass asks the level again.
 const KEPT: usize = 128;
@@ -53,7 +53,12 @@ impl<'a> Surroundings<'a> {
     ///
     /// A ray that starts inside a collider leaves it freely if it points toward the nearest surface,
     /// and otherwise meets it at once.
-    pub fn raycast(&self, origin: Position, direction: Vec3, max_distance: f32) -> Option<Hit> {
+    pub fn raycast(
+        &self,
+        origin: Position,
+        direction: Vec3,
+        max_distance: f32,
+    ) -> Option<SurfaceHit> {
         self.cast(origin, direction, max_distance, |_| true)
     }
 
@@ -73,7 +78,7 @@ impl<'a> Surroundings<'a> {
         direction: Vec3,
         max_distance: f32,
         counts: impl Fn(Layers) -> bool,
-    ) -> Option<Hit> {
+    ) -> Option<SurfaceHit> {
         let wall = self.level.raycast(origin, direction, max_distance);
         let reach = wall.map_or(max_distance, |wall| wall.distance).into();
         let nearer = self.colliders.and_then(|colliders| {

@@ -172,7 +172,10 @@ impl Hud<'_> {
 
     fn graph(&mut self, census: Census) {
         let (client, graph) = (self.round.client(), &self.round.graph);
-        let (link, view) = (client.statistics(), client.view().map(|view| view.stats()));
+        let (link, view) = (
+            client.statistics(),
+            client.view().map(|view| view.statistics()),
+        );
         let ms = |time: Duration| time.as_secs_f32() * 1000.0;
         let delay = ms(view.unwrap_or_default().delay);
         let (up, down) = (

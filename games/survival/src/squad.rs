@@ -1,6 +1,5 @@
 //! Squads. A squad's id never comes from a client: only a member's invitation carries it.
 
-use std::num::NonZeroU16;
 use std::time::Duration;
 
 use myriad_game::prelude::*;
@@ -10,7 +9,7 @@ use crate::messages::Outcome;
 use crate::weapons::RANGE_METRES;
 use crate::{Refusal, State, Thing, Update, World};
 
-const INVITATION: NonZeroU16 = NonZeroU16::MIN;
+const INVITATION: u16 = 1;
 const MARKER_LIFETIME: Duration = Duration::from_secs(10);
 /// Markers are numbered from here by their players' ids, above the keepers' piles.
 const MARKERS: u64 = 1 << 60;
@@ -27,7 +26,7 @@ pub(crate) async fn invite(world: &World, player: EntityId) -> Outcome {
 }
 
 pub(crate) fn take_event(state: &mut State, kind: u16, payload: &[u8], cause: Cause) {
-    if let Some(squad) = GroupId::unpack(payload).filter(|_| kind == INVITATION.get()) {
+    if let Some(squad) = GroupId::unpack(payload).filter(|_| kind == INVITATION) {
         (state.inviter, state.invitation) = (cause.source, squad);
     }
 }

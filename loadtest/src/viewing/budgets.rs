@@ -32,7 +32,10 @@ fn populated(cell_metres: f64, puppets: usize, watchers: u64) -> Stage {
 /// Runs on, and returns each watcher's download.
 fn megabits_over(stage: &mut Stage, millis: u64) -> Vec<f64> {
     let received = |stage: &Stage| -> Vec<_> {
-        let stats = stage.watchers.iter().map(|watcher| watcher.view.stats());
+        let stats = stage
+            .watchers
+            .iter()
+            .map(|watcher| watcher.view.statistics());
         stats.map(|stats| stats.bytes_received).collect()
     };
     let before = received(stage);
@@ -77,7 +80,7 @@ fn when_two_thousand_crowd_into_one_tile_rates_fall_and_nobody_vanishes() {
     let mut totals = Vec::new();
     stage.watch(4000, |stage| {
         let views = [0, 1].map(|index| &stage.watchers[index].view);
-        totals.push(views.map(|view| view.stats().bytes_received));
+        totals.push(views.map(|view| view.statistics().bytes_received));
         if stage.seconds_at(stage.now) > 1.5 {
             assert_eq!(views.map(|view| view.entities().count()), [2000; 2]);
         }

@@ -68,7 +68,7 @@ fn a_near_player_is_drawn_where_it_was_with_its_fields_little_over_a_tick_late()
         assert_eq!(drawn.moment.to.0, drawn.moment.from.0 + 1);
         let fields = Puppets::fields(1, rate.time_of(drawn.moment.from));
         assert_eq!(drawn.fields::<Shallow>(), Some(fields));
-        assert!((10..=12).contains(&stage.view().stats().delay.as_millis()));
+        assert!((10..=12).contains(&stage.view().statistics().delay.as_millis()));
     });
 }
 
@@ -77,7 +77,7 @@ fn the_delay_grows_with_jitter_shrinks_without_it_and_keeps_to_its_floor() {
     let mut stage = Stage::new(one_cell(), network(100, 20, 0), 2, circling);
     let delay_after = |stage: &mut Stage, millis| {
         stage.run(millis);
-        stage.view().stats().delay.as_millis()
+        stage.view().statistics().delay.as_millis()
     };
     let jittery = delay_after(&mut stage, 3000);
     assert!((20..=50).contains(&jittery), "{jittery} ms");
@@ -116,7 +116,7 @@ fn the_view_returns_to_its_usual_delay_after_a_pause_and_keeps_it_on_a_skewed_cl
                 "{age:?} for {usual:?}"
             );
         });
-        assert_eq!(stage.view().stats().connections, 1);
+        assert_eq!(stage.view().statistics().connections, 1);
     }
 }
 

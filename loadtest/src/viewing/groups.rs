@@ -128,12 +128,12 @@ fn under_the_least_budget_mates_keep_their_rate_while_a_crowd_slows() {
     stage.watchers[0].view.set_budget(budget);
     stage.run(1500);
     let (mut mate, mut stranger) = (Vec::new(), Vec::new());
-    let before = stage.view().stats().bytes_received;
+    let before = stage.view().statistics().bytes_received;
     stage.watch(2000, |stage| {
         mate.extend(newest(stage.view(), 15));
         stranger.extend(newest(stage.view(), 25));
     });
-    assert!((stage.view().stats().bytes_received - before) * 8 / 2 <= budget.into());
+    assert!((stage.view().statistics().bytes_received - before) * 8 / 2 <= budget.into());
     mate.dedup();
     stranger.dedup();
     assert!(

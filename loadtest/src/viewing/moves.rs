@@ -40,7 +40,7 @@ fn a_cell_moves_to_another_world_server_with_no_gap_ghost_or_word_from_its_old_o
     stage.add_watcher(network(40, 0, 0));
     put(&mut stage, 100, 510.0, b"only the old owner has it");
     stage.run(2500);
-    assert_eq!(stage.view().stats().relay, Some(ServerId(1)));
+    assert_eq!(stage.view().statistics().relay, Some(ServerId(1)));
     assert_eq!(stage.view().objects().count(), 1);
     stage.held_frames = Some(Vec::new());
     stage.run(10);
@@ -57,7 +57,7 @@ fn a_cell_moves_to_another_world_server_with_no_gap_ghost_or_word_from_its_old_o
     assert_eq!(objects, [EntityId(101)]);
     stage.watch(2000, |stage| assert_all_drawn_in_place(stage, 59));
     assert_eq!(stage.view().entities().count(), 59);
-    assert_eq!(stage.view().stats().repairs, 0);
+    assert_eq!(stage.view().statistics().repairs, 0);
 
     let (now, relay) = (stage.now, stage.relay(0));
     relay.connect_source(LinkId(7), cells());
@@ -86,7 +86,7 @@ fn a_relay_that_turns_to_an_owner_already_serving_others_needs_no_repairs() {
     feed.close_link(LinkId(1));
     stage.run(100);
     stage.watch(1500, |stage| assert_all_drawn_in_place(stage, 60));
-    assert_eq!(stage.view().stats().repairs, 0);
+    assert_eq!(stage.view().statistics().repairs, 0);
 }
 
 #[test]
@@ -104,5 +104,5 @@ fn a_view_carries_on_under_another_player_server_whose_clock_is_behind() {
     stage.run(500);
     let drawn = stage.view().get(EntityId(1)).unwrap();
     assert!(drawn.tier == Tier::Near && drawn.pose.position.x > 800_000);
-    assert_eq!(stage.view().stats().connections, 1);
+    assert_eq!(stage.view().statistics().connections, 1);
 }

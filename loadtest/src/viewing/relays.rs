@@ -57,12 +57,12 @@ fn a_traveller_changes_relay_without_a_gap_and_leaves_the_old_one() {
     );
     stage.add_relay(0, 0, None);
     stage.run(1500);
-    assert_eq!(stage.view().stats().relay, Some(ServerId(0)));
+    assert_eq!(stage.view().statistics().relay, Some(ServerId(0)));
     stage.watch(9000, |stage| {
         let moment = stage.view().get(EntityId(1)).unwrap().moment;
         assert_eq!(moment, stage.view().moment());
     });
-    assert_eq!(stage.view().stats().relay, Some(ServerId(1)));
+    assert_eq!(stage.view().statistics().relay, Some(ServerId(1)));
     assert_eq!([0, 1].map(|index| stage.relay(index).viewers()), [0, 1]);
     stage.run(4000);
     assert_eq!(stage.relay(0).tiles(), 0);
@@ -76,11 +76,11 @@ fn a_client_picks_the_nearest_site_and_is_on_another_relay_within_two_seconds_of
     }
     stage.add_watcher(network(60, 0, 5));
     stage.run(4000);
-    assert_eq!(stage.view().stats().relay, Some(ServerId(4)));
+    assert_eq!(stage.view().statistics().relay, Some(ServerId(4)));
     stage.posts[4].relay = None;
     let took = recovery(&mut stage);
     assert!((500..2000).contains(&took.as_millis()), "{took:?}");
-    assert_eq!(stage.view().stats().relay, Some(ServerId(0)));
+    assert_eq!(stage.view().statistics().relay, Some(ServerId(0)));
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn a_client_rejoins_its_only_relay_after_a_restart() {
     stage.run(1500);
     stage.boot(0);
     assert!(recovery(&mut stage) < Duration::from_secs(2));
-    assert_eq!(stage.view().stats().connections, 2);
+    assert_eq!(stage.view().statistics().connections, 2);
 }
 
 #[test]
@@ -100,10 +100,10 @@ fn a_client_leaves_a_relay_whose_parent_has_died() {
     stage.add_relay(1, 10, None);
     stage.add_watcher(network(40, 0, 0));
     stage.run(2000);
-    assert_eq!(stage.view().stats().relay, Some(ServerId(1)));
+    assert_eq!(stage.view().statistics().relay, Some(ServerId(1)));
     stage.posts[0].relay = None;
     assert!(recovery(&mut stage) < Duration::from_millis(3800));
-    assert_eq!(stage.view().stats().relay, Some(ServerId(2)));
+    assert_eq!(stage.view().statistics().relay, Some(ServerId(2)));
 }
 
 #[test]
@@ -152,10 +152,10 @@ fn a_client_leaves_a_relay_that_has_lost_only_the_clients_own_cell() {
     let mut stage = Stage::new(tiling, network(40, 0, 5), 2, running);
     stage.add_relay(0, 0, None);
     stage.run(4000);
-    assert_eq!(stage.view().stats().relay, Some(ServerId(0)));
+    assert_eq!(stage.view().statistics().relay, Some(ServerId(0)));
     stage.relay(0).disconnect_source(SOURCE);
     stage.relay(0).connect_source(SOURCE, [CellId(1)]);
     stage.run(4500);
     assert_eq!(stage.view().get(EntityId(1)).unwrap().tier, Tier::Near);
-    assert_eq!(stage.view().stats().relay, Some(ServerId(1)));
+    assert_eq!(stage.view().statistics().relay, Some(ServerId(1)));
 }

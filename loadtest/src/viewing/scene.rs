@@ -62,9 +62,9 @@ fn a_resting_object_costs_a_viewer_about_a_byte_a_second() {
         (0..objects).for_each(|id| put(&mut stage, 100 + id, 450.0 + id as f64 / 20.0, &[1; 20]));
         stage.run(3000);
         assert_eq!(stage.view().objects().count() as u64, objects);
-        let before = stage.view().stats().bytes_received;
+        let before = stage.view().statistics().bytes_received;
         stage.run(2000);
-        (stage.view().stats().bytes_received - before) / 2
+        (stage.view().statistics().bytes_received - before) / 2
     };
     let extra = bytes_a_second(2000) - bytes_a_second(0);
     assert!(extra < 2500, "{extra} bytes a second");

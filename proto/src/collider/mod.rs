@@ -50,6 +50,7 @@ impl Collider {
     }
 
     /// Whether its numbers are in range. Those of every valid blocking object are.
+    #[doc(hidden)]
     pub fn is_valid(&self) -> bool {
         let Position { x, y, z } = self.position;
         let range = -MAX_COORDINATE_MM..=MAX_COORDINATE_MM;
@@ -63,6 +64,7 @@ impl Collider {
     }
 
     /// The shape's own axes, of unit length. They have the same bits on every platform.
+    #[doc(hidden)]
     pub fn axes(&self) -> DMat3 {
         let [x, y, z, w] = self.solid.rotation.to_array().map(f64::from);
         DMat3::from_quat(DQuat::from_xyzw(x, y, z, w).normalize())
@@ -89,6 +91,7 @@ impl Collider {
     }
 
     /// The regions that it counts in.
+    #[doc(hidden)]
     pub fn regions(&self) -> impl Iterator<Item = Region> + use<> {
         let (low, high) = self.bounds();
         Region::between(low, high)

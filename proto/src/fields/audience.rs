@@ -34,6 +34,7 @@ impl FieldAudience {
 
 impl Schema {
     /// Whether every field is for everyone.
+    #[doc(hidden)]
     pub fn is_public(&self) -> bool {
         self.layout()
             .all(|(field, _)| field.audience == FieldAudience::Everyone)

@@ -16,11 +16,13 @@ const MAX_QUOTED_CHARS: usize = 100;
 ///
 /// Types are compared and never read, so a release can judge fields of a kind that it does not know.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[doc(hidden)]
 pub struct Outline(String);
 
 /// The first place at which two [`Outline`]s differ, as each has it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Divergence {
     /// How many fields before it are alike.
     pub place: usize,

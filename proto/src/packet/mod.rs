@@ -8,13 +8,17 @@ mod outlet;
 mod replay_window;
 mod secret;
 
+#[doc(hidden)]
 pub use channel::{Channel, FIRST_SEQUENCE, MAX_BODY_BYTES, OVERHEAD_BYTES, Opened, Side};
+#[doc(hidden)]
 pub use header::{HEADER_BYTES, Header, KIND_SEALED, VERSION};
+#[doc(hidden)]
 pub use outlet::{Outlet, Packets};
 pub use secret::Secret;
 
 /// The size on the network of a packet to or from `peer`: its payload, and its IP and UDP headers.
 #[inline]
+#[doc(hidden)]
 pub const fn wire_bytes(peer: std::net::SocketAddr, payload: usize) -> u64 {
     (payload + if peer.is_ipv4() { 28 } else { 48 }) as u64
 }
@@ -22,6 +26,7 @@ pub const fn wire_bytes(peer: std::net::SocketAddr, payload: usize) -> u64 {
 /// Why a packet was dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum Rejection {
     /// Too short, too long, or not in the format.
     #[error("malformed packet")]
@@ -72,6 +77,7 @@ impl From<bytes::TryGetError> for Rejection {
 ///
 /// Counters are 64 bits wide everywhere but on the wire; this is the way back.
 #[inline]
+#[doc(hidden)]
 pub fn widen(short: u64, bits: u32, near: u64) -> u64 {
     let spare_bits = 64 - bits;
     let ahead = (short.wrapping_sub(near) << spare_bits) as i64 >> spare_bits;

@@ -14,25 +14,40 @@ mod state_delta;
 mod uplink;
 mod version_name;
 
-pub use audit::{Finding, Impact, Origin, Stretch, Verdict, state_checksum};
+#[doc(hidden)]
+pub use audit::{Finding, Stretch, Verdict, state_checksum};
+pub use audit::{Impact, Origin};
+#[doc(hidden)]
 pub use downlink::{Downlink, Progress};
+#[doc(hidden)]
 pub use identity::{GameIdentity, MAX_OUTLINE_BYTES};
-pub use input_chain::{InputChain, InputRecord, MAX_DT, MAX_INPUTS_PER_PACKET, MIN_DT};
+#[doc(hidden)]
+pub use input_chain::{InputChain, InputRecord, MAX_INPUTS_PER_PACKET};
+pub use input_chain::{MAX_DT, MIN_DT};
+#[doc(hidden)]
+pub use reliable::{ClientMessage, Hello, PROTOCOL};
 pub use reliable::{
-    ClientMessage, DisconnectReason, Hello, LevelIdentity, MAX_MESSAGE_BYTES, MAX_RULE_BOOK_BYTES,
-    PROTOCOL, Refusal, RuleBook, RuleBookTooLarge, RuleBookVersion, ServerMessage, Welcome,
+    DisconnectReason, LevelIdentity, MAX_MESSAGE_BYTES, MAX_RULE_BOOK_BYTES, Refusal, RuleBook,
+    RuleBookTooLarge, RuleBookVersion, ServerMessage, Welcome,
 };
+#[doc(hidden)]
 pub use rewind::{MAX_EXTRAPOLATION, RewindWindow};
+#[doc(hidden)]
 pub use round_trip::RoundTrip;
+#[doc(hidden)]
 pub use state_delta::{StateHistory, apply_state_delta};
+#[doc(hidden)]
 pub use uplink::{InputRange, Status, Uplink, WISH_BYTES};
+#[doc(hidden)]
 pub use version_name::VersionName;
 
 use crate::InputNumber;
 
 /// The number of a connection's first input: just below the wrap of its wire form, so that every
 /// connection crosses the wrap within seconds.
+#[doc(hidden)]
 pub const FIRST_INPUT: InputNumber = InputNumber((1 << 16) - 150);
 
 /// The most inputs that a client may have unacknowledged: 5 s at 100 Hz.
+#[doc(hidden)]
 pub const MAX_UNACKNOWLEDGED_INPUTS: usize = 512;

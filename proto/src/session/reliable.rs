@@ -64,6 +64,7 @@ impl Hello {
 
 /// The answer to a good [`Hello`]: what a client needs to play.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Welcome {
     /// The version that both ends speak from here on.
     pub protocol: u16,
@@ -89,6 +90,27 @@ pub struct Welcome {
     pub view: ViewSettings,
     /// The size of the deep state's fields that both ends have. No others travel or are compared.
     pub state_bytes: u16,
+}
+
+impl Welcome {
+    /// For nobody yet, with the default view.
+    #[doc(hidden)]
+    pub fn new(grid: Grid, tick_rate: TickRate, level: LevelIdentity) -> Self {
+        Self {
+            protocol: PROTOCOL.newest,
+            player: EntityId::default(),
+            seat: Seat::default(),
+            connection: ConnectionId::default(),
+            port: 0,
+            now: WorldTime::default(),
+            grace: Duration::ZERO,
+            grid,
+            tick_rate,
+            level,
+            view: ViewSettings::default(),
+            state_bytes: 0,
+        }
+    }
 }
 
 /// Why a login is refused.
@@ -164,6 +186,7 @@ pub enum DisconnectReason {
 
 impl DisconnectReason {
     /// Every reason, in the order of `as usize`.
+    #[doc(hidden)]
     pub const ALL: [Self; 9] = [
         Self::Left,
         Self::TimedOut,
@@ -177,11 +200,13 @@ impl DisconnectReason {
     ];
 
     /// The code with which QUIC closes the connection. Zero, QUIC's default, is no reason.
+    #[doc(hidden)]
     pub const fn code(self) -> u32 {
         self as u32 + 1
     }
 
     /// The reason that a closing code stands for.
+    #[doc(hidden)]
     pub fn from_code(code: u64) -> Option<Self> {
         Self::ALL
             .into_iter()
@@ -232,12 +257,16 @@ pub enum ServerMessage {
     /// stream, finishes its own half, and reads the book to the end of the other.
     RuleBook(RuleBookVersion),
     /// This server is going down, and the client should log in with this grant.
+    #[doc(hidden)]
     Move(Box<Grant>),
     /// In an [audit](super::Status::audit), what the server did to the player's state.
+    #[doc(hidden)]
     Stretch(Box<Stretch>),
     /// In an audit, how the server judged a shot.
+    #[doc(hidden)]
     Verdict(Box<Verdict>),
     /// A change to the colliders around the player.
+    #[doc(hidden)]
     Colliders(Box<ColliderNews>),
     /// The whole of the player's stash, as committed. One that is overtaken may be left out.
     Stash(Vec<u8>),

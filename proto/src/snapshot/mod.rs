@@ -6,13 +6,16 @@
 //! What is only for one group or one player goes the same way, in [`bulletin`]s.
 
 mod bits;
+#[doc(hidden)]
 pub mod bulletin;
 mod chunk;
 mod codes;
+#[doc(hidden)]
 pub mod datagram;
 mod decoder;
 mod encoder;
 mod entries;
+#[doc(hidden)]
 pub mod link;
 mod precision;
 mod prediction;
@@ -23,10 +26,17 @@ mod settings;
 mod tests;
 mod tiling;
 
+#[doc(hidden)]
 pub use chunk::{Chunk, ChunkKind, MAX_CHUNK_BYTES, chunks};
+#[doc(hidden)]
 pub use decoder::{DecodeError, LaneDecoder, Update};
+#[doc(hidden)]
 pub use encoder::{Encoded, MAX_ENTITY_BYTES, Subject, TileEncoder, write_empty_lane};
 pub use entries::FieldBytes;
-pub use scene::{Appearance, Effect, write_effects};
+#[doc(hidden)]
+pub use scene::write_effects;
+pub use scene::{Appearance, Effect};
 pub use settings::{SettingsError, ViewSettings};
-pub use tiling::{Locator, MAX_REACH_TILES, Origin, Tier, TileId, Tiling};
+pub use tiling::Tier;
+#[doc(hidden)]
+pub use tiling::{Locator, MAX_REACH_TILES, Origin, TileId, Tiling};

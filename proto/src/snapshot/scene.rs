@@ -8,6 +8,7 @@ use crate::{Layers, Position, Solid};
 
 /// What viewers see of an object beside its pose. It travels as the object's fields.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Appearance<'a> {
     /// Its shape.
     pub solid: Solid,
@@ -22,6 +23,7 @@ impl<'a> Appearance<'a> {
     pub const MAX_PAYLOAD_BYTES: usize = MAX_ENTITY_BYTES - 100;
 
     /// Packs an object's appearance.
+    #[doc(hidden)]
     pub fn pack(solid: Solid, layers: Layers, payload: &[u8]) -> Vec<u8> {
         let appearance = Appearance {
             solid,
@@ -32,6 +34,7 @@ impl<'a> Appearance<'a> {
     }
 
     /// `None` if the bytes hold no appearance with a valid shape.
+    #[doc(hidden)]
     pub fn unpack(bytes: &'a [u8]) -> Option<Self> {
         let appearance = postcard::from_bytes::<Self>(bytes).ok();
         appearance.filter(|appearance| appearance.solid.validate().is_ok())

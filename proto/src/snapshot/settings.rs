@@ -59,6 +59,7 @@ impl ViewSettings {
     pub const MAX_BITS_PER_SECOND: u32 = 200_000_000;
 
     /// Checks every range.
+    #[doc(hidden)]
     pub fn check(&self) -> Result<(), SettingsError> {
         macro_rules! within {
             ($range:expr => $($setting:ident),+) => {$(
@@ -80,6 +81,7 @@ impl ViewSettings {
     }
 
     /// The budget in force.
+    #[doc(hidden)]
     pub const fn budget(&self) -> u32 {
         if self.everyone_at_full_rate {
             Self::MAX_BITS_PER_SECOND

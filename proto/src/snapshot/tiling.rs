@@ -29,8 +29,10 @@ pub enum Tier {
 
 impl Tier {
     /// Every tier, in the order of `as usize`.
+    #[doc(hidden)]
     pub const ALL: [Self; 4] = [Self::Near, Self::Mid, Self::Far, Self::Scene];
     /// The tiers that carry players, finest first.
+    #[doc(hidden)]
     pub const OF_PLAYERS: [Self; 3] = [Self::Near, Self::Mid, Self::Far];
 
     /// Its name in metrics and reports.

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::packet::Secret;
 use crate::{EntityId, Epoch, ServerId, WorldTime};
 
+#[doc(hidden)]
 pub use redeemer::{MAX_REMEMBERED_TOKENS, Redeemer};
 
 /// The most bytes that a studio may attach to a token.
@@ -32,6 +33,7 @@ const SIGNATURE_BYTES: usize = 64;
 /// One run of a player server. Random, so that a restart voids the tokens of the run before.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
+#[doc(hidden)]
 pub struct BootId(pub u64);
 
 /// The SHA-256 hash of a certificate in DER, which a client pins. Hexadecimal in JSON.
@@ -51,6 +53,7 @@ pub enum Seat {
 
 /// What a token says.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[doc(hidden)]
 pub struct Claims {
     /// The studio's id for the player.
     pub player: EntityId,
@@ -116,6 +119,7 @@ pub struct Grant {
 /// Claims that no token can carry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum ClaimsError {
     /// An id from the range of actors and objects.
     #[error("a player id is at most {MAX_PLAYER_ID}, not {0}")]
@@ -173,6 +177,7 @@ impl TokenRefusal {
 
 /// The private half of the token key.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct Signer(Ed25519KeyPair);
 
 impl Signer {
@@ -205,6 +210,7 @@ impl Signer {
 
 /// The public halves of the token keys that are accepted: one, or two during a rotation.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct Verifier(Vec<[u8; 32]>);
 
 impl Verifier {

@@ -79,23 +79,15 @@ fn reliable_messages_match_the_specification() {
 
 #[test]
 fn a_welcome_matches_the_specification_whatever_a_later_release_appends() {
-    let welcome = Welcome {
-        protocol: 1,
-        player: EntityId(7),
-        seat: Seat::Player,
-        connection: ConnectionId(300),
-        port: 7711,
-        now: WorldTime(1000),
-        grace: Duration::from_millis(350),
-        grid: Grid::new([0.0, -1.0], 64.0, 2, 1).unwrap(),
-        tick_rate: TickRate::new(60).unwrap(),
-        level: LevelIdentity {
-            digest: 5,
-            seed: Some(9),
-        },
-        view: Default::default(),
-        state_bytes: 12,
+    let grid = Grid::new([0.0, -1.0], 64.0, 2, 1).unwrap();
+    let level = LevelIdentity {
+        digest: 5,
+        seed: Some(9),
     };
+    let mut welcome = Welcome::new(grid, TickRate::new(60).unwrap(), level);
+    (welcome.protocol, welcome.player, welcome.seat) = (1, EntityId(7), Seat::Player);
+    (welcome.connection, welcome.port, welcome.now) = (ConnectionId(300), 7711, WorldTime(1000));
+    (welcome.grace, welcome.state_bytes) = (Duration::from_millis(350), 12);
     let other = Err(Refusal::Other("no".into()));
     for (name, answer) in [("welcome", Ok(welcome)), ("other", other)] {
         assert_eq!(postcard::to_stdvec(&answer).unwrap(), vector(name));

@@ -1,10 +1,11 @@
 //! The async client: a router, its links, and a task that drives them.
 
 use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use myriad_net::tls::{Credentials, Role};
+use myriad_net::tls::{Credentials, KeyFiles, Role};
 use myriad_net::world_time;
 use myriad_proto::terms::Terms;
 use myriad_proto::{EntityId, Epoch, Grid, Pose, ServerId, TickRate, WorldTime};
@@ -27,8 +28,10 @@ use crate::{
 #[non_exhaustive]
 pub struct ClientOptions {
     /// A tool's, an operator's or a server's. The default serves a cluster that has no keys.
+    #[doc(hidden)]
     pub credentials: Credentials,
     /// What world servers must agree with. By default, only the protocol.
+    #[doc(hidden)]
     pub terms: Terms,
     /// The game, if the client publishes players.
     pub game: Option<Arc<GameData>>,
@@ -50,6 +53,17 @@ impl Default for ClientOptions {
     }
 }
 
+impl ClientOptions {
+    /// For a cluster that has keys. `folder` is the one that `myriad keys` made; only its `tool/` is read.
+    pub fn with_keys(mut self, folder: impl AsRef<Path>) -> Result<Self, ConnectError> {
+        let own = folder.as_ref().join(Role::Tool.name());
+        let read =
+            KeyFiles::read(&own, Role::Tool).and_then(|files| Credentials::new(Role::Tool, files));
+        self.credentials = read.map_err(|error| ConnectError::Keys(own, error.to_string()))?;
+        Ok(self)
+    }
+}
+
 /// Why a client could not be made.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -60,6 +74,9 @@ pub enum ConnectError {
     /// Something answered, but did not describe a cluster.
     #[error("the server at {0} did not describe its cluster: {1}")]
     Refused(SocketAddr, String),
+    /// This folder's keys cannot be used.
+    #[error("the keys in {}: {}", .0.display(), .1)]
+    Keys(PathBuf, String),
     /// The options are not valid.
     #[error(transparent)]
     Options(#[from] Error),
@@ -182,6 +199,7 @@ impl Client {
     ///
     /// # Panics
     /// Outside a tokio runtime.
+    #[doc(hidden)]
     pub fn new(layout: &Layout, options: ClientOptions) -> Result<Self, Error> {
         Self::start(layout, options, None)
     }
@@ -236,6 +254,7 @@ impl Client {
     }
 
     /// Learns of cells and servers that have moved.
+    #[doc(hidden)]
     pub fn set_layout(&self, layout: &Layout) {
         self.shared.set_layout(layout);
     }
@@ -256,7 +275,7 @@ impl Client {
     }
 
     /// The cluster's tick.
-    pub fn rate(&self) -> TickRate {
+    pub fn tick_rate(&self) -> TickRate {
         self.shared.lock().router.config().rate
     }
 
@@ -311,14 +330,14 @@ impl Client {
     }
 
     /// Has an event applied to a player exactly once, and returns the player's reply.
-    pub async fn send(&self, target: EntityId, event: Event) -> Result<Vec<u8>, Error> {
+    pub async fn event(&self, target: EntityId, event: Event) -> Result<Vec<u8>, Error> {
         self.call(Request::Event { target, event })
             .await?
             .into_outcome()
     }
 
     /// Has an effect shown to the viewers near it.
-    pub fn emit(&self, effect: Effect) -> Result<(), Error> {
+    pub fn effect(&self, effect: Effect) -> Result<(), Error> {
         self.shared.with(|state| state.router.emit(effect))
     }
 

@@ -117,7 +117,7 @@ impl v1::world_service_server::WorldService for Gateway {
         let client = self.client_for(&request);
         let outcomes = match requests::event(request.into_inner())? {
             crate::Request::Event { target, event } => {
-                vec![(target, Ok(client.send(target, event).await?))]
+                vec![(target, Ok(client.event(target, event).await?))]
             }
             area => client.call(area).await?.into_outcomes()?,
         };

@@ -53,6 +53,7 @@ impl Oracle {
                 rate.moment_at(rate.time_of(self.present)),
                 WorldTime(u64::MAX),
             ),
+            _ => unreachable!("{when:?}"),
         };
         let players = self.states.keys().filter_map(|&id| {
             let pose = match (self.pose_at(id, moment.from), self.pose_at(id, moment.to)) {
@@ -131,14 +132,11 @@ impl Oracle {
                     body.solids.iter().any(|own| own.overlaps(&probe))
                 }))
             }
-            Question::Entity(id) => Answer::Entity(all.iter().find(|body| body.id == id).map(
-                |body| EntityState {
-                    kind: body.kind,
-                    pose: body.pose,
-                    layers: body.layers,
-                    data: body.data.clone(),
-                },
-            )),
+            Question::Entity(id) => Answer::Entity(
+                all.iter()
+                    .find(|body| body.id == id)
+                    .map(|body| made((body.kind, body.pose, body.layers, &body.data))),
+            ),
             Question::Track { id, span } => Answer::Track(self.track(id, query.when, span)),
             _ => unreachable!("every question is covered"),
         }
@@ -149,6 +147,7 @@ impl Oracle {
             When::Time(end) => end,
             When::Now => self.rate.time_of(self.present),
             When::Moment(_) => unreachable!("tracks are asked for by time"),
+            _ => unreachable!("{when:?}"),
         };
         let ticks = self.rate.tick_at(end - span).0..=self.rate.tick_at(end).0;
         let times = ticks.map(|tick| self.rate.time_of(Tick(tick)));
@@ -180,13 +179,9 @@ fn hits(bodies: &[&Body], ray: &Ray, radius: f32) -> Vec<Hit> {
         let each = body.solids.iter().zip(0..);
         let each = each.filter_map(|(solid, hitbox)| Some((near.cast(solid, radius)?, hitbox)));
         let (distance, hitbox) = each.min_by(|a, b| a.partial_cmp(b).unwrap())?;
-        Some(Hit {
-            id: body.id,
-            kind: body.kind,
-            distance,
-            hitbox,
-            pose: body.pose,
-        })
+        Some(made::<Hit>((
+            body.id, body.kind, distance, hitbox, body.pose,
+        )))
     };
     let mut hits: Vec<Hit> = bodies.iter().filter_map(hit).collect();
     hits.sort_by(|a, b| (a.distance, a.id).partial_cmp(&(b.distance, b.id)).unwrap());
@@ -194,16 +189,16 @@ fn hits(bodies: &[&Body], ray: &Ray, radius: f32) -> Vec<Hit> {
 }
 
 fn nearby(bodies: &[&Body], center: Position, wanted: impl Fn(&Body) -> bool) -> Vec<Nearby> {
-    let found = bodies
-        .iter()
-        .filter(|body| wanted(body))
-        .map(|body| Nearby {
-            id: body.id,
-            kind: body.kind,
-            position: body.pose.position,
-            distance: ((squared_mm(body.pose.position, center) as f64).sqrt() / 1000.0) as f32,
-        });
+    let found = bodies.iter().filter(|body| wanted(body)).map(|body| {
+        let metres = (squared_mm(body.pose.position, center) as f64).sqrt() / 1000.0;
+        made::<Nearby>((body.id, body.kind, body.pose.position, metres as f32))
+    });
     let mut found: Vec<Nearby> = found.collect();
     found.sort_by(|a, b| (a.distance, a.id).partial_cmp(&(b.distance, b.id)).unwrap());
     found
+}
+
+/// An answer, which only the database can otherwise make, from its fields in order.
+fn made<T: serde::de::DeserializeOwned>(fields: impl serde::Serialize) -> T {
+    postcard::from_bytes(&postcard::to_stdvec(&fields).unwrap()).unwrap()
 }

@@ -98,7 +98,7 @@ async fn a_shot_crosses_servers_and_play_resumes_after_a_restart() {
             kind: 0,
             payload: Vec::new(),
         };
-        assert_eq!(shooter.send(hit.id, damage).await, Ok(vec![1]));
+        assert_eq!(shooter.event(hit.id, damage).await, Ok(vec![1]));
         cluster.stop_second();
         cluster.restart_second();
     }

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use myriad_net::tls::Role;
 use myriad_proto::{EntityId, Grid, Rig, TickRate, WorldTime};
 use myriad_world_db::grpc::{Client, ClientOptions};
 use myriad_world_db::{Answer, Query, Question, Shards, StoreConfig};
@@ -47,12 +46,11 @@ impl Backend {
         }
         let mut options = ClientOptions::default();
         if let Some(keys) = &args.keys {
-            let credentials = crate::keys::load(&keys.join(Role::Tool.name()), Role::Tool);
-            options.credentials = credentials.map_err(Failure::input)?;
+            options = options.with_keys(keys).map_err(Failure::input)?;
         }
         let runtime = Runtime::new()?;
         let client = runtime.block_on(Client::connect(args.connect, options))?;
-        let (grid, rate) = (client.grid(), client.rate());
+        let (grid, rate) = (client.grid(), client.tick_rate());
         let database = Database::Cluster(client, runtime);
         Ok(Self {
             grid,

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use myriad_proto::glam::{DVec3, Vec3};
 use myriad_proto::shape::MAX_DISTANCE_METRES;
 use myriad_proto::{Aim, EntityId, Layers, Position, Ray, Shape, Solid, WorldTime};
-use myriad_world_db::{Condition, Filter, Object, Query, Question, Version, When};
+use myriad_world_db::{Condition, Object, Query, Question, Version, When};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -164,16 +164,11 @@ impl Line {
             (None, Some(ago)) => When::Time(now - ago),
             (Some(_), Some(_)) => bail!("give `time_ms` or `ago_ms`, not both"),
         };
-        let filter = Filter {
-            layers: self.optional("layers")?.unwrap_or(Layers::ALL),
-            ignore: self.optional("ignore")?.unwrap_or_default(),
-            players_only: self.optional("players_only")?.unwrap_or_default(),
-        };
-        Ok(Query {
-            question,
-            when,
-            filter,
-        })
+        let layers = self.optional("layers")?.unwrap_or(Layers::ALL);
+        let mut query = Query::from(question).at(when).on(layers);
+        query.filter.ignore = self.optional("ignore")?.unwrap_or_default();
+        query.filter.players_only = self.optional("players_only")?.unwrap_or_default();
+        Ok(query)
     }
 
     fn question(&mut self, op: &str) -> Result<Question> {

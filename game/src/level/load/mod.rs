@@ -52,6 +52,7 @@ impl Level {
     }
 
     /// Whether a player who starts at `point`, in metres, has ground below.
+    #[doc(hidden)]
     pub fn has_ground_under(&self, point: [f64; 3]) -> bool {
         Position::from_metres(point).is_some_and(|at| matches!(self.probe(at), Probe::Ground(_)))
     }

@@ -33,7 +33,7 @@ fn follow_bob(sandbox: &mut Sandbox<Squads>, duration: Duration) -> (i32, i32) {
 fn mates_are_seen_across_the_world_with_their_groups_fields_and_nobody_elses() {
     let mut sandbox = gather(&wide(), &[BOB, CAT, FAY, ANN, EVE, LONER]);
     sandbox.run(SECOND);
-    let relays = [ANN, BOB, CAT].map(|player| sandbox.view(player).stats().relay);
+    let relays = [ANN, BOB, CAT].map(|player| sandbox.view(player).statistics().relay);
     assert!(relays[0] != relays[1] && relays[1] != relays[2] && relays[0] != relays[2]);
     for (viewer, group, expected, neighbours) in [
         (ANN, Some(RED), &[BOB, CAT][..], &[EVE, LONER][..]),
@@ -122,7 +122,7 @@ fn a_mate_stays_in_view_through_a_drain_a_change_of_relay_and_a_move_of_every_ce
     options.world_servers = 2;
     let mut sandbox = gather(&options, &[BOB, ANN]);
     sandbox.hold(BOB, running(BOB, 50));
-    let relay = sandbox.view(ANN).stats().relay;
+    let relay = sandbox.view(ANN).statistics().relay;
     let start = at(12_000);
     sandbox.hold(
         ANN,
@@ -132,7 +132,7 @@ fn a_mate_stays_in_view_through_a_drain_a_change_of_relay_and_a_move_of_every_ce
         },
     );
     follow_bob(&mut sandbox, SECOND * 2);
-    assert_ne!(sandbox.view(ANN).stats().relay, relay);
+    assert_ne!(sandbox.view(ANN).statistics().relay, relay);
 
     let first = sandbox.server_of(BOB);
     sandbox.drain(first);
