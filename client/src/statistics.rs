@@ -8,7 +8,7 @@ const WINDOW: Duration = Duration::from_secs(1);
 
 /// The state of a client's connection to its player server. Counts run from its start.
 ///
-/// The view has [statistics of its own](crate::view::View::stats).
+/// The view has [statistics of its own](crate::view::View::statistics).
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Statistics {

@@ -96,7 +96,7 @@ impl Level {
 
     /// Whether a triangle lies on the straight line between two points.
     ///
-    /// Given a body's [`centre`](crate::movement::Body::centre) before and after a step, it tells
+    /// Given a body's [`center`](crate::movement::Body::center) before and after a step, it tells
     /// passing through the level from walking off its edge.
     pub fn blocks(&self, from: Position, to: Position) -> bool {
         self.blocks_exact(from.to_metres(), to.to_metres())

@@ -41,6 +41,7 @@ use crate::impairment::Impairment;
 use crate::sim::START;
 use crate::sim::agenda::{Agenda, QUANTUM};
 use crate::sim::cluster::Cluster;
+#[doc(inline)]
 pub use crate::sim::disk::StorageHealth;
 use crate::sim::hosts::Outgoing;
 use crate::sim::street::Upload;
