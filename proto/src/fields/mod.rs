@@ -11,6 +11,7 @@ mod schema;
 mod value;
 
 pub use audience::FieldAudience;
+#[doc(hidden)]
 pub use outline::{Divergence, Outline};
 pub use quantised::Quantised;
 pub use schema::{Blend, Field, Kind, Schema, SchemaError};
