@@ -44,9 +44,14 @@ impl EventLedger {
             entry.deadline = entry.deadline.max(deadline);
             return Outcome::Applied(entry.reply.clone());
         }
-        let forgotten = if self.is_full() { now } else { now - AFTERLIFE };
+        let kind = delivery.event.kind;
+        let forgotten = if self.is_full(kind) {
+            now
+        } else {
+            now - AFTERLIFE
+        };
         self.entries.retain(|entry| entry.deadline >= forgotten);
-        if now > deadline || self.is_full() {
+        if now > deadline || self.is_full(kind) {
             return Outcome::Deferred;
         }
         let reply = apply();
@@ -58,9 +63,11 @@ impl EventLedger {
         Outcome::Applied(reply)
     }
 
-    fn is_full(&self) -> bool {
+    /// The last quarter is for kind 0, damage, so that no flood of other events shields a player.
+    fn is_full(&self, kind: u16) -> bool {
+        let room = |whole: usize| if kind == 0 { whole } else { whole / 4 * 3 };
         let reply_bytes: usize = self.entries.iter().map(|entry| entry.reply.len()).sum();
-        self.entries.len() >= MAX_LEDGER_EVENTS || reply_bytes >= MAX_REPLY_BYTES
+        self.entries.len() >= room(MAX_LEDGER_EVENTS) || reply_bytes >= room(MAX_REPLY_BYTES)
     }
 }
 
