@@ -4,10 +4,11 @@
 //! and all that they ask for comes out as [`Command`]s, so the same inputs give the same run.
 
 pub mod actors;
+mod alarms;
 mod ids;
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::panic::AssertUnwindSafe;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -139,7 +140,7 @@ pub(crate) struct Shared<G: Game> {
     pub(crate) now: Cell<WorldTime>,
     pub(crate) actors: actors::Roll,
     pub(crate) commands: RefCell<VecDeque<(Rc<Caller>, Command<G>)>>,
-    alarms: RefCell<BTreeMap<WorldTime, Vec<oneshot::Sender<()>>>>,
+    alarms: RefCell<alarms::Alarms>,
     rng: RefCell<ChaCha8Rng>,
     running: Cell<usize>,
     failed: Cell<u64>,
@@ -152,10 +153,8 @@ impl<G: Game> Shared<G> {
 
     /// Rings at `time`, and never within the run that set it, so that a loop of sleeps yields.
     pub(crate) fn alarm(&self, time: WorldTime) -> oneshot::Receiver<()> {
-        let (ring, alarm) = oneshot::channel();
         let time = time.max(self.now.get() + Duration::from_micros(1));
-        self.alarms.borrow_mut().entry(time).or_default().push(ring);
-        alarm
+        self.alarms.borrow_mut().set(time)
     }
 }
 
@@ -201,15 +200,14 @@ impl<G: Game> Tasks<G> {
             owes_verdict: Cell::new(false),
         };
         // A panic in one player's game code must not take down everyone else on the worker.
-        let task = Abortable::new(
-            AssertUnwindSafe(perform(world, work)).catch_unwind(),
-            registration,
-        );
+        // `map` drops a cancelled future as it polls it, so a panic in a destructor is caught too.
+        let task = Abortable::new(perform(world, work), registration).map(std::convert::identity);
+        let task = AssertUnwindSafe(task).catch_unwind();
         shared.running.set(shared.running.get() + 1);
         let finish = task.map(move |result| {
             caller.tasks.borrow_mut().remove(key);
             shared.running.set(shared.running.get() - 1);
-            let failed = matches!(result, Ok(Err(_) | Ok(Err(ActionError::Database(_)))));
+            let failed = matches!(result, Err(_) | Ok(Ok(Err(ActionError::Database(_)))));
             shared.failed.set(shared.failed.get() + u64::from(failed));
         });
         self.pool.spawner().spawn_local(finish).is_ok()
@@ -219,14 +217,7 @@ impl<G: Game> Tasks<G> {
     pub fn run(&mut self, now: WorldTime) {
         self.shared.now.set(now);
         self.shared.actors.ids(now);
-        let mut alarms = self.shared.alarms.borrow_mut();
-        while let Some(due) = alarms.first_entry().filter(|due| *due.key() <= now) {
-            for ring in due.remove() {
-                // A cancelled task no longer listens.
-                let _ = ring.send(());
-            }
-        }
-        drop(alarms);
+        self.shared.alarms.borrow_mut().ring(now);
         self.pool.run_until_stalled();
     }
 
@@ -237,7 +228,7 @@ impl<G: Game> Tasks<G> {
 
     /// When the first sleeping task wakes.
     pub fn next_deadline(&self) -> Option<WorldTime> {
-        self.shared.alarms.borrow().keys().next().copied()
+        self.shared.alarms.borrow().first()
     }
 
     /// How many tasks have not finished.

@@ -23,6 +23,7 @@ const MAX_CATCH_UP: Duration = Duration::from_millis(250);
 pub(crate) struct Actor<G: Game> {
     pub(crate) caller: Rc<Caller>,
     inner: Rc<dyn AnyActor<G>>,
+    /// When the first actor of its line started.
     pub(crate) born: WorldTime,
     /// It waits for no input, so it is stepped ahead of the clock and its states are never late.
     stepped_until: WorldTime,

@@ -1,7 +1,8 @@
 //! An actor as its worker sees it: of any type, and with who it descends from.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, Ref, RefCell};
 use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
@@ -18,6 +19,7 @@ use crate::{ActionError, Actor, Cause, Damage, Game, Injury, Me, Territory, Worl
 /// The most actors on one worker, not counting keepers themselves.
 pub const MAX_ACTORS: usize = 4096;
 
+const IN_USE: &str = "its home is in use";
 const MIN_DT: Duration = Duration::from_millis(10);
 
 /// Who an actor descends from.
@@ -55,7 +57,8 @@ impl Caller {
 
 /// An actor's state, which its worker and its `async` code share.
 pub(crate) struct Home<A> {
-    actor: RefCell<A>,
+    /// `None` only as it is dropped.
+    actor: RefCell<Option<A>>,
     is_alive: fn(&A) -> bool,
     watchers: RefCell<Vec<Waker>>,
     /// Apart from the watchers, so that a step wakes nothing in an actor that only sleeps.
@@ -63,12 +66,25 @@ pub(crate) struct Home<A> {
     has_succeeded: Cell<bool>,
 }
 
+/// The worker may be the last to let go of it, and must outlive a destructor that panics.
+impl<A> Drop for Home<A> {
+    fn drop(&mut self) {
+        let actor = self.actor.take();
+        let _ = catch_unwind(AssertUnwindSafe(|| drop(actor)));
+    }
+}
+
 impl<A> Home<A> {
+    fn actor(&self) -> Ref<'_, A> {
+        Ref::map(self.actor.borrow(), |actor| actor.as_ref().expect(IN_USE))
+    }
+
     pub(crate) fn change<T>(&self, change: impl FnOnce(&mut A) -> T) -> T {
         let mut actor = self.actor.borrow_mut();
-        let result = change(&mut actor);
+        let actor = actor.as_mut().expect(IN_USE);
+        let result = change(actor);
         self.watchers.borrow_mut().drain(..).for_each(Waker::wake);
-        if !(self.is_alive)(&actor)
+        if !(self.is_alive)(actor)
             && let Some(mourner) = self.mourner.take()
         {
             mourner.wake();
@@ -78,7 +94,7 @@ impl<A> Home<A> {
 
     /// Whether `condition` holds. If not, the task is woken by the next change.
     pub(crate) fn watch(&self, context: &Context<'_>, condition: impl FnOnce(&A) -> bool) -> bool {
-        let holds = condition(&self.actor.borrow());
+        let holds = condition(&self.actor());
         if !holds {
             self.watchers.borrow_mut().push(context.waker().clone());
         }
@@ -86,7 +102,7 @@ impl<A> Home<A> {
     }
 
     fn poll_death(&self, context: &Context<'_>) -> Poll<()> {
-        if !(self.is_alive)(&self.actor.borrow()) {
+        if !(self.is_alive)(&self.actor()) {
             return Poll::Ready(());
         }
         self.mourner.set(Some(context.waker().clone()));
@@ -122,7 +138,7 @@ impl<G: Game, A: Actor<G>> AnyActor<G> for Home<A> {
     }
 
     fn appearance(&self) -> Option<(Pose, G::Shallow)> {
-        let actor = self.actor.borrow();
+        let actor = self.actor();
         Some((actor.pose()?, actor.shallow()))
     }
 
@@ -144,7 +160,7 @@ impl<G: Game, A: Actor<G>> AnyActor<G> for Home<A> {
                 Either::Left(_) => None,
             };
             match returned {
-                Some(result) if (me.home.is_alive)(&me.home.actor.borrow()) => result?,
+                Some(result) if (me.home.is_alive)(&me.home.actor()) => result?,
                 _ => A::on_death(&world, &me).await?,
             }
             me.home.has_succeeded.set(true);
@@ -171,7 +187,7 @@ impl<G: Game> Launch<G> {
         let unshared = Rc::get_mut(&mut caller).expect("it has just been made");
         unshared.ancestor = Some(Box::new(ancestor));
         let actor = Rc::new(Home {
-            actor: RefCell::new(actor),
+            actor: RefCell::new(Some(actor)),
             is_alive: A::is_alive,
             watchers: RefCell::default(),
             mourner: Cell::new(None),

@@ -96,7 +96,9 @@ impl<G: Game> Sandbox<G> {
         let Server::Player(number) = server else {
             panic!("only player servers host keepers");
         };
-        self.cluster.players[number].core.kept_cells().collect()
+        let host = &self.cluster.players[number];
+        let kept = host.core.kept_cells();
+        kept.filter(|_| !host.mailbox.is_dead()).collect()
     }
 
     /// Ends a server at once, as `kill -9` does. Its clients do not join again by themselves.

@@ -13,7 +13,7 @@ use myriad_world_db::{Delivery, Outcome};
 use super::Worker;
 use crate::actor::Actor;
 
-/// How long a drain waits for one actor.
+/// How long a drain waits for one actor, with all that it spawns.
 const DRAIN_PATIENCE: Duration = Duration::from_secs(10);
 
 /// How soon a keeper that failed starts again.
@@ -138,9 +138,13 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
         self.end_keepers(now, &changed);
     }
 
-    pub(super) fn launch(&mut self, now: WorldTime, launch: Launch<G>) {
+    /// Starts an actor, which `parent` spawned unless it is a keeper.
+    pub(super) fn launch(&mut self, now: WorldTime, launch: Launch<G>, parent: Option<EntityId>) {
         let id = launch.caller.player;
-        let actor = Actor::start(now, launch, &mut self.services);
+        let mut actor = Actor::start(now, launch, &mut self.services);
+        if let Some(parent) = parent.and_then(|parent| self.cast.actors.get(&parent)) {
+            actor.born = parent.born;
+        }
         self.cast.actors.insert(id, actor);
     }
 
@@ -201,7 +205,7 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
             }
         }
         for launch in launches {
-            self.launch(now, launch);
+            self.launch(now, launch, None);
         }
     }
 

@@ -101,7 +101,7 @@ impl<G: Game, A: Copy + PartialEq> Worker<G, A> {
                     Err(error) => self.answer(reply, is_damage, Err(error)),
                 }
             }
-            (Command::Spawn(launch), _) => self.launch(now, launch),
+            (Command::Spawn(launch), _) => self.launch(now, launch, Some(caller.player)),
             (Command::Effect(effect), _) => {
                 self.services.counters.publishes_refused +=
                     u64::from(self.services.router.emit(effect).is_err());

@@ -16,12 +16,16 @@ impl Hosts {
     fn run(&mut self, cluster: &mut Cluster, ms: u64) {
         for _ in 0..ms / 2 {
             cluster.run(millis(2));
-            for (router, kept) in cluster.routers.iter_mut().zip(&mut self.0) {
-                while let Some((cell, epoch)) = router.poll_keeper(cluster.now) {
-                    kept[cell.0 as usize] = epoch;
-                }
-            }
+            self.follow(cluster);
             assert!((0..4).all(|cell| self.0[0][cell].and(self.0[1][cell]).is_none()));
+        }
+    }
+
+    fn follow(&mut self, cluster: &mut Cluster) {
+        for (router, kept) in cluster.routers.iter_mut().zip(&mut self.0) {
+            while let Some((cell, epoch)) = router.poll_keeper(cluster.now) {
+                kept[cell.0 as usize] = epoch;
+            }
         }
     }
 
@@ -139,4 +143,50 @@ fn a_host_that_comes_late_is_given_keepers_until_the_first_has_no_more_than_its_
         "{first} and {second}"
     );
     assert_eq!(run(&mut cluster, 7000), ([first, second], 0));
+}
+
+#[test]
+fn an_owner_that_is_replaced_unawares_learns_of_it_before_there_are_two_keepers() {
+    let (mut cluster, mut hosts) = kept();
+    let (stale, _) = hosts.of(0);
+    (cluster.nodes[1].assign(cluster.now, CellId(0), Epoch(2))).unwrap();
+    cluster.routers[1 - stale].set_owner(CellId(0), ServerId(1), Epoch(2));
+    hosts.run(&mut cluster, 8000);
+    assert_ne!(hosts.of(0).0, stale);
+}
+
+#[test]
+fn of_two_owners_that_cannot_hear_of_each_other_the_older_keeper_is_ended_by_its_next_call() {
+    let (mut cluster, mut hosts) = kept();
+    let ((stale, epoch), keeper) = (hosts.of(0), EntityId::keeper_of(CellId(0)));
+    cluster.cut(stale, 1);
+    cluster.cut(1 - stale, 0);
+    (cluster.nodes[1].assign(cluster.now, CellId(0), Epoch(2))).unwrap();
+    cluster.routers[1 - stale].set_owner(CellId(0), ServerId(1), Epoch(2));
+    cluster.run(millis(4000));
+    hosts.follow(&mut cluster);
+    assert!(hosts.0.iter().all(|kept| kept[0].is_some()));
+
+    let put = Request::Put {
+        id: (0..)
+            .map(EntityId::object)
+            .find(|id| slot_of(*id) >> 30 == 3)
+            .unwrap(),
+        object: Object::new(metres(70.0, 0.0, 70.0), Solid::sphere(1.0)),
+        condition: Condition::Always,
+    };
+    let call = cluster.routers[stale].call_for(cluster.now, keeper, epoch, put);
+    assert_eq!(
+        cluster.wait((stale, call.unwrap())),
+        Err(Error::StaleEpoch(keeper))
+    );
+    hosts.run(&mut cluster, 100);
+    let successor = hosts.of(0);
+    assert_ne!(successor.0, stale);
+
+    cluster.routers[stale].set_owner(CellId(0), ServerId(1), Epoch(2));
+    cluster.connect(stale, 1);
+    cluster.connect(1 - stale, 0);
+    hosts.run(&mut cluster, 4000);
+    assert_eq!(hosts.of(0), successor);
 }

@@ -83,6 +83,7 @@ fn with_no_player_online_each_cell_has_one_keeper_and_each_server_its_share() {
 fn a_killed_hosts_keepers_start_elsewhere() {
     let (mut sandbox, notes) = fleet(Range::default());
     sandbox.kill(Server::Player(0));
+    assert_eq!(sandbox.cells_kept_by(Server::Player(0)), []);
     watch(&mut sandbox, START_UP);
     assert_eq!(replacements(&mut sandbox, &notes), 2);
 }

@@ -42,6 +42,32 @@ fn a_panic_ends_only_its_own_actor_and_a_drain_waits_ten_seconds_for_one_that_st
     assert_eq!(actors(&mut sandbox), []);
 }
 
+#[test]
+fn a_panic_in_a_destructor_leaves_the_worker_running() {
+    let (mut sandbox, notes) = pair();
+    let server = sandbox.server_of(ANN);
+    sandbox.send(ANN, [BRITTLE]);
+    sandbox.run(SECOND / 5);
+    sandbox.leave(ANN);
+    sandbox.run(SECOND / 5);
+    sandbox.send(BOB, [TALLY]);
+    let began = sandbox.now();
+    sandbox.drain(server);
+    assert!(sandbox.now().since(began) < SECOND, "a task was left over");
+    sandbox.run(SECOND / 5);
+    assert_eq!(tallies(&notes), [Ok(None)]);
+}
+
+#[test]
+fn actors_that_spawn_their_successors_hold_a_drain_no_longer_than_one_would() {
+    let (mut sandbox, _) = pair();
+    sandbox.send(ANN, [EMBERS]);
+    sandbox.run(SECOND / 5);
+    let began = sandbox.now();
+    sandbox.drain(sandbox.server_of(ANN));
+    assert_eq!(sandbox.now().since(began).as_secs(), 10);
+}
+
 fn tallies(notes: &Notes) -> Vec<Result<Option<u8>, ActionError>> {
     notes.find(|note| match note {
         Note::Tallied(result) => Some(result),

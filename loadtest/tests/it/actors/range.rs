@@ -20,6 +20,8 @@ pub(super) const THROW: u8 = 3;
 pub(super) const FLOOD: u8 = 0;
 pub(super) const PRANKS: u8 = 1;
 pub(super) const TALLY: u8 = 2;
+pub(super) const EMBERS: u8 = 3;
+pub(super) const BRITTLE: u8 = 4;
 
 pub(super) const TALLIED: EntityId = EntityId::object(1000);
 
@@ -171,6 +173,13 @@ impl Game for Range {
                 for prank in [Prank::Stand, Prank::Step, Prank::Run, Prank::Damage] {
                     self.notes.add(Note::Thrown(world.spawn(prank)?));
                 }
+            }
+            EMBERS => _ = world.spawn(Ember)?,
+            BRITTLE => {
+                world.spawn(Brittle { stays: false })?;
+                world.spawn(Brittle { stays: true })?;
+                let _local = Brittle { stays: true };
+                std::future::pending::<()>().await;
             }
             _ => {
                 let count = world.modify(TALLIED, |object| {
@@ -386,5 +395,40 @@ impl Actor<Range> for Prank {
     async fn run(_: &World<Range>, me: &Me<Self>) -> Result<(), ActionError> {
         assert_ne!(me.with(|prank| *prank), Self::Run);
         std::future::pending().await
+    }
+}
+
+/// A fire that never goes out: each ember lights the next.
+struct Ember;
+
+impl Actor<Range> for Ember {
+    async fn run(world: &World<Range>, _: &Me<Self>) -> Result<(), ActionError> {
+        world.sleep(Duration::from_secs(3)).await;
+        world.spawn(Self).map(drop)
+    }
+}
+
+/// Panics when it is dropped. One that stays has another among its locals, and ends in a step.
+struct Brittle {
+    stays: bool,
+}
+
+impl Drop for Brittle {
+    fn drop(&mut self) {
+        panic!("as it was told to");
+    }
+}
+
+impl Actor<Range> for Brittle {
+    fn step(&mut self, _: Duration, _: &Surroundings<'_>) {
+        assert!(!self.stays);
+    }
+
+    async fn run(_: &World<Range>, me: &Me<Self>) -> Result<(), ActionError> {
+        if me.with(|brittle| brittle.stays) {
+            let _local = Self { stays: true };
+            std::future::pending::<()>().await;
+        }
+        Ok(())
     }
 }
