@@ -34,7 +34,8 @@ pub(crate) async fn use_item(world: &World, state: &State, id: EntityId) -> Outc
     let update = match item.map(|item| item.kind) {
         Ok(ItemKind::Ammunition) => Update::Reload(ROUNDS_IN_A_BOX),
         Ok(ItemKind::Bandage) => Update::Heal,
-        Ok(ItemKind::Grenade) => return crate::grenade::throw(world, state.gaze(ARM_METRES)).await,
+        // Only the step paces the hands. By orders, a client could throw all that it has at once.
+        Ok(ItemKind::Grenade) => return Ok(Err(Refusal::NotByOrder)),
         Ok(ItemKind::Door) => return build(world, state, id, things::door).await,
         Ok(ItemKind::Chest) => return build(world, state, id, things::chest).await,
         Err(refusal) => return Ok(Err(refusal)),
@@ -44,8 +45,17 @@ pub(crate) async fn use_item(world: &World, state: &State, id: EntityId) -> Outc
         .map(|_| world.update(update)))
 }
 
-/// The item becomes an object, under the same id.
+/// The item becomes an object, under the same id, unless a wall or a door is in the way.
 async fn build(world: &World, state: &State, id: EntityId, make: fn(Pose) -> Object) -> Outcome {
+    let ahead = Ray {
+        direction: state.aim.forward(),
+        ..state.gaze(BUILDING_METRES)
+    };
+    if world.setup().clip(ahead).max_distance < BUILDING_METRES
+        || world.raycast_on(ahead, things::DOORS).await?.is_some()
+    {
+        return Ok(Err(Refusal::OutOfReach));
+    }
     let pose = Pose {
         position: (state.body.position).offset(state.aim.forward() * BUILDING_METRES),
         aim: Aim {

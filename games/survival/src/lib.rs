@@ -158,6 +158,14 @@ impl Game for Survival {
         spilled
     }
 
+    async fn on_leave(&self, world: World, state: State) -> Result<(), ActionError> {
+        // Leaving cancels `on_death`, perhaps before the backpack is on the ground.
+        match self.is_alive(&state) {
+            true => Ok(()),
+            false => backpack::spill(&world, state.body.position).await,
+        }
+    }
+
     async fn on_message(&self, world: World, message: Vec<u8>) -> Result<(), ActionError> {
         let outcome = messages::obey(&world, &message).await?;
         messages::report(&world, outcome)

@@ -72,6 +72,8 @@ pub enum Refusal {
     NoSquad,
     #[error("that is from a later version of the game")]
     Unreadable,
+    #[error("a grenade is thrown with its key")]
+    NotByOrder,
 }
 
 impl Order {

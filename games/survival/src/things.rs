@@ -9,6 +9,8 @@ use crate::{Items, News, Refusal, World, backpack};
 
 /// A hand finds what is in this layer, and a bullet passes through it.
 const LOOSE: Layers = Layers(2);
+/// Doors are in this layer as well as the default one, so that a ray can look past players for them.
+pub(crate) const DOORS: Layers = Layers(4);
 const DOOR_STRENGTH: u16 = 300;
 const DOOR_HALF_EXTENTS: Vec3 = Vec3::new(0.05, 1.1, 0.75);
 const CHEST_HALF_EXTENTS: Vec3 = Vec3::new(0.3, 0.3, 0.5);
@@ -71,7 +73,10 @@ pub(crate) fn door(pose: Pose) -> Object {
         position: hinge,
         ..pose
     };
-    Thing::Door.make(pose, leaf).blocking().durable()
+    let door = Thing::Door.make(pose, leaf);
+    door.on(Layers(Layers::DEFAULT.0 | DOORS.0))
+        .blocking()
+        .durable()
 }
 
 pub(crate) fn chest(pose: Pose) -> Object {

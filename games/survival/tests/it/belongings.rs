@@ -184,3 +184,29 @@ fn a_message_that_is_no_order_is_refused_and_changes_nothing() {
     assert_eq!(news(&mut camp, ANN), refusals.map(News::Refused));
     assert_eq!(backpack(&camp, ANN), before);
 }
+
+#[test]
+fn leaving_at_the_moment_of_death_saves_nothing() {
+    let mut camp = camp(&[ANN, BOB]);
+    let kit = backpack(&camp, ANN);
+    camp.hold(
+        BOB,
+        Input {
+            fire: true,
+            ..Input::default()
+        },
+    );
+    camp.run_until(ms(2000), |camp| health(camp, ANN) == 0);
+    camp.leave(ANN);
+    camp.run(ms(200));
+    assert_eq!(whereabouts(&camp, &kit), [false; 5]);
+}
+
+#[test]
+fn an_order_cannot_throw_a_grenade_past_the_hands() {
+    let mut camp = camp(&[ANN]);
+    let grenade = item(&camp, ANN, ItemKind::Grenade);
+    order(&mut camp, ANN, Order::Use(grenade));
+    assert_eq!(news(&mut camp, ANN), [News::Refused(Refusal::NotByOrder)]);
+    assert_eq!(backpack(&camp, ANN).len(), 5);
+}

@@ -131,3 +131,22 @@ fn a_grenade_crosses_the_border_and_goes_off_once_though_its_thrower_has_left() 
         "{dent}"
     );
 }
+
+#[test]
+fn nothing_is_built_through_a_door_or_a_wall() {
+    let corners = [[-100.0, 0.0, -50.0], [-100.0, 0.0, 50.0], [100.0, 0.0, 0.0]];
+    let wall = [[-3.0, 0.0, -9.0], [-3.0, 0.0, 9.0], [-3.0, 9.0, 0.0]];
+    let points = corners.into_iter().chain(wall).map(Into::into).collect();
+    let mesh = Mesh::new(points, vec![[0, 1, 2], [3, 4, 5]]).unwrap();
+    let level = Level::from_mesh(mesh, vec![Position::new(-2000, 0, 0)]);
+    let mut camp = camp_with(&Options::new(level, Options::flat().grid), &[ANN]);
+    build(&mut camp, ANN, ItemKind::Door);
+    for (x_mm, yaw) in [(-2000, WEST), (-1000, EAST)] {
+        walk_to(&mut camp, ANN, x_mm, 0);
+        camp.hold(ANN, looking(yaw, 80.0));
+        camp.run(ms(100));
+        build(&mut camp, ANN, ItemKind::Chest);
+        assert_eq!(news(&mut camp, ANN), [News::Refused(Refusal::OutOfReach)]);
+    }
+    assert_eq!(backpack(&camp, ANN).len(), 4);
+}

@@ -49,3 +49,23 @@ fn a_squad_sees_its_members_and_markers_at_any_distance_and_an_enemy_does_not() 
     order(&mut camp, BOB, Order::Desert);
     camp.run_until(ms(3000), |camp| seen(camp, BOB, ANN).is_none());
 }
+
+#[test]
+fn a_flood_of_invitations_is_no_armour() {
+    let mut camp = camp(&[ANN, BOB]);
+    // As many as a player's ledger holds, and all within their deadline.
+    for _ in 0..myriad_game::world_db::limits::MAX_LEDGER_EVENTS {
+        camp.send(ANN, Order::Invite(ANN).to_bytes());
+        camp.run(Camp::STEP);
+    }
+    camp.run(ms(20));
+    camp.press(
+        BOB,
+        Input {
+            fire: true,
+            ..Input::default()
+        },
+    );
+    camp.run(ms(100));
+    assert_eq!(health(&camp, ANN), 75);
+}

@@ -66,3 +66,19 @@ fn a_raider_shoots_is_shot_and_leaves_loot_and_the_keeper_makes_good_both() {
     camp.run(ms(16_000));
     assert_eq!(census(&mut camp)[1], (1, 9));
 }
+
+#[test]
+fn a_raider_stays_while_its_keeper_cannot_restock() {
+    let mut camp = Sandbox::new(Survival::default(), &plain(&[-50_000, 50_000]));
+    let raider = |camp: &mut Camp| {
+        let near = Query::within(Position::new(-50_000, 0, 0), 20.0).players_only();
+        let found = camp.call(near).unwrap().into_entities().unwrap();
+        Vec::from_iter(found.iter().map(|one| one.id))
+    };
+    camp.run(ms(4500));
+    let before = raider(&mut camp);
+    // Some of this cell's piles have ids that the other server looks after.
+    camp.kill(camp.owner_of(CellId(1)));
+    camp.run(ms(22_000));
+    assert_eq!((before.len(), raider(&mut camp)), (1, before));
+}
