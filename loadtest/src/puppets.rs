@@ -52,6 +52,8 @@ pub(crate) struct Puppets {
     pub(crate) server: WorldServer,
     pub(crate) router: Router,
     pub(crate) groups: BTreeMap<EntityId, GroupId>,
+    /// A puppet whose group hears nothing of it, not even that it leaves.
+    pub(crate) muted: Option<u64>,
     link: LinkId,
     presences: Vec<Option<Presence>>,
 }
@@ -82,6 +84,7 @@ impl Puppets {
             server,
             router,
             groups: BTreeMap::new(),
+            muted: None,
             presences: (0..puppets).map(|_| None).collect(),
         }
     }
@@ -97,7 +100,9 @@ impl Puppets {
                 let published = self.router.publish(now, presence, now, pose, &fields);
                 published.expect("the fields fit the schema");
                 let group = self.groups.get(&EntityId(id)).copied();
-                (self.router).publish_to_group(presence, group, now, pose, &fields);
+                if self.muted != Some(id) {
+                    (self.router).publish_to_group(presence, group, now, pose, &fields);
+                }
             } else if let Some(presence) = presence.take() {
                 self.router.withdraw(now, presence);
             }

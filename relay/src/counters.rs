@@ -53,7 +53,7 @@ pub struct Counters {
     pub stale_frames: u64,
     /// Keyframes sent again because a viewer lacked them.
     pub repairs: u64,
-    /// Bulletins that a viewer was not sent because they did not fit its budget.
+    /// Bulletins that a viewer was not sent, or only in part, because they did not fit its budget.
     pub bulletins_skipped: u64,
     /// Times that a viewer's rate was cut for loss or delay.
     pub back_offs: u64,

@@ -109,10 +109,12 @@ fn damaged_reports_frames_and_subscriptions_never_panic_a_relay() {
     let report = vec![1, 0xac, 2, 13, 100, 1, 5, 1, 0, 0, 0, 0, 1, 0, 1, 1, 0];
     let keyframe = vec![0, 0, 4, 100, 0, 1, 1, 0, 4, 3, 1, 1, 28, 0, 4, 3, 1, 1, 28];
     let delta = vec![0, 0, 4, 101, 0, 1, 1, 1, 4, 3, 1, 1, 56];
+    let owners_bulletin = vec![2, 0, 4, 2, 1, 1, 8, 7, 100, 0, 0x3f, 2, 1, 1, 4];
     let pieces = [
         report,
         keyframe,
         delta,
+        owners_bulletin,
         Subscriptions::of_tiles(tiling, changes).to_bytes(),
     ];
     let (mut rng, mut repairs) = (rand_chacha::ChaCha8Rng::seed_from_u64(1), 0);

@@ -277,11 +277,9 @@ impl<A: Address> Viewer<A> {
             return;
         }
         let rate = self.congestion.bytes_per_second();
-        if self.notices.len() < MAX_NOTICE_BYTES && self.allowance.admits(now, rate, bulletin) {
-            self.notices.extend_from_slice(bulletin.chunks);
-        } else {
-            counters.bulletins_skipped += 1;
-        }
+        let is_whole = self.notices.len() < MAX_NOTICE_BYTES
+            && self.allowance.admit(now, rate, bulletin, &mut self.notices);
+        counters.bulletins_skipped += u64::from(!is_whole);
     }
 
     #[inline]

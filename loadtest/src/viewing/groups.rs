@@ -4,7 +4,8 @@ use myriad_client::view::View;
 use myriad_proto::limits::MAX_GROUP_MEMBERS;
 use myriad_proto::snapshot::ViewSettings;
 use myriad_proto::ticket::{Holder, Ticket, Viewer};
-use myriad_proto::{EntityId, Epoch, GroupId, Pose};
+use myriad_proto::{Audience, EntityId, Epoch, GroupId, Pose, Position, Solid};
+use myriad_world_db::{Condition, Effect, Object, Request};
 
 use super::{Stage, at, network, one_cell, tiling};
 
@@ -159,4 +160,72 @@ fn a_member_past_the_limit_sees_its_group_and_is_shown_once_there_is_room() {
     stage.world.groups.remove(&EntityId(7));
     stage.run(1500);
     assert!(is_mate(&stage, last) && !is_mate(&stage, EntityId(7)));
+}
+
+#[test]
+fn a_member_whose_leaving_was_never_told_is_soon_no_mate_though_it_stands_in_view() {
+    let abreast = |id, _| Some(at(500.0 + id as f64, 500.0));
+    let mut stage = Stage::new(one_cell(), network(40, 0, 0), 2, abreast);
+    (stage.world.groups).extend([0, 1].map(|id| (EntityId(id), RED)));
+    let mut is_mate_after = |muted, millis| {
+        stage.world.muted = muted;
+        stage.run(millis);
+        assert!(stage.view().get(EntityId(1)).is_some());
+        stage.view().mates().any(|mate| mate.id == EntityId(1))
+    };
+    assert!(is_mate_after(None, 1000) && is_mate_after(Some(1), 700));
+    assert!(!is_mate_after(Some(1), 700));
+    assert!(is_mate_after(None, 300), "it was only held up");
+}
+
+#[test]
+fn a_groups_object_stays_in_view_through_a_flood_of_its_effects() {
+    let (mut stage, id, red) = (spread_out(1, 1), EntityId(100), Audience::Group(RED));
+    stage.add_watcher(network(40, 0, 0));
+    let view = &mut stage.watchers[0].view;
+    view.set_budget(ViewSettings::MIN_BITS_PER_SECOND);
+    let put = Request::Put {
+        id,
+        object: Object::new(Position::default(), Solid::sphere(0.5)).seen_by(red),
+        condition: Condition::Always,
+    };
+    stage.world.router.call(stage.now, put).unwrap();
+    stage.run(2000);
+    let mut shown = 0;
+    for tick in 0..1200 {
+        for kind in 0..30 {
+            let effect = Effect::new(Position::default(), kind, [7; 32]).seen_by(red);
+            stage.world.router.emit(effect).unwrap();
+        }
+        stage.run(10);
+        shown += std::iter::from_fn(|| stage.watchers[0].view.poll_effect()).count();
+        assert!(stage.view().object(id).is_some(), "at tick {tick}");
+    }
+    assert!(shown > 200, "{shown} effects");
+}
+
+#[test]
+fn a_group_too_large_for_the_budget_is_all_shown_and_does_not_stall_a_near_stranger() {
+    const STRANGER: u64 = MAX_GROUP_MEMBERS as u64;
+    let script = |id: u64, seconds: f64| match id {
+        STRANGER => Some(at(105.0 + seconds.sin(), 100.0)),
+        0 => Some(at(100.0, 100.0)),
+        _ => Some(at(9000.0, 9000.0 + seconds)),
+    };
+    let tiling = tiling(10_000.0, [1, 1], ViewSettings::default());
+    let mut stage = Stage::new(tiling, network(40, 0, 0), MAX_GROUP_MEMBERS + 1, script);
+    (stage.world.groups).extend((0..STRANGER).map(|id| (EntityId(id), RED)));
+    let view = &mut stage.watchers[0].view;
+    view.set_budget(ViewSettings::MIN_BITS_PER_SECOND);
+    stage.run(3500);
+    let (mut ticks, mut fewest) = (Vec::new(), usize::MAX);
+    stage.watch(3000, |stage| {
+        ticks.extend(newest(stage.view(), STRANGER));
+        fewest = fewest.min(stage.view().mates().count());
+    });
+    let longest = ticks.windows(2).map(|it| it[1].saturating_sub(it[0])).max();
+    let longest = longest.unwrap();
+    // A whole bulletin is 0.35 s of this budget, and one chunk 0.07 s.
+    assert!(longest <= 16, "{longest} ticks; {fewest} mates");
+    assert_eq!(fewest, MAX_GROUP_MEMBERS);
 }

@@ -11,13 +11,14 @@ use myriad_proto::fields::Fields;
 use myriad_proto::glam::Vec3;
 use myriad_proto::limits::MAX_PACKET_BYTES;
 use myriad_proto::packet::Secret;
+use myriad_proto::snapshot::ViewSettings;
 use myriad_proto::snapshot::link::LinkId;
 use myriad_proto::ticket::{Holder, Issuer, RelayEntry, SiteId, Viewer};
-use myriad_proto::{EntityId, Epoch, ServerId, WorldTime};
+use myriad_proto::{EntityId, Epoch, GroupId, ServerId, WorldTime};
 use myriad_relay::{Options, Source};
 use tokio::runtime::Runtime;
 
-use super::{at, one_cell};
+use super::{at, tiling};
 use crate::puppets::{Puppets, Shallow};
 
 fn loopback() -> SocketAddr {
@@ -74,8 +75,9 @@ fn listening() -> (Links, SocketAddr) {
 }
 
 #[test]
-fn a_view_is_served_through_a_parent_relay_which_dials_its_source_again_and_changes_it() {
-    let (runtime, tiling) = (Runtime::new().unwrap(), one_cell());
+fn tiles_and_a_far_mate_come_through_a_parent_relay_which_redials_its_source_and_changes_it() {
+    let tiling = tiling(10_000.0, [1, 1], ViewSettings::default());
+    let (runtime, group, mate) = (Runtime::new().unwrap(), GroupId(1), EntityId(1));
     let _inside = runtime.enter();
     let (mut feed, feed_address) = listening();
     let sources = |address| {
@@ -108,7 +110,7 @@ fn a_view_is_served_through_a_parent_relay_which_dials_its_source_again_and_chan
     let mut view = View::new(tiling, Shallow::schema().unwrap(), Secret([4; 32]));
     let socket = UdpSocket::bind(loopback()).unwrap();
     socket.set_nonblocking(true).unwrap();
-    let (mut world, mut links) = (Puppets::new(world_time(), &tiling, 1), Vec::new());
+    let (mut world, mut links) = (Puppets::new(world_time(), &tiling, 2), Vec::new());
 
     let mut old_feed = None;
     for (step, pose) in [500.0, 501.0, 502.0]
@@ -121,15 +123,17 @@ fn a_view_is_served_through_a_parent_relay_which_dials_its_source_again_and_chan
         } else if step == 2 {
             let (new_feed, address) = listening();
             old_feed = Some(std::mem::replace(&mut feed, new_feed));
-            world = Puppets::owning(world_time(), &tiling, 1, Epoch(2));
+            world = Puppets::owning(world_time(), &tiling, 2, Epoch(2));
             parent.set_sources(sources(address));
         }
-        wait_for("the puppet to be drawn where it stands", || {
+        let far_off = at(9000.0, 9000.0 + step as f64);
+        world.groups.insert(mate, group);
+        wait_for("both puppets to be drawn where they stand", || {
             let (now, mut packet) = (world_time(), [0; MAX_PACKET_BYTES]);
-            world.publish(now, |_| Some(pose));
+            world.publish(now, |id| Some(if id == mate.0 { far_off } else { pose }));
             links.extend(world.serve(now, &mut feed));
             let viewer = Viewer {
-                group: None,
+                group: Some(group),
                 player: EntityId(7),
                 epoch: Epoch(1),
                 position: pose.position,
@@ -147,7 +151,8 @@ fn a_view_is_served_through_a_parent_relay_which_dials_its_source_again_and_chan
             }
             view.advance(now);
             let drawn = view.get(EntityId(0))?;
-            (drawn.tier == Tier::Near && drawn.pose == pose).then_some(())
+            let has_mate = view.mates().any(|it| (it.id, it.pose) == (mate, far_off));
+            (drawn.tier == Tier::Near && drawn.pose == pose && has_mate).then_some(())
         });
     }
     assert_eq!((links.len(), parent.status().viewers), (3, 0));

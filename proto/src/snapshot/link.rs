@@ -103,13 +103,24 @@ pub struct BulletinsHeader {
     pub epoch: Epoch,
 }
 
+/// What a [`Bulletin`] tells of. Relays budget each by itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Topic {
+    /// The audience's objects.
+    Objects,
+    /// A group's members.
+    Members,
+    /// The audience's effects.
+    Effects,
+}
+
 /// What one audience is told at one tick.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Bulletin<'a> {
     /// The only viewers that may be sent it.
     pub audience: Audience,
-    /// Whether it tells of a group's members, and not of objects or effects.
-    pub of_members: bool,
+    /// What it tells of.
+    pub topic: Topic,
     /// Its chunks, end to end.
     pub chunks: &'a [u8],
 }
@@ -140,7 +151,7 @@ impl<'a> Bulletin<'a> {
     }
 
     pub(super) fn write(&self, out: &mut Vec<u8>) {
-        append(&(self.audience, self.of_members, self.chunks.len()), out);
+        append(&(self.audience, self.topic, self.chunks.len()), out);
         out.extend_from_slice(self.chunks);
     }
 }

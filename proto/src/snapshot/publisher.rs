@@ -129,9 +129,12 @@ impl Publisher {
             .into_iter()
             .filter_map(|tile| self.unsubscribe(place as u32, tile))
             .collect();
-        for audience in Vec::from_iter(self.listeners.keys().copied()) {
-            lost.extend(self.stop_listening(place as u32, audience));
-        }
+        // Every viewer in the world may have an entry here, so none is copied or looked up.
+        self.listeners.retain(|audience, listeners| {
+            listeners.retain(|other| *other != place as u32);
+            lost.extend(listeners.is_empty().then_some(Interest::Unheard(*audience)));
+            !listeners.is_empty()
+        });
         self.links.remove(place);
         self.outbox.retain(|(to, _)| *to != link);
         lost

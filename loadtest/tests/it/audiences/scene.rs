@@ -60,6 +60,24 @@ fn a_durable_marker_outlives_its_servers_and_reaches_a_late_member() {
 }
 
 #[test]
+fn a_transient_marker_stays_in_view_when_every_cell_is_handed_over() {
+    let mut options = wide();
+    options.world_servers = 2;
+    let mut sandbox = gather(&options, &[BOB, ANN, EVE]);
+    let marker = thing(at(8), "here").seen_by(Audience::Group(RED));
+    write(&mut sandbox, ANN, MARKER, Some(marker));
+    sandbox.run(SECOND / 2);
+    sandbox.move_cells(Server::World(0), Server::World(1));
+    sandbox.run(SECOND);
+    sandbox.move_cells(Server::World(1), Server::World(0));
+    // Longer than a view keeps what it is no longer told of.
+    for _ in 0..65 {
+        sandbox.run(SECOND / 10);
+        assert_eq!(who_sees(&sandbox), [1, 1, 0]);
+    }
+}
+
+#[test]
 fn many_large_objects_all_come_and_all_go_through_loss() {
     let mut options = wide();
     options.loss_percent = 10.0;

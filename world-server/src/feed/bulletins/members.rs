@@ -6,8 +6,8 @@ use myriad_proto::snapshot::bulletin::{Item, Writer};
 use myriad_proto::{EntityId, Epoch, Pose, Tick};
 use myriad_world_db::MemberState;
 
-#[derive(Debug, Default)]
-struct Member {
+#[derive(Debug)]
+pub(super) struct Member {
     id: EntityId,
     as_of: (Epoch, Tick),
     /// `None` once it has left, which the others are told until it is forgotten.
@@ -15,6 +15,23 @@ struct Member {
     /// The public fields, then the group's. Its owner's are not kept.
     fields: Vec<u8>,
     public_bytes: usize,
+}
+
+impl Member {
+    pub(super) fn new(state: &MemberState, schema: &Schema) -> Self {
+        let packed = state.shallow.as_ref().map_or(&[][..], |(_, packed)| packed);
+        let mut fields = Vec::with_capacity(packed.len());
+        schema.gather(FieldAudience::Everyone, packed, &mut fields);
+        let public_bytes = fields.len();
+        schema.gather(FieldAudience::Group, packed, &mut fields);
+        Self {
+            id: state.id,
+            as_of: (state.epoch, state.tick),
+            pose: state.shallow.as_ref().map(|(pose, _)| *pose),
+            fields,
+            public_bytes,
+        }
+    }
 }
 
 /// In order of id.
@@ -27,33 +44,28 @@ impl Members {
     }
 
     /// Returns `false` for a newcomer to a group that is full.
-    pub(super) fn take(&mut self, state: &MemberState, schema: &Schema) -> bool {
-        let id = state.id;
-        let place = match self.0.binary_search_by_key(&id, |member| member.id) {
-            Ok(place) => place,
-            Err(_) if state.shallow.is_none() => return true,
+    pub(super) fn take(&mut self, member: Member) -> bool {
+        match self.0.binary_search_by_key(&member.id, |held| held.id) {
+            Ok(place) if member.as_of >= self.0[place].as_of => self.0[place] = member,
+            Ok(_) => {}
+            Err(_) if member.pose.is_none() => {}
             Err(_) if self.0.len() == MAX_GROUP_MEMBERS => return false,
-            Err(place) => {
-                let newcomer = Member::default();
-                self.0.insert(place, Member { id, ..newcomer });
-                place
-            }
-        };
-        let member = &mut self.0[place];
-        if (state.epoch, state.tick) >= member.as_of {
-            (member.as_of, member.pose) = ((state.epoch, state.tick), None);
-            if let Some((pose, packed)) = &state.shallow {
-                member.fields.clear();
-                schema.gather(FieldAudience::Everyone, packed, &mut member.fields);
-                (member.pose, member.public_bytes) = (Some(*pose), member.fields.len());
-                schema.gather(FieldAudience::Group, packed, &mut member.fields);
-            }
+            Err(place) => self.0.insert(place, member),
         }
         true
     }
 
-    pub(super) fn forget_before(&mut self, tick: Tick) {
-        self.0.retain(|member| member.as_of.1 >= tick);
+    /// Forgets those who left more than `patience` ticks ago. One who has been silent for as long
+    /// leaves now: its server may have died, and it may be back among the enemy.
+    pub(super) fn retire(&mut self, now: Tick, patience: u64) {
+        self.0.retain_mut(|member| {
+            let is_old = member.as_of.1.0 + patience < now.0;
+            let fell_silent = is_old && member.pose.take().is_some();
+            if fell_silent {
+                member.as_of.1 = now;
+            }
+            !is_old || fell_silent
+        });
     }
 
     pub(super) fn write(&self, tick: Tick, writer: &mut Writer) {

@@ -7,12 +7,12 @@ use std::collections::BTreeMap;
 
 use myriad_proto::snapshot::Effect;
 use myriad_proto::snapshot::bulletin::{Item, Writer};
-use myriad_proto::snapshot::link::{Bulletin, BulletinsHeader, Publisher};
-use myriad_proto::{Audience, Epoch, Tick, TickRate};
-use myriad_world_db::{ClosedFrame, MemberState, ObjectChange};
+use myriad_proto::snapshot::link::{Bulletin, BulletinsHeader, Publisher, Topic};
+use myriad_proto::{Audience, Epoch, GroupId, Tick, TickRate};
+use myriad_world_db::{ClosedFrame, ObjectChange};
 use rustc_hash::FxHashMap;
 
-use self::members::Members;
+use self::members::{Member, Members};
 use self::objects::Objects;
 use super::FeedCounters;
 
@@ -33,7 +33,7 @@ pub(super) struct Boards {
     /// Audiences whose beats fall on the same ticks lie together.
     turns: Vec<FxHashMap<Audience, Board>>,
     /// States that came before the frames of their beats.
-    early: BTreeMap<Tick, Vec<MemberState<'static>>>,
+    early: BTreeMap<Tick, Vec<(GroupId, Member)>>,
     chunks: Vec<u8>,
 }
 
@@ -45,12 +45,12 @@ struct Output<'a> {
 }
 
 impl Output<'_> {
-    fn post(&mut self, audience: Audience, of_members: bool, writer: Writer) {
+    fn post(&mut self, audience: Audience, topic: Topic, writer: Writer) {
         let chunks = writer.finish();
         if !chunks.is_empty() {
             let bulletin = Bulletin {
                 audience,
-                of_members,
+                topic,
                 chunks,
             };
             self.publisher.post(self.header, &bulletin);
@@ -109,21 +109,23 @@ impl Boards {
     }
 
     fn take_members(&mut self, closed: &ClosedFrame, counters: &mut FeedCounters) {
-        let mut take = |boards: &mut Self, member: &MemberState| {
-            let board = boards.board(Audience::Group(member.group));
-            counters.members_refused += u64::from(!board.members.take(member, closed.schema()));
+        let mut take = |boards: &mut Self, (group, member)| {
+            let board = boards.board(Audience::Group(group));
+            counters.members_refused += u64::from(!board.members.take(member));
         };
         while let Some(due) = self
             .early
             .first_entry()
             .filter(|it| *it.key() <= closed.tick)
         {
-            due.remove().iter().for_each(|member| take(self, member));
+            due.remove().into_iter().for_each(|it| take(self, it));
         }
-        for member in closed.members {
-            match member.tick <= closed.tick {
+        for state in closed.members {
+            // The schema may have been replaced by the time that an early state is due.
+            let member = (state.group, Member::new(state, closed.schema()));
+            match state.tick <= closed.tick {
                 true => take(self, member),
-                false => (self.early.entry(member.tick).or_default()).push(member.clone()),
+                false => self.early.entry(state.tick).or_default().push(member),
             }
         }
     }
@@ -147,14 +149,14 @@ impl Boards {
         let (tick, second) = (closed.tick, u64::from(self.rate.hz()));
         let turn = (tick.0 % self.turns.len() as u64) as usize;
         self.turns[turn].retain(|&audience, Board { members, objects }| {
-            members.forget_before(Tick(tick.0.saturating_sub(second)));
+            members.retire(tick, second);
             if output.publisher.is_heard(audience) {
                 let mut writer = Writer::new(audience, tick, &mut self.chunks);
                 members.write(tick, &mut writer);
-                output.post(audience, true, writer);
+                output.post(audience, Topic::Members, writer);
                 let mut writer = Writer::new(audience, tick, &mut self.chunks);
                 objects.write(&mut writer);
-                output.post(audience, false, writer);
+                output.post(audience, Topic::Objects, writer);
             }
             objects.end_beat();
             !(members.is_empty() && objects.is_idle())
@@ -179,7 +181,7 @@ impl Boards {
                     payload: effect.payload.clone(),
                 }));
             }
-            output.post(audience, false, writer);
+            output.post(audience, Topic::Effects, writer);
         }
     }
 }
