@@ -54,9 +54,9 @@ fn weight(message: &ServerMessage) -> usize {
             ServerMessage::Game(bytes) => bytes.len(),
             ServerMessage::Stretch(it) => it.state.len() + size_of_val(&*it.checksums),
             ServerMessage::Verdict(verdict) => size_of_val(&**verdict),
-            ServerMessage::Colliders(news) => {
-                news.change_count() * size_of::<myriad_proto::Collider>()
-            }
+            ServerMessage::Colliders(news) => (news.changes.iter())
+                .map(|(_, it)| size_of_val(&*it.removed) + size_of_val(&*it.placed))
+                .sum(),
             _ => 0,
         }
 }

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use feed::Feed;
+use feed::{Feed, Round};
 use myriad_game::Colliders;
 use myriad_game::host::RegionColliders;
 use myriad_proto::collider::{MAX_REGION_COLLIDERS, Region};
@@ -71,6 +71,9 @@ pub(crate) struct Mirror {
     awaited: VecDeque<(WorldTime, Region)>,
     /// Windows that are out of date, or whose clients are.
     stirred: Vec<WindowId>,
+    /// When the first of them is due.
+    next_round: WorldTime,
+    rounds: u64,
 }
 
 impl Mirror {
@@ -132,6 +135,7 @@ impl Mirror {
     fn stir(&mut self, id: WindowId) {
         let window = &mut self.windows[id.key()];
         window.is_stale = true;
+        self.next_round = WorldTime(0);
         if !std::mem::replace(&mut window.is_stirred, true) {
             self.stirred.push(id);
         }
@@ -168,8 +172,10 @@ impl Mirror {
     /// Takes the version that a client says it has gone on to.
     pub(crate) fn name(&mut self, id: WindowId, version: VersionName) {
         let window = self.windows.get_mut(id.key());
-        if let Some(feed) = window.and_then(|window| window.feed.as_mut()) {
-            feed.name(version);
+        if let Some(feed) = window.and_then(|window| window.feed.as_mut())
+            && feed.name(version)
+        {
+            self.stir(id);
         }
     }
 
@@ -204,18 +210,31 @@ impl Mirror {
                 self.update(region, router.colliders(region), counters);
             }
         }
+        if self.next_round <= now {
+            self.make_round(now, outputs);
+        }
+    }
+
+    /// Brings stirred windows up to date, and those of their clients that are due.
+    fn make_round(&mut self, now: WorldTime, outputs: &mut VecDeque<Output>) {
+        (self.rounds, self.next_round) = (self.rounds + 1, WorldTime(u64::MAX));
+        let mut round = Round::new(self.rounds, self.stirred.len());
         self.stirred.retain(|id| {
             let window = self.windows.get_mut(id.key());
             let Some(window) = window.filter(|window| window.is_stirred) else {
                 return false;
             };
-            let is_due = window.feed.as_ref().is_none_or(|feed| feed.is_due(now));
+            let due = window.feed.as_ref().map_or(now, Feed::due);
+            let is_due = due <= now;
+            if !is_due {
+                self.next_round = self.next_round.min(due);
+            }
             if std::mem::take(&mut window.is_stale) || is_due {
                 let find = |region| self.regions[&region].colliders.clone();
                 window.latest = Colliders::of_regions(now, window.middle, find);
             }
             if let Some(feed) = window.feed.as_mut().filter(|_| is_due) {
-                feed.send(&window.latest, outputs);
+                feed.offer((window.middle, &window.latest), &mut round, outputs);
             }
             window.is_stirred = !is_due;
             window.is_stirred

@@ -86,3 +86,41 @@ fn a_player_waits_a_second_for_a_dead_world_server_and_then_moves() {
     assert!((SECOND..ms(1100)).contains(&waited), "{waited:?}");
     assert_foreseen(&sandbox, ANN);
 }
+
+#[test]
+fn changes_do_not_pile_up_for_a_slow_client_and_the_door_still_shuts_on_it() {
+    let mut sandbox = yard(20, 0.0, 1);
+    put(&mut sandbox, DOOR, door(true));
+    sandbox.run(SECOND);
+    sandbox.take_plaintext(ANN);
+    let end = sandbox.now() + SECOND * 8;
+    sandbox.hold_up_messages(ANN, SECOND * 8);
+    // It hangs over all nine of her regions, so 300 moves are 2,700 changes.
+    for height in 100..400 {
+        let balloon = Object::new(at(-16, height, 16), Solid::sphere(40.0));
+        put(&mut sandbox, EntityId(101), balloon.blocking());
+        sandbox.run(ms(10));
+    }
+    put(&mut sandbox, DOOR, door(false));
+    sandbox.run(ms(800));
+    assert_blocked(&mut sandbox, SECOND);
+    assert!(sandbox.now() < end);
+    sandbox.run(end.since(sandbox.now()) + SECOND);
+
+    let changes = |bytes: Vec<u8>| match postcard::from_bytes(&bytes) {
+        Ok(ServerMessage::Colliders(news)) => news.change_count(),
+        _ => 0,
+    };
+    let sent: usize = sandbox.take_plaintext(ANN).into_iter().map(changes).sum();
+    assert!((500..1100).contains(&sent), "{sent}");
+    let client = sandbox.client(ANN);
+    assert!(client.colliders().iter().any(|it| it.position.y == 399_000));
+    let mispredictions = client.statistics().mispredictions;
+    assert_blocked(&mut sandbox, SECOND / 2);
+    put(&mut sandbox, DOOR, door(true));
+    sandbox.run_until(SECOND, |sandbox| feet(sandbox, ANN).x > 1000);
+    assert_eq!(
+        sandbox.client(ANN).statistics().mispredictions,
+        mispredictions
+    );
+}
