@@ -60,7 +60,9 @@ fn a_durable_object_put_through_a_pipe_outlives_its_killed_server() {
     let mut chest = put(80, true);
     (chest["audience"], chest["server_data"]) = (json!({"group": 3}), json!("gold"));
     chest["position"][2] = json!(90);
-    pipe(&server, std::slice::from_ref(&chest));
+    let mut door = put(81, true);
+    (door["blocking"], door["position"][2]) = (json!(true), json!(90));
+    pipe(&server, &[chest.clone(), door]);
 
     process.stop(Signal::KILL);
     let (_process, server) = start();
@@ -70,4 +72,7 @@ fn a_durable_object_put_through_a_pipe_outlives_its_killed_server() {
     for key in ["audience", "server_data"] {
         assert_eq!(stored[key], chest[key]);
     }
+    assert_eq!(stored["blocking"], false);
+    let door = &pipe(&server, &[json!({"op": "get", "id": 81})])[0]["object"];
+    assert_eq!(door["blocking"], true);
 }

@@ -203,4 +203,19 @@ mod tests {
             );
         }
     }
+
+    #[test]
+    fn whether_an_object_is_blocking_survives_protobuf() {
+        let loose = Object::new(Position::default(), Solid::sphere(1.0));
+        for (door, expected) in [(loose.clone().blocking(), true), (loose, false)] {
+            let record = Record {
+                id: EntityId(1),
+                version: Version(1),
+                object: door.clone(),
+            };
+            let sent = super::record(record).object.unwrap();
+            assert_eq!(sent.blocking, expected);
+            assert_eq!(super::super::requests::object(Some(sent)), Ok(door));
+        }
+    }
 }
