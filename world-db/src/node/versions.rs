@@ -14,6 +14,13 @@ fn outline(schema: &Schema) -> Outline {
     Outline::of(&Vec::from(schema.clone()))
 }
 
+/// Without names. The node's may be those of a version that has gone, which bind nobody.
+fn nameless_outline(schema: &Schema) -> Outline {
+    let mut fields = Vec::from(schema.clone());
+    fields.iter_mut().for_each(|field| field.name = "".into());
+    Outline::of(&fields)
+}
+
 /// Whether each of the two games' fields and stances are the start of the other's.
 fn check_related(ours: &GameData, caller: &GameData) -> Result<(), String> {
     if let Err(it) = outline(&ours.schema).shared(&outline(&caller.schema)) {
@@ -38,7 +45,7 @@ fn check_related(ours: &GameData, caller: &GameData) -> Result<(), String> {
 /// the two differ, `old` has what a withdrawn version left behind.
 fn merge(old: &GameData, new: &GameData) -> (GameData, usize) {
     let ends = old.schema.layout().map(|(_, place)| place.end);
-    let kept_bytes = match outline(&old.schema).shared(&outline(&new.schema)) {
+    let kept_bytes = match nameless_outline(&old.schema).shared(&nameless_outline(&new.schema)) {
         Ok(_) => old.schema.bytes(),
         Err(divergence) => ends.take(divergence.place).last().unwrap_or(0),
     };

@@ -13,6 +13,8 @@ fields! {
     struct Gems { 1 => health: u8, 2 => gems: u16 }
     struct Stars { 1 => health: u8, 3 => stars: [u8; 3] }
     struct Retyped { 1 => health: i8 }
+    struct Renamed { 1 => life: u8, 2 => jewels: u16 }
+    struct RenamedAgain { 1 => gems: u8 }
 }
 
 const OLD: usize = 0;
@@ -122,6 +124,16 @@ fn a_withdrawn_field_gives_way_to_another_only_when_its_last_publisher_has_gone(
     // Gems are never read as stars.
     assert_eq!(stage.fields_at(before), [[7, 0, 0, 0], [8, 0, 0, 0]]);
     assert_eq!(stage.fields_at(after), [[17, 0, 0, 0], [18, 4, 5, 6]]);
+}
+
+#[test]
+fn the_names_of_a_version_that_has_gone_cost_no_publisher_its_fields() {
+    let mut stage = Stage::new();
+    assert_eq!(stage.replace(NEW, with_fields::<Gems>()), None);
+    assert_eq!(stage.replace(OLD, with_fields::<Renamed>()), None);
+    assert_eq!(stage.replace(NEW, with_fields::<RenamedAgain>()), None);
+    let during = stage.play(0, [&[7, 1, 2], &[8]]);
+    assert_eq!(stage.fields_at(during), [[7, 1, 2], [8, 0, 0]]);
 }
 
 #[test]
