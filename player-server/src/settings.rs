@@ -51,6 +51,7 @@ impl Settings {
         Terms::default()
             .with_world(&self.grid, self.tick_rate, &self.view)
             .with_game(setup.identity(), setup.level().digest())
+            .with_rig(setup.rig())
     }
 
     /// The defaults, for one world.

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::fields::Outline;
 use crate::session::{GameIdentity, MAX_OUTLINE_BYTES};
 use crate::snapshot::ViewSettings;
-use crate::{Grid, TickRate};
+use crate::{Grid, Rig, TickRate};
 
 /// The versions of everything that servers say to each other that this release speaks.
 pub const CLUSTER_PROTOCOL: Versions = Versions::new(1, 1);
@@ -26,6 +26,7 @@ pub const MAX_TERMS_BYTES: usize = MAX_OUTLINE_BYTES + 4096;
 const PROTOCOL: &str = "protocol";
 const GAME: &str = "game";
 const INPUT: &str = "input";
+const RIG: &str = "rig";
 /// Starts the name of each [`Outline`] to which a version may append.
 const FIELDS: &str = "fields.";
 
@@ -98,6 +99,21 @@ pub enum Disagreement {
         /// That of the callers that the server already serves.
         cluster: String,
     },
+    /// A stance that two versions of one game both have, and have differently.
+    #[error(
+        "stance {0} of the game's rig is not the same at the caller as in the cluster; versions that run together may only append stances"
+    )]
+    Stance(usize),
+    /// Appended stances that some routers would not look far enough for.
+    #[error(
+        "the game's rig reaches {caller} m at the caller but {cluster} m in the cluster; an appended stance may reach no farther than the earlier ones"
+    )]
+    Reach {
+        /// The caller's.
+        caller: String,
+        /// That of the callers that the server already serves.
+        cluster: String,
+    },
 }
 
 /// One end's protocol versions, and what it knows of the world. By default, this release's
@@ -162,6 +178,16 @@ impl Terms {
             .with("level", format!("{level_digest:016x}"))
     }
 
+    /// Also states how far the game's rig reaches, and the CRC-32 of each stance.
+    #[must_use]
+    pub fn with_rig(self, rig: &Rig) -> Self {
+        let digests = Vec::from(rig.clone()).into_iter().map(|stance| {
+            let bytes = postcard::to_stdvec(&stance).expect("a Vec has room");
+            format!(",{:08x}", crc32fast::hash(&bytes))
+        });
+        self.with(RIG, rig.reach().to_string() + &String::from_iter(digests))
+    }
+
     /// Whether they are a player server's. World and join servers run no game, and hold each
     /// player server to the terms of those that they already serve.
     pub fn states_game(&self) -> bool {
@@ -201,8 +227,9 @@ impl Terms {
             let theirs = caller.facts.get(name).filter(|theirs| *theirs != ours)?;
             Some((name, ours, theirs))
         });
-        let (lists, plain): (Vec<_>, Vec<_>) =
-            differing.partition(|(name, ..)| *name == INPUT || name.starts_with(FIELDS));
+        let (lists, plain): (Vec<_>, Vec<_>) = differing.partition(|(name, ..)| {
+            [INPUT, RIG].contains(&name.as_str()) || name.starts_with(FIELDS)
+        });
         // The last, so that the world's settings are named before the level that they shape.
         if let Some(&(name, ours, theirs)) = plain.last() {
             return Err(Disagreement::Differs {
@@ -212,6 +239,9 @@ impl Terms {
             });
         }
         lists.into_iter().try_for_each(|(name, ours, theirs)| {
+            if name == RIG {
+                return match_rigs(ours, theirs);
+            }
             let [ours, theirs] = [ours, theirs].map(|text| Outline::from_text(text));
             let (list, shared) = match name.strip_prefix(FIELDS) {
                 Some(list) => (list, ours.shared(&theirs)),
@@ -226,6 +256,20 @@ impl Terms {
     }
 }
 
+/// Whether one rig has only appended stances to the other, within the same reach.
+fn match_rigs(ours: &str, theirs: &str) -> Result<(), Disagreement> {
+    let mut pairs = ours.split(',').zip(theirs.split(','));
+    let (cluster, caller) = pairs.next().unwrap_or_default();
+    match pairs.position(|(ours, theirs)| ours != theirs) {
+        Some(stance) => Err(Disagreement::Stance(stance)),
+        None if caller == cluster => Ok(()),
+        None => Err(Disagreement::Reach {
+            caller: caller.to_owned(),
+            cluster: cluster.to_owned(),
+        }),
+    }
+}
+
 impl fmt::Display for Terms {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{PROTOCOL}={}", self.protocol)?;
@@ -236,6 +280,7 @@ impl fmt::Display for Terms {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{Hitbox, Layers, Solid, Stance};
 
     fn admit(server: &str, caller: &str) -> Result<u16, String> {
         let admitted = Terms::read(caller.as_bytes())
@@ -298,6 +343,36 @@ mod tests {
         }
     }
 
+    fn with_balls(radii: &[f32]) -> Terms {
+        let ball = |&radius| [Hitbox::new("b", Solid::sphere(radius))];
+        let stances = radii.iter().map(|it| Stance::new(Layers(1), ball(it)));
+        Terms::default().with_rig(&Rig::new(stances).unwrap())
+    }
+
+    #[test]
+    fn a_rig_may_gain_stances_that_reach_no_farther() {
+        let verdict = |radii| with_balls(&[2.0, 1.0]).match_facts(&with_balls(radii));
+        assert_eq!(verdict(&[2.0]), Ok(()));
+        assert_eq!(verdict(&[2.0, 1.0, 1.5]), Ok(()));
+        assert_eq!(verdict(&[2.0, 3.0]), Err(Disagreement::Stance(1)));
+        let refusal = verdict(&[2.0, 1.0, 2.5]).unwrap_err().to_string();
+        assert!(refusal.contains("2.5 m at the caller but 2 m"), "{refusal}");
+    }
+
+    #[test]
+    fn the_most_fields_and_stances_fit_together() {
+        let game = GameIdentity {
+            name: "g".repeat(100),
+            state: Outline::from_text(&"x".repeat(MAX_OUTLINE_BYTES)),
+            ..GameIdentity::default()
+        };
+        let grid = Grid::new([-0.5, 8.0], 62.5, 2, 1).unwrap();
+        let terms = with_balls(&[0.123_456_7; 256])
+            .with_world(&grid, TickRate::default(), &ViewSettings::default())
+            .with_game(&game, 0);
+        assert_eq!(Terms::read(terms.to_string().as_bytes()), Ok(terms));
+    }
+
     /// Releases compare these as text, so no name and no way of writing a value may change.
     #[test]
     fn the_terms_of_a_player_server_are_worded_as_in_version_1() {
@@ -313,10 +388,11 @@ mod tests {
             ..ViewSettings::default()
         };
         let terms = Terms::default().with_world(&grid, TickRate::new(60).unwrap(), &view);
-        let text = terms.with_game(&game, 0xab).to_string();
+        let rig = Rig::new([Stance::new(Layers(1), [])]).unwrap();
+        let text = terms.with_game(&game, 0xab).with_rig(&rig).to_string();
         let pairs = "fields.shallow=;fields.state=;game=\"g\" version 3;input=1:a:u8;\
             level=00000000000000ab;view.fog_of_war=false;view.mid_hz=12.5;world.cell_metres=62.5;\
-            world.cells=2x1;world.origin=[-0.5, 8];world.tick_hz=60";
+            world.cells=2x1;world.origin=[-0.5, 8];world.tick_hz=60;rig=0,58c223be";
         for pair in pairs.split(';') {
             assert!(text.split(';').any(|found| found == pair), "{pair}: {text}");
         }

@@ -145,7 +145,7 @@ impl Shared {
                 let _ = caller.send(result);
             }
         }
-        state.alarm = state.router.next_deadline();
+        state.alarm = state.links.next_deadline(&state.router);
         state.alarm.map(|alarm| alarm.since(now))
     }
 

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use myriad_net::Reminder;
 use myriad_proto::{ServerId, WorldTime};
 use rustc_hash::FxHashMap;
 use tokio::sync::mpsc;
 
 use super::Layout;
-use super::trunk::{Lane, News, Postbox, Trunks};
+use super::trunk::{Lane, News, Postbox, REFUSED_DELAY, Trunks};
 use crate::Router;
 
 /// Batches that wait for the router, from all streams. Past this, the streams are not read.
@@ -36,6 +37,9 @@ pub struct Links {
     paused: Vec<ServerId>,
     held: Vec<ServerId>,
     release_at: Option<WorldTime>,
+    /// When the servers that have refused the router's game are asked again.
+    retry_at: Option<WorldTime>,
+    reminder: Reminder,
 }
 
 impl Links {
@@ -62,13 +66,15 @@ impl Links {
             paused: Vec::new(),
             held: Vec::new(),
             release_at: None,
+            retry_at: None,
+            reminder: Reminder::default(),
         }
     }
 
     /// Gives the router what has arrived, and tells it of links that opened or broke.
     pub fn receive(&mut self, now: WorldTime, router: &mut Router) {
         if self.postbox.has_lost_lanes.swap(false, Ordering::Acquire) {
-            self.reconnect(router, |links, server| {
+            self.reconnect(router, |links, _, server| {
                 links.lane(server).is_some_and(Lane::is_evicted)
             });
         }
@@ -95,7 +101,7 @@ impl Links {
                         router.link_down(server);
                     } else if let Some(reason) = router.refusal(server).filter(|_| !refused_before)
                     {
-                        tracing::error!(%server, "a world server refuses this client: {reason}");
+                        self.note_refusal(now, server, reason);
                     }
                 }
                 News::Down => {
@@ -107,9 +113,20 @@ impl Links {
         (self.postbox.wake)();
     }
 
+    fn note_refusal(&mut self, now: WorldTime, server: ServerId, reason: &str) {
+        myriad_net::refusal::note(format!("world-server {server}: {reason}"));
+        if self.reminder.is_due() {
+            tracing::error!(%server, reason, "a world server refuses this client");
+        }
+        self.retry_at.get_or_insert(now + REFUSED_DELAY);
+    }
+
     /// Runs the router's timers, sends its batches, and opens the links that it asks for.
     pub fn transmit(&mut self, now: WorldTime, router: &mut Router) {
         self.resume(router);
+        if self.retry_at.take_if(|at| *at <= now).is_some() {
+            self.reconnect(router, |_, router, server| router.refusal(server).is_some());
+        }
         let is_tick = router.is_flush_due(now);
         while let Some((server, batch)) = router.poll_transmit(now) {
             let Some(lane) = self.lane(server) else {
@@ -139,7 +156,7 @@ impl Links {
 
     /// When [`Links::transmit`] next has work, for itself or for `router`. It may be in the past.
     pub fn next_deadline(&self, router: &Router) -> Option<WorldTime> {
-        let deadlines = [self.release_at, router.next_deadline()];
+        let deadlines = [self.release_at, self.retry_at, router.next_deadline()];
         deadlines.into_iter().flatten().min()
     }
 
@@ -148,14 +165,14 @@ impl Links {
     pub fn set_layout(&mut self, layout: &Layout, router: &mut Router) {
         layout.inform(router);
         let before = std::mem::replace(&mut self.addresses, layout.addresses.clone());
-        self.reconnect(router, |links, server| {
+        self.reconnect(router, |links, _, server| {
             before.get(&server) != links.addresses.get(&server)
         });
     }
 
-    fn reconnect(&mut self, router: &mut Router, which: impl Fn(&Self, ServerId) -> bool) {
+    fn reconnect(&mut self, router: &mut Router, which: impl Fn(&Self, &Router, ServerId) -> bool) {
         let servers = self.lanes.keys().copied();
-        for server in Vec::from_iter(servers.filter(|&server| which(self, server))) {
+        for server in Vec::from_iter(servers.filter(|&server| which(self, router, server))) {
             router.link_down(server);
             self.connect(server, router);
         }

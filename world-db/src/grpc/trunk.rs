@@ -34,7 +34,7 @@ const MAX_OUTGOING: usize = 4;
 const FIRST_BACKOFF: Duration = Duration::from_millis(20);
 const LAST_BACKOFF: Duration = Duration::from_millis(200);
 /// A refusal lasts until someone changes a server, so there is no hurry.
-const REFUSED_DELAY: Duration = Duration::from_secs(1);
+pub(super) const REFUSED_DELAY: Duration = Duration::from_secs(1);
 
 /// How long a router that reads nothing may hold up the other lanes, before it loses its own.
 const PATIENCE: Duration = Duration::from_millis(100);

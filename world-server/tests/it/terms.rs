@@ -1,9 +1,14 @@
 //! Callers of other releases, and player servers of other games.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use myriad_net::tls::{Credentials, Role};
 use myriad_proto::terms::{Terms, Versions};
+use myriad_proto::{Layers, Rig, Stance};
 use myriad_world_db::grpc::link::link_service_client::LinkServiceClient;
 use myriad_world_db::grpc::{self, Client, ClientOptions};
+use myriad_world_db::{Error, GameData};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Code, Request};
 
@@ -67,7 +72,7 @@ async fn a_player_server_of_another_level_or_version_is_refused_only_while_other
     let await_welcome = async |terms: &str| {
         let accepted = async {
             while open(terms).await.is_err() {
-                tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+                tokio::time::sleep(Duration::from_millis(5)).await;
             }
         };
         tokio::time::timeout(PATIENCE, accepted).await.unwrap();
@@ -83,4 +88,28 @@ async fn a_player_server_of_another_level_or_version_is_refused_only_while_other
 
     drop(linked);
     await_welcome(new).await;
+}
+
+#[tokio::test]
+async fn a_publisher_with_other_hitboxes_reports_its_refusal_and_is_taken_once_the_others_go() {
+    let cluster = Cluster::start(false);
+    let connect = async |layers| {
+        let mut options = ClientOptions::default();
+        options.game = Some(Arc::new(GameData {
+            rig: Rig::new([Stance::new(layers, [])]).unwrap(),
+            ..GameData::default()
+        }));
+        Client::connect(cluster.address(), options).await.unwrap()
+    };
+    let until = async |client: &Client, is_so: fn(&Result<_, Error>) -> bool| {
+        let asking = async { while !is_so(&client.get(PLAYER).await) {} };
+        tokio::time::timeout(PATIENCE, asking).await.unwrap();
+    };
+    let old = connect(Layers::DEFAULT).await;
+    until(&old, Result::is_ok).await;
+    let new = connect(Layers::NONE).await;
+    until(&new, |answer| matches!(answer, Err(Error::Refused(_)))).await;
+    assert!(myriad_net::refusal::current().is_some());
+    drop(old);
+    until(&new, Result::is_ok).await;
 }
