@@ -151,7 +151,7 @@ fn drawn_near<F: Fields>(shot: &Shot) -> String {
     ];
     let rows = shot.nearby.iter().map(|(drawn, at): &(Drawn, Moment)| {
         let gliding = if drawn.gliding { ", gliding" } else { "" };
-        let fields = F::unpack(&drawn.fields).map(|fields| format!("{fields:?}"));
+        let fields = F::from_bytes(&drawn.fields).map(|fields| format!("{fields:?}"));
         [
             drawn.id.to_string(),
             place(drawn.pose.position),
