@@ -1,11 +1,15 @@
 //! What is read on the way into a match. The first byte of an input says which message it is.
 
 use myriad_fleet::join::{DEFAULT_TOKEN_LIFETIME, Heartbeat, JoinRequest, JoinService};
+use myriad_game::Colliders;
+use myriad_game::host::Assembly;
+use myriad_proto::collider::{Collider, ColliderChanges, ColliderNews, Region};
 use myriad_proto::limits::MAX_PACKET_BYTES;
 use myriad_proto::session::{Hello, Refusal, Welcome};
+use myriad_proto::terms::Terms;
 use myriad_proto::ticket::{Checker, Ticket};
 use myriad_proto::token::{BootId, CertificateHash, Claims, Grant, Verifier};
-use myriad_proto::{EntityId, Epoch, ServerId};
+use myriad_proto::{EntityId, Epoch, Pose, ServerId, Solid};
 
 use super::client::draw;
 use crate::Target;
@@ -16,7 +20,9 @@ pub struct Login;
 /// Gives `None` for a message that is refused.
 type Reader = fn(&[u8]) -> Option<()>;
 
-const READERS: [Reader; 6] = [hello, claims, welcome, heartbeat, ticket, grant];
+const READERS: [Reader; 8] = [
+    hello, claims, welcome, heartbeat, ticket, grant, terms, colliders,
+];
 
 fn genuine_claims() -> Claims {
     cluster::claims(0, 0)
@@ -116,6 +122,42 @@ fn grant(bytes: &[u8]) -> Option<()> {
     Some(())
 }
 
+fn genuine_terms() -> Terms {
+    let terms = Terms::default().with_game(cluster::SETUP.identity(), 1);
+    terms.with_rig(cluster::SETUP.rig())
+}
+
+/// Any terms, with their outlines and rig, against a genuine player server's.
+fn terms(bytes: &[u8]) -> Option<()> {
+    let (ours, theirs) = (genuine_terms(), Terms::read(bytes).ok()?);
+    let verdict = ours.admit(&theirs).map_err(|reason| reason.to_string());
+    let reverse = theirs.admit(&ours);
+    assert_eq!(verdict.is_ok(), reverse.is_ok(), "only one end agrees");
+    verdict.ok().map(drop)
+}
+
+/// Any run of collider news. The `client` target's game passes them over.
+fn colliders(mut bytes: &[u8]) -> Option<()> {
+    let (mut assembly, mut newest) = (Assembly::default(), None::<Colliders>);
+    while let Ok((news, rest)) = postcard::take_from_bytes::<ColliderNews>(bytes) {
+        let known = newest.as_ref().unwrap_or(Colliders::UNKNOWN);
+        (newest, bytes) = (assembly.take(known, &news).or(newest), rest);
+    }
+    newest.map(drop)
+}
+
+fn genuine_news() -> ColliderNews {
+    let ball = Collider::new(EntityId(1), Pose::default(), Solid::sphere(1.0));
+    let middle = Region::of(ball.position);
+    ColliderNews {
+        version: START,
+        middle,
+        known: 0x1ff,
+        changes: vec![(middle, ColliderChanges::between(&[], &[ball]))],
+        is_last: true,
+    }
+}
+
 impl Target for Login {
     fn seeds() -> Vec<Vec<u8>> {
         let hello = cluster::hello(&genuine_claims()).unwrap();
@@ -141,6 +183,8 @@ impl Target for Login {
             postcard::to_stdvec(&genuine_heartbeat(1)).unwrap(),
             postcard::to_stdvec(&ticket).unwrap(),
             serde_json::to_vec(&grant).unwrap(),
+            genuine_terms().to_string().into_bytes(),
+            postcard::to_stdvec(&genuine_news()).unwrap(),
         ];
         (0..)
             .zip(messages)
