@@ -77,6 +77,9 @@ impl Default for Load {
 }
 
 impl Load {
+    /// The `seconds` of a run that goes on until it is stopped. It can be added to an instant.
+    pub const ENDLESS: Duration = Duration::from_hours(100 * 365 * 24);
+
     /// How many bots view: at most all of them.
     pub fn viewers(&self) -> u32 {
         self.viewers.unwrap_or(u32::MAX).min(self.players)

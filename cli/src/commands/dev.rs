@@ -65,7 +65,7 @@ pub(crate) fn run<G: Game, B: Bot<G>>(args: Args, game: G) -> Result<(), Failure
     let mut load = Load::default();
     (load.players, load.level, load.cells) = (args.bots, args.level, args.cells);
     load.player_servers = Some(1);
-    load.seconds = args.seconds.unwrap_or(Duration::MAX);
+    load.seconds = args.seconds.unwrap_or(Load::ENDLESS);
     let mut config = args.world.config(&load)?;
     let world = config.world_plan().build().map_err(Failure::input)?;
     let stage = Stage {

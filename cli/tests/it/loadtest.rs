@@ -272,8 +272,7 @@ fn a_hangup_that_takes_the_log_away_leaves_the_report_and_no_folders() {
 #[test]
 fn a_load_test_joins_the_cluster_that_dev_prints() {
     let _turn = take_turn();
-    let (mut dev, line) =
-        Process::start(&mut myriad("dev --bots 3 --port 0 --seconds 60 --log warn"));
+    let (mut dev, line) = Process::start(&mut myriad("dev --bots 3 --port 0 --log warn"));
     let url = line.split_whitespace().nth(1).unwrap();
     let run = loadtest(&format!("--join {url} --players 5 --seconds 0.5")).finish();
     run.assert_clean("sockets", 5.0);
