@@ -105,6 +105,7 @@ impl<'a> Table<'a> {
                 return Err(self.error(header, format!("two columns are called `{name}`")));
             }
         }
+        self.check_quotes()?;
         let has_decimal_commas = self.data().any(|row| self.shows_decimal_comma(&row));
         self.data().try_for_each(|cells| {
             let row = Row {
@@ -167,6 +168,23 @@ impl<'a> Table<'a> {
             let is_group = rest.len() == 3 && !whole.trim_start_matches('-').starts_with('0');
             !rest.contains('.') && (self.separator == b';' || !is_group)
         })
+    }
+
+    /// A note may span lines, but one whose quote is left open would hide the rows after it.
+    fn check_quotes(&self) -> Result<(), RowError> {
+        if !self.text.contains('"') {
+            return Ok(());
+        }
+        let numbers = self.columns.iter().filter(|c| c.units.is_some()).count();
+        let hides_row = |cell: &str| {
+            let (_, later_lines) = cell.split_once(['\r', '\n']).unwrap_or_default();
+            !later_lines.is_empty()
+                && records(later_lines, self.separator).any(|row| numbers_in(&row) >= numbers)
+        };
+        match records(self.text, self.separator).find(|row| row.iter().any(hides_row)) {
+            Some(row) => Err(self.error(&row, "a quote is not closed".into())),
+            None => Ok(()),
+        }
     }
 
     /// An unquoted comma in a number would shift the cells after it into the wrong columns.

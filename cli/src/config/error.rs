@@ -7,6 +7,8 @@ use toml::de::{DeTable, DeValue};
 
 use super::Override;
 
+const BACKSLASH: &str = "a backslash in double quotes is an escape; write paths with /";
+
 /// A problem with one key, such as `relay[1].listen`.
 #[derive(Debug, PartialEq)]
 pub(super) struct Fault {
@@ -75,9 +77,24 @@ pub(crate) fn stray_character(text: &str, error: &toml::de::Error) -> Option<&'s
         }
         '\u{200b}' | '\u{feff}' => Some("the line has an invisible character; type it again"),
         '–' | '\u{2212}' => Some("the line has a dash; type a minus as -"),
-        '\\' => Some("a backslash in double quotes is an escape; write paths with /"),
+        '\\' => Some(BACKSLASH),
         _ => None,
     })
+}
+
+/// `"maps\town.obj"` is sound TOML, with a tab in it. Only PostgreSQL's pairs may span lines.
+pub(super) fn check_escapes(root: &DeTable) -> Result<(), Fault> {
+    for (table, entries) in root {
+        for (key, value) in entries.get_ref().as_table().into_iter().flatten() {
+            let text = value.get_ref().as_str().unwrap_or_default();
+            if text.contains(char::is_control) && key.get_ref() != "postgres" {
+                let key = format!("{}.{}", table.get_ref(), key.get_ref());
+                let problem = format!("this has a control character; {BACKSLASH}");
+                return Err(Fault::at(key, problem));
+            }
+        }
+    }
+    Ok(())
 }
 
 impl From<toml::de::Error> for Fault {

@@ -167,6 +167,7 @@ impl Config {
 
     fn parse_with(text: &str, folder: &Path, overrides: &[Override]) -> Result<Self, Fault> {
         let table = DeTable::parse(text).map_err(|error| Fault::syntax(text, error))?;
+        error::check_escapes(table.get_ref())?;
         let mut root = DeValue::Table(table.into_inner());
         (overrides.iter()).try_for_each(|variable| variable.apply(&mut root))?;
         let document = toml::de::ValueDeserializer::from(Spanned::new(0..0, root));

@@ -267,6 +267,7 @@ fn a_character_that_only_looks_right_is_named() {
         ("\u{200b}seed = 1", "invisible"),
         ("origin = [–5, 0]", "type a minus"),
         (r#"level = "maps\dust.obj""#, "write paths with /"),
+        (r#"level = "maps\town.obj""#, "write paths with /"),
     ] {
         let error = overridden(&format!("[world] # “ours”\r\n{line}\r\n"), &[]).unwrap_err();
         assert!(

@@ -115,6 +115,12 @@ mod tests {
 
     const CLEAN: &str = "t_ms,player,x,y,z,yaw,pitch\n0,7,1.5,0,2,90,-5\n40,7,1.75,0,2,91,-5\n";
 
+    /// With a further column, which only the first row fills.
+    fn noted(note: &str) -> String {
+        let text = CLEAN.replace("pitch", "pitch,note");
+        text.replacen("-5\n", &format!("-5,{note}\n"), 1)
+    }
+
     fn load(bytes: impl AsRef<[u8]>) -> Result<Trace, TraceError> {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, bytes).unwrap();
@@ -140,6 +146,7 @@ mod tests {
                 .into(),
             CLEAN.replace('-', "\u{2212}").into(),
             CLEAN.replace('\n', "\r").into(),
+            noted("\"two lines,\nof 6, 7\"").into(),
             format!("# {}", CLEAN.replace(',', "   ")).into(),
             format!("{CLEAN}#80,7,9,9,9,9,9\n\u{feff}{CLEAN}").into(),
             header("T (ms),Player,x [m],y_m,z,yaw °,Pitch (deg)").into(),
@@ -183,6 +190,10 @@ mod tests {
             (CLEAN.replace("40,", "4e18,"), "`t_ms` is over 1e15"),
             (CLEAN.replace(",7,", ",\u{fffd},"), "save the file as UTF-8"),
             (format!("{CLEAN}-,-,-,-,-,-,-"), "line 4 of the trace"),
+            (
+                noted("\"6 feet tall"),
+                "line 2 of the trace: a quote is not closed",
+            ),
             (grouped.into(), "without thousands separators"),
             (CLEAN.replace("40,", "0,"), "two different times"),
         ] {
