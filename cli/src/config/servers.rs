@@ -179,9 +179,12 @@ impl Role {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
 pub(crate) enum Server {
+    #[serde(rename = "join-server")]
     Join(JoinServer),
+    #[serde(rename = "world-server")]
     World(WorldServer),
     Relay(Relay),
+    #[serde(rename = "player-server")]
     Player(PlayerServer),
 }
 

@@ -54,6 +54,7 @@ impl Cluster {
                 format!("[[{}]]\n{lines}", role.replace('-', "_"))
             };
             let server = cluster.launch(role, &entry(&|_| format!("'{host}:0'")));
+            assert_eq!(server.1["role"], role);
             cluster.config += &entry(&|key| server.1[key].to_string());
             cluster.servers.push(server);
         }
