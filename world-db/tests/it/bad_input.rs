@@ -93,7 +93,11 @@ fn a_stalled_link_holds_bounded_memory_and_the_others_notice_nothing() {
 fn a_router_of_another_world_is_told_why_it_is_refused() {
     let mut cluster = Cluster::of_four();
     let mut config = cluster.routers[0].config().clone();
-    config.game = Some(Default::default());
+    let ball = Stance::new(Layers(1), [Hitbox::new("ball", Solid::sphere(1.0))]);
+    config.game = Some(std::sync::Arc::new(GameData {
+        rig: Rig::new([ball]).unwrap(),
+        ..GameData::default()
+    }));
     cluster.run(millis(5));
     cluster.routers[0] = Router::new(config).unwrap();
     cluster.assign(CellId(0), 0, Epoch(1));

@@ -176,7 +176,7 @@ fn squared_mm(a: Position, b: Position) -> i64 {
 fn hits(bodies: &[&Body], ray: &Ray, radius: f32) -> Vec<Hit> {
     let hit = |body: &&Body| {
         let near = ray.approach(body.pose.position, body.reach + radius)?;
-        let each = body.solids.iter().zip(0..);
+        let each = body.solids.iter().zip(0u8..);
         let each = each.filter_map(|(solid, hitbox)| Some((near.cast(solid, radius)?, hitbox)));
         let (distance, hitbox) = each.min_by(|a, b| a.partial_cmp(b).unwrap())?;
         Some(made::<Hit>((
