@@ -82,6 +82,11 @@ impl WorldServer {
         self.node.open_link()
     }
 
+    /// See [`Node::bar_from_stashes`].
+    pub(crate) fn bar_from_stashes(&mut self, link: LinkId) {
+        self.node.bar_from_stashes(link);
+    }
+
     /// Ends a link. Its players vanish half a second later, unless another link takes them on.
     pub fn close_link(&mut self, now: WorldTime, link: LinkId) {
         self.node.close_link(now, link);

@@ -44,6 +44,8 @@ pub(super) struct Link {
     /// The version of the game that it publishes, shared with the other links of that version.
     pub(super) game: Option<Arc<GameData>>,
     pub(super) refused: bool,
+    /// Its certificate is not a player server's, whatever its greeting says.
+    pub(super) is_barred_from_stashes: bool,
     pub(super) seats: Vec<Option<Seat>>,
     /// The ids of its players that this node is registrar of.
     names: FxHashSet<EntityId>,

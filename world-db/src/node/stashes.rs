@@ -9,7 +9,7 @@ use myriad_proto::{CellId, EntityId, Epoch, WorldTime};
 use super::links::{Caller, Peer};
 use super::post::Outgoing;
 use super::registry::Write;
-use super::{DurableChange, Node, StorageFailure};
+use super::{DurableChange, LinkId, Node, StorageFailure};
 use crate::limits::{MAX_CALLS, MAX_COMMIT_BYTES};
 use crate::stash::{MAX_COUNT, StashRequest};
 use crate::wire::Reply;
@@ -90,6 +90,14 @@ pub(super) fn answer_openings(
 }
 
 impl Node {
+    /// Refuses whatever `link` asks about stashes. A tool may publish players and name any author,
+    /// so only the driver, which has seen its certificate, can tell it from a player server.
+    pub fn bar_from_stashes(&mut self, link: LinkId) {
+        if let Some(link) = self.links.open.get_mut(&link) {
+            link.is_barred_from_stashes = true;
+        }
+    }
+
     /// `write` has the call's terms, and lacks only what is written.
     pub(super) fn serve_stash(
         &mut self,
@@ -99,7 +107,7 @@ impl Node {
         request: StashRequest,
         mut write: Write,
     ) -> Option<Reply> {
-        let (player, epoch) = match self.check_stash_call(peer, author) {
+        let (player, epoch) = match self.check_stash_call(write.caller.link, peer, author) {
             Ok(owner) => owner,
             Err(error) => return Some(Reply::Done(Err(error))),
         };
@@ -144,10 +152,13 @@ impl Node {
 
     fn check_stash_call(
         &self,
+        link: LinkId,
         peer: Peer,
         author: Option<(EntityId, Epoch)>,
     ) -> Result<(EntityId, Epoch), Error> {
-        let owner = author.filter(|(_, epoch)| peer.publishes && epoch.0 <= MAX_COUNT);
+        let link = self.links.open.get(&link);
+        let is_server = peer.publishes && link.is_some_and(|link| !link.is_barred_from_stashes);
+        let owner = author.filter(|(_, epoch)| is_server && epoch.0 <= MAX_COUNT);
         let rule = "only a player's own server may use its stash";
         let owner = owner.ok_or(Error::Invalid(rule.into()))?;
         let rule = "this world server has no storage, so a player cannot have a stash";

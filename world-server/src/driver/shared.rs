@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use myriad_net::quic::{self, LinkEvent};
+use myriad_net::tls::{Peer, Role};
 use myriad_net::world_time;
 use myriad_proto::terms::{TERMS_HEADER, Terms};
 use myriad_world_db::grpc::link::link_service_server::LinkService;
@@ -89,6 +90,7 @@ impl Core {
         &mut self,
         lanes: &mut FxHashMap<u64, LinkId>,
         outlet: &Outlet,
+        peer: Peer,
         OpenRequest { lane, records }: OpenRequest,
     ) -> Result<(), String> {
         let link = match lanes.entry(lane) {
@@ -101,6 +103,9 @@ impl Core {
             Entry::Vacant(entry) => {
                 self.check_room()?;
                 let link = *entry.insert(self.server.open_link());
+                if peer.require(&[Role::PlayerServer]).is_err() {
+                    self.server.bar_from_stashes(link);
+                }
                 self.outlets.insert(link, (lane, outlet.clone()));
                 link
             }
@@ -161,10 +166,17 @@ impl Shared {
         }
     }
 
-    async fn read(self, outlet: Outlet, _terms: Arc<Terms>, mut batches: Streaming<OpenRequest>) {
-        let mut lanes = FxHashMap::default();
+    async fn read(
+        self,
+        outlet: Outlet,
+        _terms: Arc<Terms>,
+        request: Request<Streaming<OpenRequest>>,
+    ) {
+        let peer = request.extensions().get().copied();
+        let peer = peer.unwrap_or(Peer::Anonymous);
+        let (mut lanes, mut batches) = (FxHashMap::default(), request.into_inner());
         while let Ok(Some(batch)) = batches.message().await {
-            if let Err(error) = self.lock().take(&mut lanes, &outlet, batch) {
+            if let Err(error) = self.lock().take(&mut lanes, &outlet, peer, batch) {
                 tracing::warn!("closing a stream: {error}");
                 break;
             }
@@ -186,7 +198,7 @@ impl LinkService for Shared {
         core.check_room().map_err(Status::resource_exhausted)?;
         let terms = core.admission.admit(&request)?;
         let (outlet, outgoing) = mpsc::unbounded_channel();
-        tokio::spawn(self.clone().read(outlet, terms, request.into_inner()));
+        tokio::spawn(self.clone().read(outlet, terms, request));
 
         let shared = self.clone();
         let outgoing = UnboundedReceiverStream::new(outgoing).map(move |(link, batch)| {

@@ -5,5 +5,6 @@ mod cluster;
 mod durable;
 mod examples;
 mod lanes;
+mod stashes;
 mod terms;
 mod unary;
