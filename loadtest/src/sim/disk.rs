@@ -105,8 +105,10 @@ impl Disk {
                 Ok(StorageAnswer::Commit(refusals.collect()))
             }
             StorageJob::Open(openings) => {
-                let stashes = openings.into_iter().map(|opening| self.open_stash(opening));
-                Ok(StorageAnswer::Open(stashes.collect()))
+                // All are raised before any is read.
+                openings.iter().for_each(|opening| self.open_stash(opening));
+                let read = |opening: &Opening| self.stashes[&opening.player].clone();
+                Ok(StorageAnswer::Open(openings.iter().map(read).collect()))
             }
         }
     }
@@ -118,24 +120,26 @@ impl Disk {
         };
     }
 
-    fn open_stash(&mut self, opening: Opening) -> Stash {
+    fn open_stash(&mut self, opening: &Opening) {
         let stash = self.stashes.entry(opening.player).or_default();
         if stash.mark.epoch <= opening.epoch {
             stash.mark.epoch = opening.epoch;
             stash.mark.version = stash.mark.version.max(opening.least_version);
         }
-        stash.clone()
     }
 
     fn change_stash(&mut self, change: Change<DurableChange>) -> Option<Refusal> {
-        let stash = self.stashes.entry(change.player).or_default();
-        if stash.mark.epoch > change.epoch || stash.mark.version != change.version {
+        // Only an opening makes a row.
+        let stash = self.stashes.get_mut(&change.player);
+        let mark = stash.as_ref().map(|stash| stash.mark).unwrap_or_default();
+        let follows = mark.epoch <= change.epoch && mark.version == change.version;
+        let Some(stash) = stash.filter(|_| follows) else {
             let is_stored = |one: DurableChange| self.objects.get(&one.id) == one.record.as_ref();
             return Some(Refusal {
-                mark: stash.mark,
+                mark,
                 object_matches: change.object.is_some_and(is_stored),
             });
-        }
+        };
         stash.mark = Mark {
             epoch: change.epoch,
             version: change.version + 1,

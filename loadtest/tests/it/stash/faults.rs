@@ -331,3 +331,30 @@ fn a_dead_owners_commit_arrives_after_the_next_has_opened_the_stash() {
         assert_eq!(trial.scene.gather(), ALL_ITEMS);
     }
 }
+
+/// Its row must outlast the doubt, since a missing one would pass for a committed pickup.
+#[test]
+fn an_object_expires_and_is_made_again_while_its_pickup_is_in_doubt() {
+    for is_committed in [false, true] {
+        let mut scene = Scene::new(1);
+        let end = scene.sandbox.now() + 20 * MOMENT;
+        scene.put(CHEST, bag(&[1], true).expiring(end));
+        let keeper = scene.sandbox.owner_of(CellId(slot_of(CHEST) >> 31));
+        match is_committed {
+            true => scene.sandbox.set_storage(StorageHealth::Mute),
+            false => scene.sandbox.stall_storage(keeper, 8 * SECOND),
+        }
+        scene.order(ANN, &Order::Take(CHEST));
+        scene.sandbox.run(40 * MOMENT);
+        scene.sandbox.set_storage(StorageHealth::Up);
+        let verdicts = scene.await_verdicts(1);
+        assert_eq!(verdicts == [Ok(true)], is_committed, "{verdicts:?}");
+        scene
+            .sandbox
+            .run(if is_committed { WHILE } else { 8 * SECOND });
+        assert_eq!(scene.sandbox.stored_objects().count(), 0);
+        scene.put(CHEST, bag(&[2], true));
+        let expected: &[u8] = if is_committed { &[1, 2] } else { &[2] };
+        assert_eq!(scene.gather(), expected);
+    }
+}

@@ -31,6 +31,8 @@ pub(super) enum Order {
     Flood(u16),
     /// A take that is dropped after this long.
     Grab(EntityId, Duration),
+    /// A take whose closure panics half-way.
+    Fumble(EntityId),
 }
 
 /// Whether the order was carried out, or declined.
@@ -153,6 +155,12 @@ impl Game for Packrat {
                     self.report(append(&world, &[number as u8]).await);
                 });
                 join_all(appends).await;
+            }
+            Order::Fumble(id) => {
+                let fumbled = world.transfer(id, |_, object| -> Result<(), ()> {
+                    panic!("dropped {:?}", object.take());
+                });
+                self.report(fumbled.await.map(|outcome| outcome.is_ok()));
             }
             Order::Grab(id, patience) => {
                 select(pin!(take(&world, id)), pin!(world.sleep(patience))).await;

@@ -1,7 +1,7 @@
 //! Who may see and change a stash, in what order, and within which limits.
 
 use myriad_client::Notice;
-use myriad_loadtest::sandbox::StorageHealth;
+use myriad_loadtest::sandbox::{Server, StorageHealth};
 use myriad_world_db::{Error, StashRequest};
 
 use super::game::SLEEPER;
@@ -162,4 +162,32 @@ fn a_doubt_that_storage_cannot_settle_in_30_s_is_admitted() {
     scene.expect_shown(ANN);
     scene.sandbox.run(SECOND / 5);
     assert_eq!(scene.gather(), [7]);
+}
+
+#[test]
+fn a_closure_that_panics_changes_nothing_and_holds_up_no_later_call() {
+    let mut scene = Scene::new(1);
+    scene.put(CHEST, bag(&[7], true));
+    scene.order(ANN, &Order::Fumble(CHEST));
+    assert_eq!(scene.carry_out(ANN, &Order::Take(CHEST)), Ok(true));
+    assert_eq!(scene.sandbox.stored_stash(ANN), [7]);
+}
+
+#[test]
+fn a_leave_hook_races_its_players_next_login() {
+    for (player_servers, stall) in [1, 2].into_iter().flat_map(|n| [(n, 0), (n, 50)]) {
+        let mut scene = Scene::new(player_servers);
+        scene.sandbox.join_with_claims(BOB, SLEEPER);
+        assert_eq!(scene.carry_out(BOB, &Order::Append(vec![1, 2])), Ok(true));
+        for keeper in [0, 1].map(Server::World) {
+            scene.sandbox.stall_storage(keeper, MILLISECOND * stall);
+        }
+        scene.sandbox.leave(BOB);
+        scene.sandbox.join(BOB);
+        let verdicts = scene.await_verdicts(1);
+        scene.expect_shown(BOB);
+        assert_eq!(scene.stored_items(), [1, 2]);
+        let is_dropped = scene.sandbox.stored_stash(BOB).is_empty();
+        assert_eq!(is_dropped, verdicts == [Ok(true)], "{verdicts:?}");
+    }
 }
