@@ -110,10 +110,7 @@ impl<'a> Conductor<'a> {
     async fn hold(&mut self, stop: &mut Pin<&mut impl Future>) -> Option<()> {
         let (opened, seconds) = (self.asked, self.test.load.seconds);
         let end = opened + seconds;
-        match seconds {
-            crate::Load::ENDLESS => self.progress.begin_endless("playing"),
-            _ => self.progress.begin("measuring", seconds.as_secs()),
-        }
+        self.progress.begin("measuring", seconds.as_secs());
         self.next_second = opened + SECOND;
         while self.next_second < end && self.census.crews_at_work > 0 {
             wait(self.next_second, stop).await?;

@@ -19,8 +19,10 @@ impl Progress {
             true => ProgressDrawTarget::stderr(),
             false => ProgressDrawTarget::hidden(),
         };
+        let style = ProgressStyle::with_template("{prefix:9} [{bar:30}] {pos}/{len}\n{wide_msg}");
         Self {
             bar: ProgressBar::with_draw_target(Some(0), target)
+                .with_style(style.expect("the template is valid").progress_chars("=> "))
                 .with_finish(ProgressFinish::AndClear),
             last_line: Instant::now(),
         }
@@ -28,20 +30,9 @@ impl Progress {
 
     /// Begins a part of the test that has `steps`.
     pub(super) fn begin(&self, name: &'static str, steps: u64) {
-        self.begin_as(name, "{prefix:9} [{bar:30}] {pos}/{len}\n{wide_msg}");
-        self.bar.set_length(steps);
-    }
-
-    /// Begins a part whose steps are seconds, and which lasts until it is stopped.
-    pub(super) fn begin_endless(&self, name: &'static str) {
-        self.begin_as(name, "{prefix:9} {pos} s\n{wide_msg}");
-    }
-
-    fn begin_as(&self, name: &'static str, template: &str) {
-        let style = ProgressStyle::with_template(template).expect("the template is valid");
-        self.bar.set_style(style.progress_chars("=> "));
         self.bar.set_prefix(name);
         self.bar.set_position(0);
+        self.bar.set_length(steps);
         self.bar.suspend(|| tracing::info!("{name}"));
     }
 
