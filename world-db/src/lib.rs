@@ -5,7 +5,6 @@
 //! and nothing of any one game.
 //!
 //! - [`Store`] embeds it in one process, with no I/O.
-//! - [`Router`] and [`Node`] are the two ends of a cluster, also with no I/O.
 //! - With the `grpc` feature, `grpc::Client` is the async client of a running cluster.
 //!
 //! ```
