@@ -168,7 +168,8 @@ impl Call {
         let on_its_way = open.clone().any(|part| part.1 != Progress::Unsent);
         let cell = open.next().map_or(CellId(0), |part| part.0);
         let route = links.routes[cell.0 as usize];
-        match route.and_then(|route| links.all[route.link as usize].refusal.clone()) {
+        let link = route.map(|route| &links.all[route.link as usize]);
+        match link.and_then(|link| link.refusal.clone().or(link.last_refusal.clone())) {
             _ if self.changes_things() && (self.in_doubt || on_its_way) => Error::Unknown,
             Some(reason) => Error::Refused(reason),
             None if route.is_none() => Error::Unowned(cell),

@@ -28,6 +28,8 @@ pub(super) struct Link {
     pub(super) up: bool,
     pub(super) paused: bool,
     pub(super) refusal: Option<String>,
+    /// The refusal of an earlier connection, until this one is answered.
+    pub(super) last_refusal: Option<String>,
     /// Counts the times it has gone down. Seat numbers last as long as it stays the same.
     pub(super) connection: u32,
     /// Rises when the world server may have missed who sits where.
@@ -134,6 +136,7 @@ impl Links {
             connection: link.connection.wrapping_add(1),
             wanted: link.wanted,
             queued: link.queued,
+            last_refusal: link.refusal.take().or(link.last_refusal.take()),
             ..Link::default()
         };
     }

@@ -217,6 +217,7 @@ impl Router {
         mut batch: &[u8],
     ) -> Result<(), Malformed> {
         let link = self.links.index_of(server) as usize;
+        self.links.all[link].last_refusal = None;
         while !batch.is_empty() {
             match wire::read(&mut batch)? {
                 Down::Reply { call, part, reply } => {

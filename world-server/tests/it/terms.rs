@@ -102,13 +102,19 @@ async fn a_publisher_with_other_hitboxes_reports_its_refusal_and_is_taken_once_t
         Client::connect(cluster.address(), options).await.unwrap()
     };
     let until = async |client: &Client, is_so: fn(&Result<_, Error>) -> bool| {
-        let asking = async { while !is_so(&client.get(PLAYER).await) {} };
-        tokio::time::timeout(PATIENCE, asking).await.unwrap();
+        let start = std::time::Instant::now();
+        while let answer = client.get(PLAYER).await
+            && !is_so(&answer)
+        {
+            assert!(start.elapsed() < PATIENCE, "{answer:?}");
+        }
     };
     let old = connect(Layers::DEFAULT).await;
     until(&old, Result::is_ok).await;
     let new = connect(Layers::NONE).await;
     until(&new, |answer| matches!(answer, Err(Error::Refused(_)))).await;
+    // Each call ends just as the link is opened again, and must still give the reason.
+    assert!(matches!(new.get(PLAYER).await, Err(Error::Refused(_))));
     assert!(myriad_net::refusal::current().is_some());
     drop(old);
     until(&new, Result::is_ok).await;
